@@ -1,0 +1,45 @@
+"""Small operations on prompt text that several layers share."""
+
+import re
+
+_MAYBE_INVISIBLE = re.compile(r"[^ -~]|\\(?=u\{)|(?<! ) +\Z")
+_ESCAPE = re.compile(r"\\u\{([0-9a-f]{1,5}|10[0-9a-f]{4})\}")
+# Python calls these printable, but they draw nothing: joiners, fillers and variation selectors.
+_BLANK = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+
+
+def visible(line: str) -> str:
+    r"""Spell control characters, invisible characters and trailing blanks as `\u{20}`. `restored` undoes it."""
+    return _MAYBE_INVISIBLE.sub(_spell, line)
+
+
+def restored(line: str) -> str:
+    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), line)
+
+
+def _spell(match: re.Match[str]) -> str:
+    text = match[0]
+    if not text.isascii() and text.isprintable() and not _BLANK.match(text):
+        return text
+    return "".join(f"\\u{{{ord(character):x}}}" for character in text)
+
+
+def common_length(first: str, second: str) -> int:
+    """The length of the common start. Bisects, since prompts can be megabytes long."""
+    low, high = 0, min(len(first), len(second))
+    while low < high:
+        middle = (low + high + 1) // 2
+        if first[low:middle] == second[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+def encoded(text: str) -> bytes:
+    """JSON can carry a lone surrogate, which strict UTF-8 refuses."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
