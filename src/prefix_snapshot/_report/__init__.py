@@ -1,0 +1,1 @@
+"""Draws a `Report` for a terminal, a file or a CI job."""

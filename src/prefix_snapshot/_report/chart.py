@@ -1,0 +1,62 @@
+"""Arranges requests for the HTML page: by source, then by conversation, each with the causes that it shows."""
+
+from typing import NamedTuple
+
+from prefix_snapshot._finding import Finding
+from prefix_snapshot._report.model import RequestRow
+from prefix_snapshot._report.totals import grouped
+from prefix_snapshot._usage import Usage, total_usage
+
+
+class Flag(NamedTuple):
+    cause: int
+    """The cause's place on the page, from 1."""
+    finding: Finding
+
+
+class Bar(NamedTuple):
+    row: RequestRow
+    flags: list[Flag]
+
+
+class Conversation(NamedTuple):
+    number: int
+    models: list[str]
+    bars: list[Bar]
+
+
+class SourceChart(NamedTuple):
+    number: int
+    source: str
+    conversations: list[Conversation]
+    flags: list[Flag]
+    requests: int
+    predicted: Usage
+    scale: int
+    """The tokens that a full-length bar stands for."""
+
+
+def source_charts(requests: list[RequestRow], causes: list[list[Finding]]) -> list[SourceChart]:
+    """Sources with errors come first, then those with warnings."""
+    flags = (Flag(number, finding) for number, cause in enumerate(causes, 1) for finding in cause)
+    flagged = grouped(flags, lambda flag: flag.finding.source)
+    charts = [
+        _chart(number, rows, flagged.get(source, []))
+        for number, (source, rows) in enumerate(grouped(requests, lambda row: row.source).items(), 1)
+    ]
+    return sorted(charts, key=lambda chart: chart.flags[0].cause if chart.flags else len(causes) + 1)
+
+
+def _chart(number: int, rows: list[RequestRow], flags: list[Flag]) -> SourceChart:
+    at_request = grouped(flags, lambda flag: flag.finding.request)
+    conversations = [
+        Conversation(
+            conversation,
+            list(dict.fromkeys(row.model for row in turns)),
+            [Bar(row, at_request.get(row.request, [])) for row in turns],
+        )
+        for conversation, turns in grouped(rows, lambda row: row.conversation).items()
+    ]
+    scale = max(max(row.predicted.total, (row.observed or Usage()).total, 1) for row in rows)
+    predicted = total_usage(row.predicted for row in rows)
+    return SourceChart(number, rows[0].source, conversations, flags, len(rows), predicted, scale)

@@ -1,0 +1,82 @@
+"""The JSON report. Its fields are public: within one format number they are only ever added to."""
+
+import json
+from typing import Any
+
+from prefix_snapshot._finding import Finding
+from prefix_snapshot._report.inert import INLINE_COMMAND
+from prefix_snapshot._report.model import Report, RequestRow
+from prefix_snapshot._usage import Usage
+
+FORMAT = 1
+
+
+def render(report: Report) -> str:
+    document: dict[str, Any] = {
+        "format": FORMAT,
+        "summary": {
+            "errors": report.errors,
+            "warnings": len(report.findings) - report.errors,
+            "predicted_hit_rate": report.predicted.hit_rate,
+            "observed_hit_rate": report.observed.hit_rate,
+        },
+        "findings": [_finding(finding) for finding in report.findings],
+        "requests": [_request(row) for row in report.requests],
+        "invalidations": [
+            {"reason": declared.reason, "subjects": declared.subjects, "date": declared.date}
+            for declared in report.invalidations
+        ],
+        "notes": report.notes,
+    }
+    if report.prefixes is not None:
+        document["prefixes"] = [
+            {"name": prefix.name, "hash": prefix.hash, "verified": prefix.verified} for prefix in report.prefixes
+        ]
+    # The report may be printed into a CI log. The escape leaves each string's value as it is.
+    return INLINE_COMMAND.sub(r"\\u0023", json.dumps(document, indent=2))
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    excerpt, location = finding.excerpt, finding.location
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "message": finding.message,
+        "source": finding.source,
+        "request": finding.request,
+        "occurrences": finding.occurrences,
+        "path": finding.path,
+        "line": finding.line,
+        "column": finding.column,
+        "excerpt": excerpt and {"before": excerpt.before, "after": excerpt.after},
+        "location": location and {"file": location.file, "line": location.line, "holds_text": location.holds_text},
+        "cause": finding.cause,
+        "fix": finding.fix,
+        "provider": finding.provider,
+        "model": finding.model,
+        "kept": finding.kept,
+        "lost": finding.lost,
+        "estimated_tokens_kept": finding.estimated_tokens_kept,
+        "estimated_tokens_lost": finding.estimated_tokens_lost,
+        "estimated_dollars_lost": finding.estimated_dollars_lost,
+        "recurring": finding.recurring,
+    }
+
+
+def _request(row: RequestRow) -> dict[str, Any]:
+    return {
+        "source": row.source,
+        "request": row.request,
+        "conversation": row.conversation,
+        "provider": row.provider,
+        "model": row.model,
+        "predicted": _usage(row.predicted),
+        "observed": row.observed and _usage(row.observed),
+        "breakpoints": [
+            {"path": mark.path, "estimated_tokens": mark.tokens, "ttl": mark.ttl} for mark in row.breakpoints
+        ],
+    }
+
+
+def _usage(usage: Usage) -> dict[str, int]:
+    return {"read": usage.read, "write": usage.write, "uncached": usage.uncached}

@@ -1,0 +1,167 @@
+"""Plain text for a terminal or a test's failure. The other formats take their wording from here."""
+
+from collections.abc import Iterable, Sequence
+
+from prefix_snapshot._finding import Finding
+from prefix_snapshot._report.figures import about_dollars, about_tokens, hit_rate
+from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.model import Invalidation, Report
+from prefix_snapshot._report.totals import merged_invalidations, sources
+from prefix_snapshot._text import counted
+
+_LISTED = 5
+_LIKELY_CAUSES = {
+    "clock": "a date or time that changes",
+    "id": "an id that is generated anew",
+    "path": "a file path that differs between runs",
+    "order": "the same content in another order",
+    "whitespace": "a change in whitespace only",
+    "truncation": "content that was cut short or removed",
+}
+
+
+def headline(finding: Finding) -> str:
+    place = _joined(finding.request and f"request {finding.request}", finding.path)
+    return inert(f"{finding.rule}: {finding.message}" + (f" ({place})" if place else ""))
+
+
+def details(cause: list[Finding]) -> str:
+    """The full text of a failure, for findings that have one cause."""
+    return _text([f"{cause[0].rule}: {description(cause)}", *_indented(explanation(cause[0]))])
+
+
+def render_cause(cause: list[Finding]) -> str:
+    return _text([f"{cause[0].severity} {cause[0].rule}: {description(cause)}", *_indented(body(cause))])
+
+
+def render(report: Report) -> str:
+    return "\n\n".join([*map(render_cause, report.causes()), "\n".join(summary(report))])
+
+
+def summary(report: Report) -> list[str]:
+    lines = [
+        f"{traffic(report)}; {tally(report)}" if report.requests else tally(report),
+        *bounded([f"declared: {_declaration(each)}" for each in merged_invalidations(report)], "declaration"),
+        *bounded([f"note: {note}" for note in dict.fromkeys(report.notes)], "note", limit=20),
+        verification(report),
+    ]
+    return [inert(line) for line in lines if line]
+
+
+def verdict(report: Report) -> str:
+    if report.errors:
+        return "failed"
+    declared = len(merged_invalidations(report))
+    return f"passed, with {counted(declared, 'declared invalidation')}" if declared else "passed"
+
+
+def traffic(report: Report) -> str:
+    line = f"{counted(len(report.requests), 'request')}, hit rate {hit_rate(report.predicted)} predicted"
+    if report.observed.total:
+        line += f", {hit_rate(report.observed)} observed"
+        answered = sum(row.observed is not None for row in report.requests)
+        if answered < len(report.requests):
+            line += f" (in the {answered:,} with usage)"
+    return line
+
+
+def tally(report: Report) -> str:
+    return f"{counted(report.errors, 'error')}, {counted(len(report.findings) - report.errors, 'warning')}"
+
+
+def verification(report: Report) -> str:
+    if report.prefixes is None:
+        return ""
+    return f"verified {sum(prefix.verified for prefix in report.prefixes)} of {len(report.prefixes)} stored prefixes"
+
+
+def description(cause: list[Finding]) -> str:
+    names = sources(cause)
+    if len(names) < 2:
+        return cause[0].message
+    return f"{cause[0].message}, shared by {counted(len(names), _source_noun(names))}"
+
+
+def body(cause: list[Finding]) -> list[str]:
+    """The explanation of a cause and where it was seen."""
+    names = sources(cause)
+    return [*explanation(cause[0]), *bounded([f"in {name}" for name in names], _source_noun(names))]
+
+
+def explanation(finding: Finding) -> list[str]:
+    lines = [
+        "    ".join(filter(None, [position(finding), origin(finding)])),
+        *difference(finding),
+        "   ".join(loss(finding)),
+        likely_cause(finding),
+        *finding.fix.split("\n"),
+    ]
+    return [line for line in lines if line]
+
+
+def position(finding: Finding) -> str:
+    request = finding.request and f"request {finding.request}"
+    if request and finding.occurrences > 1:
+        request += f" and {finding.occurrences - 1:,} more"
+    return _joined(
+        request, finding.path, finding.line and f"line {finding.line}", finding.column and f"column {finding.column}"
+    )
+
+
+def origin(finding: Finding) -> str:
+    if finding.location is None:
+        return ""
+    file, line, holds_text = finding.location
+    return f"{file}:{line}" if holds_text else f"called from {file}:{line}"
+
+
+def difference(finding: Finding) -> list[str]:
+    sides = zip("-+", finding.excerpt or (), strict=False)
+    return [f"{sign} {side}" for sign, side in sides if side is not None]
+
+
+def loss(finding: Finding) -> list[str]:
+    """What is still read from the cache and what is not; empty if the finding costs nothing."""
+    if not (finding.lost or finding.estimated_tokens_lost):
+        return []
+    cost = _joined(
+        finding.estimated_tokens_lost and about_tokens(finding.estimated_tokens_lost),
+        finding.estimated_dollars_lost and about_dollars(finding.estimated_dollars_lost),
+        "on every call" if finding.recurring else "written once more",
+    )
+    kept = _tiers(finding.kept, _joined(finding.estimated_tokens_kept and about_tokens(finding.estimated_tokens_kept)))
+    return [f"kept: {kept or 'nothing'}", f"lost: {_tiers(finding.lost, cost)}"]
+
+
+def likely_cause(finding: Finding) -> str:
+    return f"likely cause: {_LIKELY_CAUSES.get(finding.cause, finding.cause)}" if finding.cause else ""
+
+
+def bounded(lines: Sequence[str], noun: str, limit: int = _LISTED) -> list[str]:
+    rest = len(lines) - limit
+    return [*lines[:limit], f"and {counted(rest, 'more ' + noun)}"] if rest > 1 else list(lines)
+
+
+def _declaration(declared: Invalidation) -> str:
+    subjects = _joined(*bounded(declared.subjects, "prefix name" if declared.date else "test", limit=2), declared.date)
+    return f"{declared.reason} ({subjects})" if subjects else declared.reason
+
+
+def _tiers(names: tuple[str, ...], size: str) -> str:
+    return f"{', '.join(names)} ({size})" if names and size else ", ".join(names) or size
+
+
+def _source_noun(names: list[str]) -> str:
+    return "test" if any("::" in name for name in names) else "trace"
+
+
+def _joined(*parts: str | float | None) -> str:
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+def _text(lines: Iterable[str]) -> str:
+    return "\n".join(map(inert, lines))

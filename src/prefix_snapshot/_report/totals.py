@@ -1,0 +1,56 @@
+"""Sums and groupings that several formats show."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar
+
+from prefix_snapshot._finding import Finding
+from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.model import Invalidation, Report
+from prefix_snapshot._usage import Usage, total_usage
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
+
+
+class ModelTotals(NamedTuple):
+    provider: str
+    model: str
+    requests: int
+    predicted: Usage
+    observed: Usage
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def by_model(report: Report) -> list[ModelTotals]:
+    """Names are made inert before grouping, so that no two rows print alike."""
+    groups = grouped(report.requests, lambda row: (inert(row.provider), inert(row.model)))
+    return [
+        ModelTotals(
+            provider,
+            model,
+            len(rows),
+            total_usage(row.predicted for row in rows),
+            total_usage(row.observed for row in rows),
+        )
+        for (provider, model), rows in sorted(groups.items())
+    ]
+
+
+def merged_invalidations(report: Report) -> list[Invalidation]:
+    """One entry for each reason and date: a marker on a parametrized test declares the same thing many times."""
+    groups = grouped(report.invalidations, lambda declared: (declared.reason, declared.date))
+    return [
+        Invalidation(reason, tuple(dict.fromkeys(subject for each in group for subject in each.subjects)), date)
+        for (reason, date), group in groups.items()
+    ]
+
+
+def sources(cause: list[Finding]) -> list[str]:
+    return list(dict.fromkeys(finding.source for finding in cause if finding.source))
