@@ -26,7 +26,6 @@ class Conversation(NamedTuple):
 
 
 class SourceChart(NamedTuple):
-    number: int
     source: str
     conversations: list[Conversation]
     flags: list[Flag]
@@ -41,13 +40,12 @@ def source_charts(requests: list[RequestRow], causes: list[list[Finding]]) -> li
     flags = (Flag(number, finding) for number, cause in enumerate(causes, 1) for finding in cause)
     flagged = grouped(flags, lambda flag: flag.finding.source)
     charts = [
-        _chart(number, rows, flagged.get(source, []))
-        for number, (source, rows) in enumerate(grouped(requests, lambda row: row.source).items(), 1)
+        _chart(rows, flagged.get(source, [])) for source, rows in grouped(requests, lambda row: row.source).items()
     ]
     return sorted(charts, key=lambda chart: chart.flags[0].cause if chart.flags else len(causes) + 1)
 
 
-def _chart(number: int, rows: list[RequestRow], flags: list[Flag]) -> SourceChart:
+def _chart(rows: list[RequestRow], flags: list[Flag]) -> SourceChart:
     at_request = grouped(flags, lambda flag: flag.finding.request)
     conversations = [
         Conversation(
@@ -59,4 +57,4 @@ def _chart(number: int, rows: list[RequestRow], flags: list[Flag]) -> SourceChar
     ]
     scale = max(max(row.predicted.total, (row.observed or Usage()).total, 1) for row in rows)
     predicted = total_usage(row.predicted for row in rows)
-    return SourceChart(number, rows[0].source, conversations, flags, len(rows), predicted, scale)
+    return SourceChart(rows[0].source, conversations, flags, len(rows), predicted, scale)

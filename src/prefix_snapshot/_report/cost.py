@@ -47,6 +47,8 @@ def _surcharge(provider: str | None, model: str) -> _Surcharge | None:
         read, written, uncached = (calc_price(usage, model, provider_id=price_list).input_price for usage in usages)
     except LookupError:
         return None
+    if read == uncached:  # The list has no cache price for this model.
+        return None
     return _Surcharge(float(written - read) / _SAMPLE_TOKENS, float(uncached - read) / _SAMPLE_TOKENS)
 
 

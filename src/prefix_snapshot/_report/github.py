@@ -1,5 +1,6 @@
 """Annotations and the job summary on GitHub Actions. Both go through the runner, so neither needs a token."""
 
+import errno
 import os
 from collections.abc import Callable
 from pathlib import Path, PurePath
@@ -26,7 +27,7 @@ def publish(report: Report, write_line: Callable[[str], None], root: Path) -> No
         try:
             _append_summary(report, Path(summary))
         except OSError as error:
-            write_line(inert(f"prefix-snapshot could not write the job summary {summary}: {error.strerror}"))
+            write_line(inert(f"prefix-snapshot could not add to the job summary {summary}: {error.strerror}"))
 
 
 def annotations(report: Report, root: str = ".") -> list[str]:
@@ -50,5 +51,6 @@ def _append_summary(report: Report, path: Path) -> None:
     with path.open("ab") as summary:
         # The blank lines end whatever block an earlier command of the step left open.
         content = f"\n\n{markdown.render(report)}\n".encode()
-        if summary.tell() + len(content) <= _SUMMARY_BYTES:
-            summary.write(content)
+        if summary.tell() + len(content) > _SUMMARY_BYTES:
+            raise OSError(errno.EFBIG, "it would pass GitHub's limit of 1 MiB")
+        summary.write(content)

@@ -17,7 +17,7 @@ def render(report: Report) -> str:
     environment = Environment(
         loader=FunctionLoader(lambda name: files(__package__).joinpath("page", name).read_text(encoding="utf-8")),
         autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else inert(str(value)),
+        finalize=lambda value: value if isinstance(value, Markup | int) else inert(str(value)),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

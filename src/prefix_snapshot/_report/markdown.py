@@ -24,7 +24,7 @@ _MODEL_TABLE = [
 
 def render(report: Report) -> str:
     causes = report.causes()
-    facts = [text.tally(report), text.traffic(report) if report.requests else "", text.verification(report)]
+    facts = [text.tally(report), text.traffic(report), text.verification(report)]
     sections = [
         f"## prefix-snapshot report: {text.verdict(report)}",
         "\n".join(f"- {fact}" for fact in facts if fact),
@@ -78,5 +78,5 @@ def _code(content: str) -> str:
 
 
 def _line(content: str) -> str:
-    content = inert(content)
+    content = inert(content[: _LINE_CHARACTERS + 1])
     return content if len(content) <= _LINE_CHARACTERS else content[:_LINE_CHARACTERS] + "…"

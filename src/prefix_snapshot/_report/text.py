@@ -40,7 +40,7 @@ def render(report: Report) -> str:
 
 def summary(report: Report) -> list[str]:
     lines = [
-        f"{traffic(report)}; {tally(report)}" if report.requests else tally(report),
+        f"{traffic(report)}; {tally(report)}",
         *bounded([f"declared: {_declaration(each)}" for each in merged_invalidations(report)], "declaration"),
         *bounded([f"note: {note}" for note in dict.fromkeys(report.notes)], "note", limit=20),
         verification(report),
@@ -56,12 +56,14 @@ def verdict(report: Report) -> str:
 
 
 def traffic(report: Report) -> str:
-    line = f"{counted(len(report.requests), 'request')}, hit rate {hit_rate(report.predicted)} predicted"
+    line = counted(len(report.requests), "request")
+    if report.requests:
+        line += f", hit rate {hit_rate(report.predicted)} predicted"
     if report.observed.total:
         line += f", {hit_rate(report.observed)} observed"
         answered = sum(row.observed is not None for row in report.requests)
         if answered < len(report.requests):
-            line += f" (in the {answered:,} with usage)"
+            line += f" (usage from {answered:,} of them)"
     return line
 
 

@@ -1,0 +1,144 @@
+import re
+from itertools import product
+
+import pytest
+
+from prefix_snapshot._finding import Excerpt, Location
+from prefix_snapshot._report import text
+from prefix_snapshot._report.figures import about_dollars, about_tokens, hit_rate
+from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.model import Invalidation, Report
+from prefix_snapshot._text import visible
+from prefix_snapshot._usage import Usage
+from tests.report.samples import AWKWARD, ROW, TEST, drift, full_report, report_full_of, shared_drift, warning
+
+
+def test_headline_names_the_place_as_far_as_it_is_known():
+    assert text.headline(warning()) == "below-minimum: the prefix is too short"
+    assert text.headline(drift()) == "snapshot-drift: shop (claude-sonnet-4-6) (system[0])"
+    assert text.headline(warning(request=3, path="tools[1]")).endswith("short (request 3, tools[1])")
+
+
+def test_details_of_a_shared_cause():
+    assert text.details(shared_drift(212)).split("\n") == [
+        "snapshot-drift: shop (claude-sonnet-4-6), shared by 212 tests",
+        "  system[0], line 12, column 9    prompts/shop.md:12",
+        "  - Refunds need a receipt.",
+        "  + Refunds want a receipt.",
+        "  kept: tools (~910 tokens)   lost: system, messages (~2,300 tokens, written once more)",
+        "  If this is intended:",
+        '    pytest --prefix-snapshot-update --prefix-reason "why"',
+    ]
+
+
+def test_details_leave_out_what_is_not_known():
+    assert text.details([warning()]) == "below-minimum: the prefix is too short"
+
+
+@pytest.mark.parametrize(
+    ("changes", "line"),
+    [
+        ({"location": Location("app.py", 7, False)}, "system[0], line 12, column 9    called from app.py:7"),
+        ({"request": 2, "occurrences": 40, "path": None, "line": None, "column": None, "location": None},
+         "request 2 and 39 more"),
+        ({"kept": (), "estimated_tokens_kept": 0, "recurring": True, "estimated_dollars_lost": 0.00809},
+         "kept: nothing   lost: system, messages (~2,300 tokens, ~$0.0081, on every call)"),
+        ({"kept": (), "lost": ()}, "kept: ~910 tokens   lost: ~2,300 tokens, written once more"),
+        ({"cause": "clock"}, "likely cause: a date or time that changes"),
+    ],
+)  # fmt: skip
+def test_lines_of_the_details(changes, line):
+    assert f"  {line}" in text.details([drift(**changes)]).split("\n")
+
+
+def test_a_missing_block_has_no_line_and_an_empty_one_has():
+    assert text.difference(drift(excerpt=Excerpt(None, "new"))) == ["+ new"]
+    assert text.difference(drift(excerpt=Excerpt("old", ""))) == ["- old", "+ "]
+
+
+def test_without_an_excerpt_no_prompt_text_is_shown():
+    assert "receipt" not in text.render(Report([drift(excerpt=None, needles=("receipt",))]))
+
+
+def test_a_cause_counts_sources_and_not_findings():
+    assert "shared by" not in text.details([drift(), drift(request=2)])
+    assert "shared by 2 traces" in text.details([drift(source="a.jsonl"), drift(source="b.jsonl")])
+
+
+def test_a_cause_lists_a_few_of_its_sources():
+    lines = text.render_cause(shared_drift(500)).split("\n")
+    assert lines[-6:] == [*(f"  in {TEST}[{number}]" for number in range(5)), "  and 495 more tests"]
+
+
+def test_summary_ends_with_the_verified_prefixes():
+    assert text.summary(full_report()) == [
+        "2 requests, hit rate 45% predicted, 80% observed (usage from 1 of them); 1 error, 1 warning",
+        "declared: new refund policy (shop, 2026-03-01)",
+        "note: the limits of house-model are not known",
+        "verified 1 of 2 stored prefixes",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("report", "lines"),
+    [
+        (Report(), ["0 requests; 0 errors, 0 warnings"]),
+        (Report(prefixes=[]), ["0 requests; 0 errors, 0 warnings", "verified 0 of 0 stored prefixes"]),
+        (Report(requests=[ROW]), ["1 request, hit rate 0% predicted; 0 errors, 0 warnings"]),
+        (
+            Report(requests=[ROW._replace(observed=Usage(1, 1, 0))]),
+            ["1 request, hit rate 0% predicted, 50% observed; 0 errors, 0 warnings"],
+        ),
+    ],
+)
+def test_summary_of_small_runs(report, lines):
+    assert text.summary(report) == lines
+
+
+def test_summary_stays_short():
+    same = [Invalidation("compaction", (f"{TEST}[{number}]",)) for number in range(300)]
+    distinct = [Invalidation(f"reason {number}", ()) for number in range(300)]
+    lines = text.summary(Report(invalidations=same + distinct, notes=["a note"] * 300))
+    assert lines[1] == f"declared: compaction ({TEST}[0], {TEST}[1], and 298 more tests)"
+    assert lines[-2:] == ["and 296 more declarations", "note: a note"]
+
+
+def test_render_puts_errors_first_and_prints_a_cause_once():
+    output = text.render(Report([warning(), *shared_drift(3)]))
+    assert re.findall(r"^(?:error|warning) \S+", output, re.M) == ["error snapshot-drift:", "warning below-minimum:"]
+    assert output.endswith("3 errors, 1 warning")
+
+
+@pytest.mark.parametrize("content", AWKWARD, ids=range(len(AWKWARD)))
+def test_no_line_acts_on_a_terminal_or_runner(content):
+    report = report_full_of(content)
+    output = "\n".join([text.render(report), text.details(report.findings), text.headline(report.findings[0])])
+    for line in output.split("\n"):
+        assert line.isprintable()
+        assert not line.lstrip().startswith("::")
+        assert not re.search(r"##(vso|teamcity)?\[", line)
+
+
+def test_text_is_spelled_out_only_once():
+    for content in map("".join, product(["#", "[", ":", " ", "\n", "\\", "u{"], repeat=4)):
+        assert inert(inert(content)) == inert(content)
+
+
+def test_ordinary_and_spelled_text_is_unchanged():
+    for line in [TEST, "## Rules [draft]", "返金は 30 日以内", visible("tab\t and blank "), r"C:\users"]:
+        assert inert(line) == line
+
+
+def test_figures():
+    assert [about_tokens(count) for count in (1, 57, 996, 123_456)] == [
+        "~1 token",
+        "~57 tokens",
+        "~1,000 tokens",
+        "~120,000 tokens",
+    ]
+    assert [about_dollars(amount) for amount in (0.00001, 0.0123, 1234.5)] == [
+        "under $0.0001",
+        "~$0.0123",
+        "~$1,234.50",
+    ]
+    assert [hit_rate(usage) for usage in (Usage(), Usage(9999, 0, 1), Usage(5))] == ["n/a", "99%", "100%"]
