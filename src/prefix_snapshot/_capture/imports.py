@@ -62,7 +62,7 @@ class _NotifyingLoader:
     def exec_module(self, module: ModuleType) -> None:
         # The module keeps its real loader, so that no trace of us is left on it.
         self._spec.loader = self._loader
-        if module.__loader__ is self:  # type: ignore[comparison-overlap]
+        if module.__loader__ is self:
             module.__loader__ = self._loader
         self._loader.exec_module(module)
         self._loaded(module)

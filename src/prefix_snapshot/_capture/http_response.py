@@ -1,0 +1,88 @@
+"""Keeps a copy of what the application reads from an httpx response, and never reads ahead of it."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from contextlib import suppress
+from functools import cached_property, partial
+from types import ModuleType
+from typing import Any
+
+from prefix_snapshot._capture.event_stream import documents
+from prefix_snapshot._exchange import Json
+
+
+class ResponseWatcher:
+    def __init__(self, httpx: ModuleType) -> None:
+        self._httpx = httpx
+
+    def watch(self, response: Any, *, is_async: bool) -> Callable[[], list[Json]]:
+        """The result holds bytes only, so that it keeps no connection or credential alive."""
+        if hasattr(response, "_content"):
+            return partial(documents, response.content)
+        chunks: list[bytes] = []
+        response.stream = (self._async_tee if is_async else self._sync_tee)(response.stream, chunks)
+        return partial(self._decoded, chunks, response.headers.get("content-encoding", "identity"))
+
+    # httpx checks a stream against its own base classes.
+    @cached_property
+    def _sync_tee(self) -> type:
+        return type("SyncTee", (_SyncTee, self._httpx.SyncByteStream), {})
+
+    @cached_property
+    def _async_tee(self) -> type:
+        return type("AsyncTee", (_AsyncTee, self._httpx.AsyncByteStream), {})
+
+    def _decoded(self, chunks: list[bytes], encoding: str) -> list[Json]:
+        if encoding == "identity":
+            return documents(b"".join(chunks))
+        content = bytearray()
+        replay = self._httpx.Response(200, headers={"content-encoding": encoding}, content=iter(chunks.copy()))
+        with suppress(self._httpx.DecodingError):
+            for part in replay.iter_bytes():
+                content += part
+        return documents(bytes(content))
+
+
+class _Tee:
+    def __init__(self, stream: Any, chunks: list[bytes]) -> None:
+        self._watched = stream
+        self._chunks = chunks
+
+    def __getattr__(self, name: str) -> Any:
+        """httpx2 asks the stream for `elapsed`."""
+        return getattr(object.__getattribute__(self, "_watched"), name)
+
+
+class _SyncTee(_Tee):
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._watched:
+            self._chunks.append(chunk)
+            yield chunk
+
+    def close(self) -> None:
+        self._watched.close()
+
+
+class _AsyncTee(_Tee):
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        return _AsyncChunks(aiter(self._watched), self._chunks)
+
+    async def aclose(self) -> None:
+        await self._watched.aclose()
+
+
+class _AsyncChunks(AsyncGenerator[bytes, None]):
+    """A native generator would be one more for the event loop to finalise, in a race with those around it."""
+
+    def __init__(self, source: AsyncIterator[bytes], chunks: list[bytes]) -> None:
+        self._source = source
+        self._chunks = chunks
+
+    async def asend(self, value: None) -> bytes:
+        chunk = await anext(self._source)
+        self._chunks.append(chunk)
+        return chunk
+
+    async def athrow(self, error: Any, *details: Any) -> bytes:
+        if isinstance(self._source, AsyncGenerator):
+            await self._source.aclose()
+        raise error
