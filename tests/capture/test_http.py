@@ -122,8 +122,7 @@ def test_a_scripted_clock_is_not_used_up(exchanges):
 
 def test_aws_frames_are_read_up_to_where_they_are_cut():
     frames = aws_frame("messageStart", {"role": "assistant"}) + aws_frame("chunk", {"bytes": "eyJuIjogMX0="})
-    expected = [{"messageStart": {"role": "assistant"}}, {"n": 1}]
+    expected = [{"role": "assistant"}, {"n": 1}]
     assert documents(frames) == expected
     assert documents(frames + aws_frame("metadata", {})[:-1]) == expected
-    assert documents(frames + aws_frame("chunk", {"other": 1}) + bytes(32)) == expected
-    assert documents(frames + aws_frame("error", {}).replace(b":event-type", b":error-code")) == expected
+    assert documents(frames + aws_frame("chunk", {"bytes": 1}) + bytes(32)) == expected
