@@ -1,0 +1,44 @@
+"""What the provider adds to a request's messages, or takes out of them, before it looks in the cache."""
+
+from dataclasses import replace
+
+from prefix_snapshot._providers.blocks import Block, block
+from prefix_snapshot._providers.prompt import Prompt, Section
+
+STORED_HISTORY = "(history on the server)"
+
+
+def with_stored_history(prompt: Prompt, earlier: Prompt | None) -> Prompt:
+    """Put the history that the server holds ahead of the messages. One block stands for its last reply."""
+    inherited: list[Block] = []
+    for name, groups, _ in earlier.sections if earlier else ():
+        if name in (STORED_HISTORY, prompt.sections[-1].name):
+            inherited += [replace(part, markers=()) if part.markers else part for group in groups for part in group]
+    inherited.append(block("assistant", "other", STORED_HISTORY, prompt.continues or prompt.thread))
+    history = Section(STORED_HISTORY, [tuple(inherited)], indexed=False)
+    return replace(prompt, sections=[*prompt.sections[:-1], history, prompt.sections[-1]])
+
+
+def last_question(prompt: Prompt) -> int:
+    """The index of the last block that the user wrote. A tool result is not one."""
+    for index in range(len(prompt.blocks) - 1, prompt.messages_start, -1):
+        if prompt.blocks[index].role == "user" and prompt.blocks[index].kind != "result":
+            return index
+    return prompt.messages_start
+
+
+def without_thinking(prompt: Prompt, before: int) -> Prompt:
+    """Older models drop earlier thinking when the user speaks again. A marked one stays, to be reported."""
+    if "thinking" not in prompt.traits:
+        return prompt
+    position = 0
+    sections = []
+    for section in prompt.sections:
+        groups = []
+        for group in section.groups:
+            position += len(group)
+            if position <= before and any(part.kind == "thinking" for part in group):
+                group = tuple(part for part in group if part.kind != "thinking" or part.markers)
+            groups.append(group)
+        sections.append(section._replace(groups=groups))
+    return replace(prompt, sections=sections)

@@ -1,0 +1,90 @@
+"""Sends requests through the cache model in order, starting from a cold cache."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from prefix_snapshot._cache.breakpoints import Breakpoint, breakpoints_of
+from prefix_snapshot._cache.entries import Cache
+from prefix_snapshot._cache.history import last_question, with_stored_history, without_thinking
+from prefix_snapshot._exchange import Exchange, Json
+from prefix_snapshot._providers import read_exchange
+from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._providers.reply import Reply
+from prefix_snapshot._usage import Usage
+
+_CONCURRENT_REQUESTS = 64
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """One request, and what the cache did with it."""
+
+    number: int
+    prompt: Prompt
+    breakpoints: list[Breakpoint]
+    predicted: Usage
+    reach: int
+    sent_at: float | None
+    caller: tuple[str, int] | None
+    _response: Callable[[], Sequence[Json]]
+    _read_reply: Callable[[Sequence[Json]], Reply]
+    parent: "Step | None" = None
+    """The request whose history this one carries on."""
+    _reply: Reply | None = None
+
+    @property
+    def cached_end(self) -> int:
+        return self.breakpoints[-1].position if self.breakpoints else 0
+
+    @property
+    def reply(self) -> Reply:
+        """Read anew until the response has begun to arrive."""
+        if self._reply is not None:
+            return self._reply
+        documents = self._response()
+        reply = self._read_reply(documents)
+        if documents:
+            self._reply, self._response = reply, tuple
+        return reply
+
+
+class Simulation:
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self._cache = Cache()
+        self._by_reply_id: dict[str | None, Step] = {}
+        self._by_thread: dict[str | None, Step] = {}
+        self._unidentified: list[Step] = []
+
+    def add(self, exchange: Exchange) -> list[Step]:
+        """No step for a request that is not for an LLM, and several for a batch. Raises `UnreadableRequest`."""
+        prompts, read_reply = read_exchange(exchange)
+        first = len(self.steps)
+        for prompt in prompts:
+            parent = self._stored_parent(prompt)
+            if parent or prompt.continues:
+                prompt = with_stored_history(prompt, parent.prompt if parent else None)
+            if prompt.limits.drops_old_thinking:
+                prompt = without_thinking(prompt, last_question(prompt))
+            breakpoints = breakpoints_of(prompt)
+            predicted, reach = self._cache.send(prompt, breakpoints)
+            origin = exchange.sent_at, exchange.caller, exchange.response, read_reply
+            step = Step(len(self.steps) + 1, prompt, breakpoints, predicted, reach, *origin, parent)
+            self.steps.append(step)
+            self._unidentified.append(step)
+            if prompt.thread:
+                self._by_thread[prompt.thread] = step
+        return self.steps[first:]
+
+    def _stored_parent(self, prompt: Prompt) -> Step | None:
+        if not prompt.continues:
+            return self._by_thread.get(prompt.thread)
+        # A response that was still on its way is read again next time.
+        waiting = []
+        for step in self._unidentified:
+            if reply_id := step.reply.id:
+                self._by_reply_id[reply_id] = step
+            else:
+                waiting.append(step)
+        self._unidentified = waiting[-_CONCURRENT_REQUESTS:]
+        return self._by_reply_id.get(prompt.continues)

@@ -1,0 +1,113 @@
+"""JSON decoding that parses each tool and message once, though every turn of a conversation resends it."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from prefix_snapshot._exchange import Json
+
+T = TypeVar("T")
+
+_REMEMBERED_CHARACTERS = 32_000_000
+_OBJECT_START = re.compile(r"[ \t\r\n]*\{[ \t\r\n]*")
+_KEY = re.compile(r'"(\w+)"[ \t\r\n]*:[ \t\r\n]*')
+_ARRAY_START = re.compile(r"\[[ \t\r\n]*(?=\{)")
+_NEXT_ELEMENT = re.compile(r"[ \t\r\n]*(?:,[ \t\r\n]*(?=\{)|(\]))")
+_NEXT_MEMBER = re.compile(r"[ \t\r\n]*(?:,[ \t\r\n]*|(\}))")
+_parse_value = json.JSONDecoder().raw_decode
+
+
+class _Element(dict[str, Any]):
+    """An array element that several bodies share, so it must not be changed."""
+
+    __slots__ = ("derived", "deriver", "raw", "successor")
+    derived: Any
+
+    def __init__(self, members: Json, raw: str) -> None:
+        super().__init__(members)
+        self.raw = raw
+        self.successor: _Element | None = None
+        self.deriver: object = None
+
+
+class _UnusualShape(Exception):
+    pass
+
+
+def derive_each(elements: list[Any], derive: Callable[[Any], T]) -> list[T]:
+    """Like `map`, but a shared element remembers its result."""
+    results = []
+    for element in elements:
+        if type(element) is not _Element:
+            results.append(derive(element))
+            continue
+        if element.deriver is not derive:
+            element.derived = derive(element)
+            element.deriver = derive
+        results.append(element.derived)
+    return results
+
+
+class SharingDecoder:
+    """Gives what `json.loads` gives. Equal objects in a body's arrays come back as one and the same object."""
+
+    def __init__(self) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
+        self._elements: dict[str, _Element] = {}
+        self._heads: dict[str, _Element] = {}
+        self._characters = 0
+
+    def decode(self, text: str) -> Any:
+        if self._characters > _REMEMBERED_CHARACTERS:
+            self._forget()
+        try:
+            value, end = self._object(text, 0)
+        except (_UnusualShape, ValueError):
+            return json.loads(text)
+        return json.loads(text) if text[end:].strip(" \t\r\n") else value
+
+    def _object(self, text: str, at: int) -> tuple[Json, int]:
+        members: Json = {}
+        separator = _OBJECT_START.match(text, at)
+        while separator and (key := _KEY.match(text, separator.end())):
+            name, at = key[1], key.end()
+            if array := _ARRAY_START.match(text, at):
+                members[name], at = self._array(text, array.end(), name)
+            elif name == "request":
+                members[name], at = self._object(text, at)
+            else:
+                members[name], at = _parse_value(text, at)
+            separator = _NEXT_MEMBER.match(text, at)
+            if separator and separator[1]:
+                return members, separator.end()
+        raise _UnusualShape
+
+    def _array(self, text: str, at: int, name: str) -> tuple[list[Json], int]:
+        elements: list[Json] = []
+        previous = self._heads.get(name)
+        if previous is None:
+            previous = self._heads[name] = _Element({}, "")
+        while True:
+            # What followed this element last time most likely follows it again.
+            element = previous.successor
+            if element is None or not text.startswith(element.raw, at):
+                element = previous.successor = self._element(text, at)
+            elements.append(element)
+            separator = _NEXT_ELEMENT.match(text, at + len(element.raw))
+            if separator is None:
+                raise _UnusualShape
+            previous, at = element, separator.end()
+            if separator.lastindex:
+                return elements, at
+
+    def _element(self, text: str, at: int) -> _Element:
+        members, end = _parse_value(text, at)
+        raw = text[at:end]
+        element = self._elements.get(raw)
+        if element is None:
+            element = self._elements[raw] = _Element(members, raw)
+            self._characters += len(raw)
+        return element

@@ -1,0 +1,145 @@
+"""The unit of a prompt, and how the wire formats build one."""
+
+import json
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from xxhash import xxh3_64_digest, xxh3_64_hexdigest, xxh3_64_intdigest
+
+from prefix_snapshot._credentials import without_keys, without_secret_fields
+from prefix_snapshot._exchange import Json
+from prefix_snapshot._text import encoded
+
+Kind = Literal["tool", "text", "call", "result", "thinking", "media", "other"]
+
+# Weights are bytes of prose. JSON takes more tokens for its length, and media have a flat size.
+_JSON_WEIGHT = 1.25
+_BLOCK_WEIGHT = 16
+MEDIA_WEIGHT = 5000
+
+compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_sorted_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """One tool, system block or content block. Prompts share blocks, so none is changed once it is in a prompt."""
+
+    role: str
+    """system, user or assistant, whatever the format calls them. Empty for a tool."""
+    kind: Kind
+    label: str
+    """What the provider sees of the block besides its text, such as `developer text`."""
+    text: str
+    """Without ids and signatures."""
+    digest: bytes
+    """Of all that the cache compares, ids included."""
+    fingerprint: int
+    """Equal for one content in any format and under any id. 0 for thinking, which clients drop at will."""
+    weight: int
+    suffix: str = ""
+    """The path from the list element to the block."""
+    markers: tuple[str, ...] = ()
+    """The TTL of each cache marker on the block or inside it."""
+    trait: str = ""
+    """What the block switches on for the whole request: images, citations, thinking or server tools."""
+    ends_message: bool = False
+
+    def marked(self, ttl: str) -> "Block":
+        return replace(self, markers=(*self.markers, ttl))
+
+    def readable(self) -> str:
+        """The text as diffs and snapshots show it."""
+        if self.kind == "tool":
+            return without_keys(json.dumps(json.loads(self.text), ensure_ascii=False, indent=2))
+        return without_keys(self.text)
+
+
+Group = tuple[Block, ...]
+"""The blocks of one list element: a message, a tool or a system block."""
+
+_ROLES = {"developer": "system", "model": "assistant", "tool": "user", "function": "user"}
+
+
+def block(role: str, kind: Kind, text: str, ids: Any = "", *, gist: str | None = None, weight: int = 0) -> Block:
+    """`ids` count for the cache but not for a snapshot. `gist` replaces the text in the fingerprint."""
+    label = f"{role} {kind}".lstrip()
+    role = _ROLES.get(role, role)
+    data = encoded(text)
+    digest = xxh3_64_digest(data, xxh3_64_intdigest(encoded(f"{label}\0{ids}")))
+    essence = data.strip() if gist is None else encoded(gist)
+    fingerprint = 0 if kind == "thinking" else xxh3_64_intdigest(essence, role == "assistant") or 1
+    weight = weight or int(len(data) * (1 if kind in ("text", "thinking") else _JSON_WEIGHT))
+    trait = "thinking" if kind == "thinking" else ""
+    return Block(role, kind, label, text, digest, fingerprint, weight + _BLOCK_WEIGHT, trait=trait)
+
+
+def text_block(role: str, text: Any, extras: Json | None = None) -> Block:
+    text = as_text(text)
+    return block(role, "text", with_extras(text, extras), gist=text.strip() if extras else None)
+
+
+def tool_block(definition: Any) -> Block:
+    if isinstance(definition, dict):
+        definition = envelope(without_secret_fields(definition), ("cache_control",))
+    return block("", "tool", compact(definition))
+
+
+def call_block(role: str, name: Any, arguments: Any, ids: Any = "", extras: Json | None = None) -> Block:
+    text = with_extras(f"{name} {as_text(arguments)}", extras)
+    return block(role, "call", text, ids, gist=f"{name} {_order_free(arguments)}")
+
+
+def result_block(role: str, parts: Iterable[Block], ids: Any, extras: Json | None = None) -> Block:
+    """One block for a tool result, whatever it holds."""
+    parts = list(parts)
+    text = "\n\n".join(part.text for part in parts)
+    weight = sum(part.weight for part in parts)
+    result = block(role, "result", with_extras(text, extras), (ids, len(parts)), gist=text, weight=weight)
+    result.markers = tuple(ttl for part in parts for ttl in part.markers)
+    result.trait = next((part.trait for part in parts if part.trait), "")
+    return result
+
+
+def media_block(role: str, name: str, members: Any, weight: int = MEDIA_WEIGHT) -> Block:
+    data = encoded(_sorted_compact(members))
+    media = block(role, "media", f"{name}, {len(data):,} bytes, xxh3 {xxh3_64_hexdigest(data)}", weight=weight)
+    media.trait = "images" if "image" in name else ""
+    return media
+
+
+def other_block(role: str, members: Any, kind: Kind = "other") -> Block:
+    """A block of a type that has no reader. It is content like any other."""
+    if not isinstance(members, dict):
+        return block(role, kind, compact(members))
+    ids = {key: value for key, value in members.items() if key in ("id", "signature") or key.endswith("_id")}
+    return block(role, kind, compact(envelope(members, ids)), sorted(ids.items()))
+
+
+def envelope(members: Json, without: Container[str] = ()) -> Json:
+    """The members that say something, in one order. Values keep theirs: key order inside a schema counts."""
+    return {key: members[key] for key in sorted(members) if key not in without and members[key] not in (None, [])}
+
+
+def with_extras(text: str, extras: Json | None) -> str:
+    return f"{text}\n{compact(extras)}" if extras else text
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else compact(value)
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def as_object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _order_free(arguments: Any) -> str:
+    try:
+        return _sorted_compact(json.loads(arguments or "{}") if isinstance(arguments, str) else arguments)
+    except ValueError:
+        return as_text(arguments)

@@ -1,0 +1,119 @@
+"""Bedrock Converse."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from prefix_snapshot._decoding import derive_each
+from prefix_snapshot._exchange import Json
+from prefix_snapshot._providers import blocks
+from prefix_snapshot._providers.anthropic import model_settings
+from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, Scheme, limits_of
+from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt, Section, setting
+from prefix_snapshot._providers.reply import Reply, usage_beside
+
+ROUTE = re.compile(r"/model/(.+)/converse(?:-stream)?$")
+_CACHE_POINT = "cache point"
+
+
+def recognises(body: Json) -> bool:
+    return "messages" in body and "model" not in body and "anthropic_version" not in body
+
+
+def read(body: Json, url: str, betas: str) -> list[Prompt]:
+    in_url = ROUTE.search(url)
+    model = unquote(in_url[1]) if in_url else str(body.get("modelId", ""))
+    # Whatever a model does on its maker's own API, Converse caches at cache points.
+    limits = limits_of(model, UNKNOWN_WITH_MARKERS)._replace(scheme=Scheme.MARKERS)
+    tool_config = as_object(body.get("toolConfig"))
+    sections = [
+        Section("toolConfig.tools", derive_each(as_list(tool_config.get("tools")), _tool)),
+        Section("system", derive_each(as_list(body.get("system")), _system)),
+        Section("messages", derive_each(as_list(body.get("messages")), _message)),
+    ]
+    _fold_cache_points(sections)
+    settings = model_settings(as_object(body.get("additionalModelRequestFields")), limits)
+    severity = "error" if limits.provider == "anthropic" else "warning"
+    setting(settings, "toolConfig.toolChoice", tool_config.get("toolChoice"), MESSAGES, {"auto": {}}, severity=severity)
+    output_format = as_object(body.get("outputConfig")).get("textFormat")
+    setting(settings, "outputConfig.textFormat", output_format, SYSTEM, severity=severity)
+    return [Prompt(model, limits, sections, settings, platform="bedrock")]
+
+
+def _fold_cache_points(sections: list[Section]) -> None:
+    """A cache point is a list item of its own here. Make it a marker on the block before it."""
+    earlier: tuple[list[Group], int] | None = None
+    for _, groups, _ in sections:
+        for index, group in enumerate(groups):
+            while group and group[0].trait == _CACHE_POINT:
+                if earlier:
+                    *rest, last = earlier[0][earlier[1]]
+                    earlier[0][earlier[1]] = (*rest, last.marked(group[0].text))
+                groups[index] = group = group[1:]
+            if group:
+                earlier = groups, index
+
+
+def _tool(tool: Any) -> Group:
+    members = as_object(tool)
+    if "cachePoint" in members:
+        return (_block("", tool),)
+    return (blocks.tool_block(members.get("toolSpec", tool)),)
+
+
+def _system(part: Any) -> Group:
+    return (_block("system", part),)
+
+
+def _message(message: Any) -> Group:
+    members = as_object(message)
+    group: list[Block] = []
+    for index, part in enumerate(as_list(members.get("content", message))):
+        block = _block(str(members.get("role", "user")), part)
+        block.suffix = f".content[{index}]"
+        if block.trait == _CACHE_POINT and group and group[-1].trait != _CACHE_POINT:
+            group[-1].markers += (block.text,)
+        else:
+            group.append(block)
+    return tuple(group)
+
+
+def _block(role: str, part: Any) -> Block:
+    if not isinstance(part, dict) or len(part) != 1:
+        return blocks.other_block(role, part)
+    ((kind, value),) = part.items()
+    members = as_object(value)
+    if kind == "text":
+        return blocks.text_block(role, value)
+    if kind == "cachePoint":
+        point = blocks.block(role, "other", str(members.get("ttl") or "5m"))
+        point.trait = _CACHE_POINT
+        return point
+    if kind == "toolUse":
+        return blocks.call_block(role, members.get("name"), members.get("input"), members.get("toolUseId"))
+    if kind == "toolResult":
+        inner = [_block(role, piece) for piece in as_list(members.get("content"))]
+        failed = {"status": "error"} if members.get("status") == "error" else None
+        return blocks.result_block(role, inner, members.get("toolUseId"), failed)
+    if kind == "reasoningContent":
+        thought = as_object(members.get("reasoningText"))
+        return blocks.block(role, "thinking", str(thought.get("text", "")), thought.get("signature"))
+    if kind in ("image", "document", "video", "audio"):
+        return blocks.media_block(role, kind, envelope(members))
+    return blocks.other_block(role, part)
+
+
+def read_reply(documents: Sequence[Json]) -> Reply:
+    reply = Reply()
+    for event in documents:
+        if usage := as_object(event.get("usage")):
+            counts = (usage.get(key) for key in ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"))
+            reply.usage = usage_beside(*counts)
+        parts = enumerate(as_list(as_object(as_object(event.get("output")).get("message")).get("content")))
+        streamed = str(event.get("contentBlockIndex")), event.get("start") or event.get("delta")
+        for index, part in (*parts, streamed):
+            call = as_object(as_object(part).get("toolUse"))
+            reply.add(index, as_object(part).get("text") or call.get("input"), call.get("name"))
+    return reply

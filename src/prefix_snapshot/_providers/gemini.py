@@ -1,0 +1,92 @@
+"""Gemini generateContent, on the Gemini API and on Vertex."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from prefix_snapshot._decoding import derive_each
+from prefix_snapshot._exchange import Json
+from prefix_snapshot._providers import blocks
+from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, limits_of
+from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section, Setting, setting
+from prefix_snapshot._providers.reply import Reply, usage_within
+
+ROUTE = re.compile(r"/([^/]+):(?:streamG|g)enerateContent$")
+_SNAKE_CASE = re.compile(r"_([a-z])")
+
+
+def recognises(body: Json) -> bool:
+    return "contents" in body
+
+
+def read(body: Json, url: str, betas: str) -> list[Prompt]:
+    body = _camel_case(body)
+    in_url = ROUTE.search(url)
+    model = in_url[1] if in_url else str(body.get("model", "")).removeprefix("models/")
+    instruction = body.get("systemInstruction")
+    system = as_list(as_object(instruction).get("parts", instruction))
+    sections = [
+        Section("tools", derive_each(as_list(body.get("tools")), _tool)),
+        Section("systemInstruction.parts", [(_block("system", part),) for part in system]),
+        Section("contents", derive_each(as_list(body.get("contents")), _content)),
+    ]
+    settings: dict[str, Setting] = {}
+    # The name of a stored cache is new in every run.
+    setting(settings, "cachedContent", body.get("cachedContent"), TOOLS, severity="warning", in_snapshot=False)
+    return [Prompt(model, limits_of(model, UNKNOWN_AUTOMATIC), sections, settings)]
+
+
+def _camel_case(members: Any) -> Json:
+    """The API takes each field name in two spellings."""
+    return {_SNAKE_CASE.sub(lambda match: match[1].upper(), key): value for key, value in as_object(members).items()}
+
+
+def _tool(tool: Any) -> Group:
+    members = _camel_case(tool)
+    group = []
+    for index, declaration in enumerate(as_list(members.pop("functionDeclarations", None))):
+        group.append(blocks.tool_block(_camel_case(declaration)))
+        group[-1].suffix = f".functionDeclarations[{index}]"
+    return (*group, blocks.tool_block(members)) if envelope(members) else tuple(group)
+
+
+def _content(content: Any) -> Group:
+    members = as_object(content)
+    group = [_block(str(members.get("role") or "user"), part) for part in as_list(members.get("parts", content))]
+    for index, block in enumerate(group):
+        block.suffix = f".parts[{index}]"
+    return tuple(group)
+
+
+def _block(role: str, part: Any) -> Block:
+    if not isinstance(part, dict):
+        return blocks.text_block(role, part)
+    members = envelope(_camel_case(part), ("thoughtSignature",))
+    if members.get("thought"):
+        return blocks.block(role, "thinking", str(members.get("text", "")))
+    if "text" in members:
+        return blocks.text_block(role, members["text"])
+    if call := as_object(members.get("functionCall")):
+        return blocks.call_block(role, call.get("name"), call.get("args") or {}, call.get("id"))
+    if result := as_object(members.get("functionResponse")):
+        inner = [blocks.text_block(role, result.get("response"))]
+        inner += [_block(role, piece) for piece in as_list(result.get("parts"))]
+        return blocks.result_block(role, inner, result.get("id"), {"name": result.get("name")})
+    if "inlineData" in members or "fileData" in members:
+        return blocks.media_block(role, "file", _camel_case(members.get("inlineData") or members.get("fileData")))
+    return blocks.other_block(role, members)
+
+
+def read_reply(documents: Sequence[Json]) -> Reply:
+    reply = Reply()
+    for number, chunk in enumerate(documents):
+        if usage := as_object(chunk.get("usageMetadata")):
+            reply.usage = usage_within(usage.get("promptTokenCount"), usage.get("cachedContentTokenCount"))
+        for candidate in map(as_object, as_list(chunk.get("candidates"))):
+            for index, part in enumerate(map(as_object, as_list(as_object(candidate.get("content")).get("parts")))):
+                if call := as_object(part.get("functionCall")):
+                    reply.add((number, index), call.get("args"), call.get("name"))
+                elif not part.get("thought"):
+                    reply.add(str(candidate.get("index")), part.get("text"))
+    return reply

@@ -1,0 +1,95 @@
+"""What OpenAI's two formats have in common: content parts, markers and settings."""
+
+from dataclasses import replace
+from typing import Any
+
+from xxhash import xxh3_64_digest
+
+from prefix_snapshot._exchange import Json
+from prefix_snapshot._providers import blocks
+from prefix_snapshot._providers.anthropic import marker_ttl
+from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS, Limits, Scheme
+from prefix_snapshot._providers.prompt import TOOLS, Prompt, Setting, setting
+
+DEFAULT_TTL = "30m"
+_MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
+_TEXT_TYPES = ("text", "input_text", "output_text")
+_MEDIA_TYPES = ("image_url", "input_image", "file", "input_file", "input_audio")
+
+
+def content_blocks(role: str, content: Any, field: str = "content") -> list[Block]:
+    parts = [_part(role, part) for part in as_list(content)]
+    for index, part in enumerate(parts):
+        part.suffix = f".{field}[{index}]" if isinstance(content, list) else f".{field}"
+    return parts
+
+
+def _part(role: str, part: Any) -> Block:
+    if not isinstance(part, dict):
+        return blocks.text_block(role, part)
+    if part.get("type") in _TEXT_TYPES:
+        block = blocks.text_block(role, part.get("text"))
+    elif part.get("type") in _MEDIA_TYPES:
+        members = envelope(part, _MARKER_KEYS)
+        if members.get("detail") == "auto":
+            del members["detail"]
+        block = blocks.media_block(role, part["type"], members)
+    else:
+        block = blocks.other_block(role, envelope(part, _MARKER_KEYS))
+    if isinstance(marker := part.get("prompt_cache_breakpoint"), dict):
+        block.markers = (str(marker.get("ttl") or DEFAULT_TTL),)
+    elif ttl := marker_ttl(part):
+        block.markers = (ttl,)
+    return block
+
+
+def message_group(message: Json, parts: list[Block]) -> Group:
+    """These formats render where a message starts, so two parts differ from two messages."""
+    for part in parts[1:]:
+        part.label += ", continued"
+        part.digest = xxh3_64_digest(part.digest)
+    if parts:
+        parts[-1].ends_message = True
+        if ttl := marker_ttl(message):  # LiteLLM's spelling
+            parts[-1].markers += (ttl,)
+    return tuple(parts)
+
+
+def tool_group(tool: Any) -> Group:
+    members = as_object(tool)
+    if members.get("defer_loading"):
+        return ()
+    function = as_object(members.get("function"))
+    definition = blocks.tool_block({**members, "function": envelope(function, _MARKER_KEYS)} if function else tool)
+    ttl = marker_ttl(members) or marker_ttl(function)
+    return (definition.marked(ttl) if ttl else definition,)
+
+
+def settings_of(body: Json, limits: Limits, rendered: dict[str, Any]) -> dict[str, Setting]:
+    """`rendered` holds the effort, the verbosity and the output format, under the format's own names."""
+    settings: dict[str, Setting] = {}
+    severity = "error" if limits.provider == "openai" else "warning"
+    for name, value in rendered.items():
+        default = {"type": "text"} if "format" in name else "medium" if "verbosity" in name else None
+        usual = value in ("medium", "none")
+        setting(settings, name, value, TOOLS, default, severity=severity, may_be_default=usual)
+    if limits.provider == "openai":
+        setting(settings, "parallel_tool_calls", body.get("parallel_tool_calls"), TOOLS, default=True)
+        setting(settings, "prompt_cache_key", body.get("prompt_cache_key"), TOOLS, in_snapshot=False)
+        if body.get("service_tier") not in ("auto", "default"):
+            setting(settings, "service_tier", body.get("service_tier"), TOOLS)
+    return settings
+
+
+def with_caching(prompt: Prompt, body: Json) -> Prompt:
+    """Settle how the prompt is cached, which for an unknown model or a gateway shows only in its markers."""
+    options = as_object(body.get("prompt_cache_options"))
+    ttls = {ttl for position in prompt.marked for ttl in prompt.blocks[position - 1].markers}
+    if prompt.limits is UNKNOWN_AUTOMATIC and (marker_ttl(body) or ttls & {"5m", "1h"}):
+        prompt = replace(prompt, limits=UNKNOWN_WITH_MARKERS)
+    if prompt.limits.scheme is Scheme.MARKERS:
+        prompt.automatic = marker_ttl(body)
+    elif prompt.limits.scheme is Scheme.MESSAGE_ENDS:
+        prompt.automatic = None if options.get("mode") == "explicit" else str(options.get("ttl") or DEFAULT_TTL)
+    return prompt

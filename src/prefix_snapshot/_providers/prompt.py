@@ -1,0 +1,123 @@
+"""A request as a prompt cache sees it, in any wire format."""
+
+from array import array
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from itertools import accumulate, chain, compress, count
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from prefix_snapshot._finding import Severity
+from prefix_snapshot._providers.blocks import Block, Group, as_text
+from prefix_snapshot._providers.models import Limits
+
+TOOLS, SYSTEM, MESSAGES = range(3)
+TIER_NAMES = ("tools", "system", "messages")
+DIGEST_SIZE = 8
+
+_digest, _markers, _trait, _weight = map(attrgetter, ("digest", "markers", "trait", "weight"))
+
+
+class Setting(NamedTuple):
+    value: str
+    tier: int
+    """The first tier that a change loses."""
+    severity: Severity = "error"
+    """A warning where the provider does not document the loss, or it can hardly be avoided."""
+    in_snapshot: bool = True
+    in_key: bool = True
+    """False where the cache model gives a change the benefit of the doubt."""
+    may_be_default: bool = False
+
+
+def setting(settings: dict[str, Setting], name: str, value: Any, tier: int, default: Any = None, **how: Any) -> None:
+    """Add a setting, unless it is absent or only spells out the default."""
+    if value not in (None, default, {}, [], ""):
+        settings[name] = Setting(as_text(value), tier, **how)
+
+
+class Section(NamedTuple):
+    name: str
+    groups: list[Group]
+    indexed: bool = True
+    """False for a field that is not a list."""
+
+
+@dataclass(slots=True, eq=False)
+class Prompt:
+    """A position counts the blocks before it, so the entry that ends with `blocks[4]` is at position 5."""
+
+    model: str
+    limits: Limits
+    sections: list[Section]
+    """In cache order. The last one holds the messages."""
+    settings: dict[str, Setting]
+    automatic: str | None = None
+    """The TTL of the breakpoint that the provider places by itself, if it does."""
+    platform: str = "direct"
+    continues: str | None = None
+    """The response whose history the server puts ahead of the messages."""
+    thread: str | None = None
+    """The server-side conversation that the request adds to."""
+    instructions: Block | None = None
+    """Text that the provider renders after the messages, and never caches."""
+    rejected_markers: list[tuple[str, str]] = field(default_factory=list)
+    """Path and reason of each marker that the API refuses, where the blocks do not show it."""
+
+    blocks: list[Block] = field(init=False)
+    digests: bytes = field(init=False)
+    marked: list[int] = field(init=False)
+    """The position after each block that has a marker."""
+    traits: set[str] = field(init=False)
+    system_start: int = field(init=False)
+    messages_start: int = field(init=False)
+    _weights: "array[int]" = field(init=False)
+    _group_ends: "array[int]" = field(init=False)
+
+    def __post_init__(self) -> None:
+        groups = [group for section in self.sections for group in section.groups]
+        self.blocks = blocks = list(chain.from_iterable(groups))
+        self.digests = b"".join(map(_digest, blocks))
+        self.marked = list(compress(count(1), map(_markers, blocks)))
+        self.traits = set(map(_trait, blocks))
+        self._weights = array("q", accumulate(map(_weight, blocks), initial=0))
+        self._group_ends = array("i", accumulate(map(len, groups)))
+        position = 0
+        while position < len(blocks) and blocks[position].kind == "tool":
+            position += 1
+        self.system_start = position
+        while position < len(blocks) and blocks[position].role == "system":
+            position += 1
+        self.messages_start = position
+
+    @property
+    def final_start(self) -> int:
+        """Where the last message begins."""
+        earlier_groups = bisect_right(self._group_ends, len(self.blocks) - 1)
+        return max(self._group_ends[earlier_groups - 1] if earlier_groups else 0, self.messages_start)
+
+    def tier_start(self, tier: int) -> int:
+        return (0, self.system_start, self.messages_start, len(self.blocks))[tier]
+
+    def tier_of(self, index: int) -> int:
+        return TOOLS if index < self.system_start else SYSTEM if index < self.messages_start else MESSAGES
+
+    def digests_between(self, start: int, end: int) -> bytes:
+        return self.digests[start * DIGEST_SIZE : end * DIGEST_SIZE]
+
+    def tokens(self, position: int) -> int:
+        """An estimate of the tokens before a position."""
+        preamble = self.limits.tool_preamble if position and self.system_start else 0
+        return preamble + self.tokens_in(self._weights[position])
+
+    def tokens_in(self, weight: int) -> int:
+        return round(weight / self.limits.bytes_per_token)
+
+    def path(self, index: int) -> str:
+        """Where a block is in the request body."""
+        group = bisect_right(self._group_ends, index)
+        for name, groups, indexed in self.sections:
+            if group < len(groups):
+                return f"{name}[{group}]{self.blocks[index].suffix}" if indexed else name
+            group -= len(groups)
+        return self.sections[-1].name

@@ -1,0 +1,54 @@
+"""What a response tells us: its id, its usage, and what the model said."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from prefix_snapshot._providers.blocks import Block, as_text, call_block, text_block
+from prefix_snapshot._usage import Usage
+
+
+@dataclass(slots=True)
+class Reply:
+    id: str | None = None
+    usage: Usage | None = None
+    _pieces: dict[Hashable, list[str]] = field(default_factory=dict)
+    _tool_names: dict[Hashable, str] = field(default_factory=dict)
+
+    def add(self, part: Hashable, piece: Any, tool_name: Any = None) -> None:
+        """Add text or tool arguments to a part of the reply. A stream delivers each part in pieces."""
+        if tool_name:
+            self._tool_names[part] = str(tool_name)
+        if piece or tool_name:
+            self._pieces.setdefault(part, []).append(as_text(piece) if piece else "")
+
+    def identify(self, reply_id: Any) -> None:
+        if isinstance(reply_id, str):
+            self.id = reply_id
+
+    def texts(self) -> list[str]:
+        return ["".join(pieces) for pieces in self._pieces.values()]
+
+    def blocks(self) -> list[Block]:
+        return [
+            call_block("assistant", self._tool_names[part], text)
+            if part in self._tool_names
+            else text_block("assistant", text)
+            for part, text in zip(self._pieces, self.texts(), strict=True)
+        ]
+
+
+def token_count(value: Any) -> int:
+    return value if type(value) is int and 0 < value < 2**53 else 0
+
+
+def usage_within(total: Any, read: Any, write: Any = 0) -> Usage | None:
+    """For providers whose input total includes the cached tokens."""
+    read, write = token_count(read), token_count(write)
+    return Usage(read, write, max(token_count(total) - read - write, 0)) if token_count(total) else None
+
+
+def usage_beside(uncached: Any, read: Any, write: Any) -> Usage | None:
+    """For providers that count cached tokens apart from the input."""
+    usage = Usage(token_count(read), token_count(write), token_count(uncached))
+    return usage if usage.total else None

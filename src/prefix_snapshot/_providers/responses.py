@@ -1,0 +1,112 @@
+"""OpenAI Responses."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from prefix_snapshot._credentials import without_secret_fields
+from prefix_snapshot._decoding import derive_each
+from prefix_snapshot._exchange import Json
+from prefix_snapshot._providers import blocks
+from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, limits_of
+from prefix_snapshot._providers.openai_shared import (
+    content_blocks,
+    message_group,
+    settings_of,
+    tool_group,
+    with_caching,
+)
+from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section, setting
+from prefix_snapshot._providers.reply import Reply, usage_within
+
+ROUTE = re.compile(r"/responses$")
+
+
+def recognises(body: Json) -> bool:
+    """Embedding and moderation requests have a model and an input too."""
+    return "model" in body and "input" in body and not re.search("embed|moderation|tts", str(body["model"]))
+
+
+def read(body: Json, url: str, betas: str) -> list[Prompt]:
+    if not ("model" in body or "prompt" in body):
+        return []
+    model = str(body.get("model", ""))
+    limits = limits_of(model, UNKNOWN_AUTOMATIC)
+    instructions = blocks.text_block("developer", body["instructions"]) if body.get("instructions") else None
+    leading: list[Group] = []
+    if instructions and limits.instructions_cached:
+        leading, instructions = [message_group({}, [instructions])], None
+    items = body.get("input")
+    sections = [
+        Section("tools", derive_each(as_list(body.get("tools")), tool_group)),
+        Section("instructions", leading, indexed=False),
+        Section("input", derive_each(as_list(items), _item), indexed=isinstance(items, list)),
+    ]
+    text = as_object(body.get("text"))
+    rendered = {
+        "reasoning.effort": as_object(body.get("reasoning")).get("effort"),
+        "text.verbosity": text.get("verbosity"),
+        "text.format": envelope(as_object(text.get("format"))),
+    }
+    settings = settings_of(body, limits, rendered)
+    setting(settings, "prompt", envelope(as_object(body.get("prompt")), ("variables",)), TOOLS)
+    previous, thread = body.get("previous_response_id"), body.get("conversation")
+    prompt = Prompt(
+        model,
+        limits,
+        sections,
+        settings,
+        continues=str(previous) if previous else None,
+        thread=str(as_object(thread).get("id", thread)) if thread else None,
+        instructions=instructions,
+    )
+    return [with_caching(prompt, body)]
+
+
+def _item(item: Any) -> Group:
+    if not isinstance(item, dict):
+        return message_group({}, [blocks.text_block("user", item)])
+    if item.get("type") in (None, "message") and "role" in item:
+        return message_group(item, content_blocks(str(item["role"]), item.get("content")))
+    return message_group(item, [_block(str(item.get("type")), item)])
+
+
+def _block(kind: str, item: Json) -> Block:
+    if kind in ("function_call", "custom_tool_call"):
+        arguments = item.get("arguments", item.get("input"))
+        return blocks.call_block("assistant", item.get("name"), arguments, item.get("call_id"))
+    if kind in ("function_call_output", "custom_tool_call_output"):
+        return blocks.result_block("tool", content_blocks("tool", item.get("output")), item.get("call_id"))
+    if kind == "reasoning":
+        summary = "\n".join(str(as_object(part).get("text")) for part in as_list(item.get("summary")))
+        return blocks.block("assistant", "thinking", summary, item.get("id") or item.get("encrypted_content"))
+    members = envelope(item, ("status",))
+    if isinstance(members.get("tools"), list):
+        members["tools"] = [without_secret_fields(as_object(tool)) for tool in members["tools"]]
+    if kind.endswith(("_output", "_response")):
+        return blocks.other_block("tool", members, "result")
+    own = kind in ("additional_tools", "configuration_update")
+    return blocks.other_block("developer" if own else "assistant", members)
+
+
+def read_reply(documents: Sequence[Json]) -> Reply:
+    reply = Reply()
+    items: list[Any] = []
+    for event in documents:
+        response = as_object(event.get("response", event))
+        reply.identify(response.get("id"))
+        if usage := as_object(response.get("usage")):
+            details = as_object(usage.get("input_tokens_details"))
+            read, write = details.get("cached_tokens"), details.get("cache_write_tokens")
+            reply.usage = usage_within(usage.get("input_tokens"), read, write)
+        if event.get("type") == "response.output_item.done":
+            items.append(event.get("item"))
+        items = list(as_list(response.get("output"))) or items
+    for index, item in enumerate(map(as_object, items)):
+        if item.get("type") == "message":
+            for number, part in enumerate(as_list(item.get("content"))):
+                reply.add((index, number), as_object(part).get("text"))
+        elif item.get("name"):
+            reply.add(index, item.get("arguments", item.get("input")), item["name"])
+    return reply
