@@ -151,7 +151,8 @@ def _with_openai_context(request: _Json, text: str, model: str) -> _Json:
 
 def _set_breakpoint(items: list[Any], text_type: str) -> int:
     """Put OpenAI's marker on the last part that takes one, and return the index of its item."""
-    for index, item in reversed(list(enumerate(items))):
+    for index in reversed(range(len(items))):
+        item = items[index]
         field = _input_field(item)
         if field and (parts := _blocks(item.get(field), text_type)) and _takes_marker(parts[-1]):
             parts[-1].setdefault("prompt_cache_breakpoint", {"mode": "explicit"})

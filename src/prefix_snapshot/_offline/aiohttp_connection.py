@@ -1,0 +1,31 @@
+"""An aiohttp connection that leads nowhere and already holds its reply."""
+
+import asyncio
+from http import HTTPStatus
+from types import ModuleType
+from typing import Any
+
+from prefix_snapshot._offline.wire import Reply
+
+
+def answered_connection(aiohttp: ModuleType, connector: Any, request: Any, reply: Reply) -> Any:
+    head = [
+        f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}",
+        *(f"{name}: {value}" for name, value in reply.headers.items()),
+        "connection: close",
+    ]
+    loop = asyncio.get_running_loop()
+    protocol = aiohttp.client_proto.ResponseHandler(loop)
+    protocol.connection_made(_Nowhere())
+    protocol.data_received("\r\n".join([*head, "", ""]).encode() + reply.body)
+    return aiohttp.connector.Connection(connector, request.connection_key, protocol, loop)
+
+
+class _Nowhere(asyncio.Transport):
+    def is_closing(self) -> bool:
+        return False
+
+    def _ignore(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    write = writelines = close = abort = pause_reading = resume_reading = _ignore

@@ -1,0 +1,102 @@
+"""Answers calls as a provider would, with one cache, one queue of answers, and a list of what it had to refuse."""
+
+import json
+import threading
+from collections import Counter, deque
+
+from xxhash import xxh3_64_hexdigest
+
+from prefix_snapshot._cache.breakpoints import LONG_TTLS
+from prefix_snapshot._cache.simulation import Simulation, Step
+from prefix_snapshot._exchange import Exchange, Json
+from prefix_snapshot._offline import routes
+from prefix_snapshot._offline.answers import ToolCall, Turn, fixed_answer
+from prefix_snapshot._offline.schema_sample import NoSample
+from prefix_snapshot._offline.wire import Call, Reply, bad_request, json_reply
+from prefix_snapshot._providers import UnreadableRequest, read_prompts
+from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._rules.validity import rejections
+
+_UNKNOWN_ROUTE = "it answers Messages, Chat Completions, Responses and their token counts only. Mock this call"
+
+
+class _Unanswerable(Exception):
+    pass
+
+
+class Provider:
+    def __init__(self) -> None:
+        self.queue: deque[str | ToolCall] = deque()
+        self.refusals: list[str] = []
+        self._simulation = Simulation()
+        self._repeats: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def answer(self, call: Call, body: bytes) -> Reply | None:
+        """None for other traffic. Failures are 400s, since an SDK retries whatever its transport raises."""
+        with self._lock:
+            try:
+                return self._reply(call, body)
+            except _Unanswerable as reason:
+                message = f"The offline stand-in cannot answer {call.method} {call.url}: {reason}."
+                self.refusals.append(message)
+                return bad_request(message)
+
+    def _reply(self, call: Call, body: bytes) -> Reply | None:
+        counted = routes.counted_route(call)
+        # The simulation reads the response later, when a request names it in `previous_response_id`.
+        response: list[Json] = []
+        exchange = Exchange(counted or call.url, body, call.headers.get("anthropic-beta", ""), lambda: response)
+        try:
+            prompts, reason = read_prompts(exchange) if call.method == "POST" else [], _UNKNOWN_ROUTE
+        except UnreadableRequest as error:
+            prompts, reason = [], str(error)
+        if not prompts and not routes.is_for_provider(call):
+            return None
+        if len(prompts) != 1:
+            raise _Unanswerable(reason)
+        if counted:
+            return json_reply({"input_tokens": Simulation().add(exchange)[0].predicted.total})
+
+        request = json.loads(body)
+        route = routes.route_of(call, request)
+        if route is None:
+            raise _Unanswerable(_UNKNOWN_ROUTE)
+        if problems := _problems(route, request, prompts[0]):
+            return bad_request("; ".join(problems))
+
+        answer = self._next_answer(route, request)
+        [step] = self._simulation.add(exchange)
+        turn = Turn(self._new_id(body), step.prompt.model, answer, step.predicted, _long_write(step))
+        document = route.format.document(request, turn)
+        response.append(document)
+        return route.stream(route.format.events(request, document)) if route.stream else json_reply(document)
+
+    def _next_answer(self, route: routes.Route, request: Json) -> str | ToolCall | None:
+        try:
+            demands = route.format.demands(request)
+            if demands.warm_up:
+                return None
+            return self.queue.popleft() if self.queue else fixed_answer(demands)
+        except NoSample as error:
+            raise _Unanswerable(f"{error}. Queue an answer with the prefix_provider fixture") from None
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+            raise _Unanswerable("its tools, tool choice or output schema are malformed") from None
+
+    def _new_id(self, body: bytes) -> str:
+        """Made from the body, so that it does not depend on the order of concurrent calls."""
+        digest = xxh3_64_hexdigest(body)
+        self._repeats[digest] += 1
+        return f"offline{digest}{self._repeats[digest]}"
+
+
+def _problems(route: routes.Route, request: Json, prompt: Prompt) -> list[str]:
+    missing = [f"{name}: a value is required" for name in route.format.REQUIRED if request.get(name) in (None, [])]
+    errors = [finding for finding in rejections(prompt) if finding.severity == "error"]
+    return missing + [f"{finding.path}: {finding.message} ({finding.rule})" for finding in errors]
+
+
+def _long_write(step: Step) -> int:
+    """Everything up to the last long-lived breakpoint is written with the long lifetime."""
+    end = max((point.position for point in step.breakpoints if point.ttl in LONG_TTLS), default=0)
+    return min(max(step.prompt.tokens(end) - step.predicted.read, 0), step.predicted.write)

@@ -1,0 +1,76 @@
+"""Which calls are kept off the network, and which of those can be answered."""
+
+import re
+from collections.abc import Callable, Iterable
+from ipaddress import ip_address
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from prefix_snapshot._exchange import Json
+from prefix_snapshot._offline.formats import Format, chat, messages, responses
+from prefix_snapshot._offline.wire import Call, Reply, aws_event_stream, event_stream
+from prefix_snapshot._providers import is_llm_route
+
+DUMMY_KEY = "prefix-snapshot-offline"
+
+_PROVIDER_HOST = re.compile(
+    r"api\.anthropic\.com|(.+\.)?api\.openai\.com|.+\.openai\.azure\.com"
+    r"|generativelanguage\.googleapis\.com|bedrock-runtime\..+\.amazonaws\.com"
+)
+# Paths that no other kind of service has, unlike /messages and /responses.
+_PROVIDER_PATH = re.compile(
+    r"(/chat/completions|/v1/completions|/responses/compact|/count_tokens|/responses/input_tokens)$"
+)
+_CLAUDE_ON_CLOUD = re.compile(r"(/invoke(-with-response-stream)?|:(streamR|r)awPredict)$")
+_TOKEN_COUNTS = {
+    "/messages/count_tokens": "/v1/messages",
+    "/count-tokens:rawPredict": "/v1/messages",
+    "/responses/input_tokens": "/v1/responses",
+}
+_FORMATS: dict[str, Format] = {"/messages": messages, "/chat/completions": chat, "/responses": responses}
+
+
+class Route(NamedTuple):
+    format: Format
+    stream: Callable[[Iterable[Json]], Reply] | None
+
+
+def concerns(call: Call) -> bool:
+    """Whether the call may be for an LLM provider on another machine. Its body may still show that it is not."""
+    if _is_local(urlsplit(call.url).hostname or ""):
+        return False
+    return is_for_provider(call) or (call.method == "POST" and is_llm_route(_path(call)))
+
+
+def is_for_provider(call: Call) -> bool:
+    return bool(
+        _PROVIDER_HOST.fullmatch(urlsplit(call.url).hostname or "")
+        or _PROVIDER_PATH.search(_path(call))
+        or "anthropic-version" in call.headers
+        or any(DUMMY_KEY in value for value in call.headers.values())
+    )
+
+
+def route_of(call: Call, request: Json) -> Route | None:
+    path = _path(call)
+    stream = event_stream if request.get("stream") or path.endswith(":streamRawPredict") else None
+    if _CLAUDE_ON_CLOUD.search(path) and "anthropic_version" in request:
+        return Route(messages, aws_event_stream if path.endswith("-with-response-stream") else stream)
+    return next((Route(wire_format, stream) for end, wire_format in _FORMATS.items() if path.endswith(end)), None)
+
+
+def counted_route(call: Call) -> str | None:
+    """For a call that counts tokens, the route that takes the same body."""
+    return next((route for end, route in _TOKEN_COUNTS.items() if _path(call).endswith(end)), None)
+
+
+def _path(call: Call) -> str:
+    return unquote(urlsplit(call.url).path).rstrip("/")
+
+
+def _is_local(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
