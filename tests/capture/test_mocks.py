@@ -50,7 +50,16 @@ def test_a_mocked_client_gives_the_route_by_name(exchanges):
     assert exchanges[0].caller[0] == __file__
 
 
-@pytest.mark.parametrize("options", [{}, {"autospec": True}, {"new": Mock()}], ids=["named", "autospec", "nameless"])
+def test_a_mock_of_litellm_takes_the_chat_format(exchanges):
+    Mock(name="completion")(**CHAT, api_key="dummy")
+    assert (urls(exchanges), bodies(exchanges)) == (["/v1/chat/completions"], [CHAT])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"autospec": True}, {"new": Mock()}, {"new": Mock(name="llm")}],
+    ids=["named by patch", "autospec", "nameless", "named freely"],
+)
 def test_a_patched_method_gives_the_route_by_its_call(options, exchanges, claude):
     with patch.object(Messages, "create", **options):
         claude.messages.create(**MESSAGES)
@@ -73,6 +82,7 @@ def test_other_mocks_are_not_recorded(exchanges, claude, gpt):
     client.messages.create(to="+4700000000", body="Hello")
     client.count_tokens(modelId="claude", input={})
     client.audit.log(**CHAT)
+    client.create_transcript(**CHAT)
     client.database.transcripts.create(**CHAT)
     nameless(**COUNT)
     nameless(**EMBEDDING)

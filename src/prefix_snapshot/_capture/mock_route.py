@@ -8,7 +8,8 @@ from typing import Any
 from urllib.parse import quote
 
 _ROUTES = {"messages": "/v1/messages", "completions": "/v1/chat/completions", "responses": "/v1/responses"}
-_METHOD = re.compile(r"(\w*_)?(create|stream|parse|tool_runner)(_\w*)?")
+_METHODS = {"create", "stream", "parse", "tool_runner"}
+_LITELLM_FUNCTIONS = {"completion", "acompletion"}
 _OTHER_RESOURCES = {"embeddings", "moderations", "speech", "objects"}
 _OTHER_MODELS = re.compile(r"embed|moderation|tts")
 _NOISE = re.compile(r"\(\)|\.with_(raw|streaming)_response")
@@ -23,23 +24,25 @@ def looks_like_prompt(arguments: dict[str, Any]) -> bool:
 
 def mock_route(mock: Any, arguments: dict[str, Any], frame: FrameType) -> str | None:
     """The route, an empty one if only the arguments can tell, or None for a mock of something else."""
-    name = _NOISE.sub("", mock._extract_mock_name()).split(".")
+    name = _parts(mock._extract_mock_name())
     # `patch` names a mock "create" and a bare `Mock()` has no name, but the call spells out the rest.
-    callee = name if len(name) > 2 else _NOISE.sub("", _callee(frame)).split(".")
+    callee = name if len(name) > 2 else _parts(_callee(frame))
     if name == ["mock"]:
         name = callee if len(callee) > 1 else ["create"]
     if "modelId" in arguments:
         is_converse = name[-1] in ("converse", "converse_stream") and type(arguments["modelId"]) is str
         return f"/model/{quote(arguments['modelId'], safe='')}/converse" if is_converse else None
-    if not _METHOD.fullmatch(name[-1]):
-        return None
-    resources = name[-2:-1] + callee[-2:-1]
-    for resource in resources:
-        if resource in _ROUTES:
-            return _ROUTES[resource]
-    if len(name) > 2 or _OTHER_RESOURCES.intersection(resources) or _is_other_endpoint(arguments):
-        return None
-    return ""
+    for *owners, method in (name, callee):
+        if method in _METHODS and owners and owners[-1] in _ROUTES:
+            return _ROUTES[owners[-1]]
+    if name[-1] in _LITELLM_FUNCTIONS and "messages" in arguments:
+        return _ROUTES["completions"]
+    is_other_resource = len(name) > 2 or _OTHER_RESOURCES.intersection(name[-2:-1] + callee[-2:-1])
+    return None if name[-1] not in _METHODS or is_other_resource or _is_other_endpoint(arguments) else ""
+
+
+def _parts(dotted_name: str) -> list[str]:
+    return [part.lstrip("_") for part in _NOISE.sub("", dotted_name).split(".")]
 
 
 def _is_other_endpoint(arguments: dict[str, Any]) -> bool:
