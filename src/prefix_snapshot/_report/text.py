@@ -132,7 +132,9 @@ def loss(finding: Finding) -> list[str]:
         "on every call" if finding.recurring else "written once more",
     )
     kept = _tiers(finding.kept, _joined(finding.estimated_tokens_kept and about_tokens(finding.estimated_tokens_kept)))
-    return [f"kept: {kept or 'nothing'}", f"lost: {_tiers(finding.lost, cost)}"]
+    lost = f"lost: {_tiers(finding.lost, cost)}"
+    # A finding that names no tier says nothing about the rest of the prompt.
+    return [f"kept: {kept or 'nothing'}", lost] if kept or finding.lost else [lost]
 
 
 def likely_cause(finding: Finding) -> str:
