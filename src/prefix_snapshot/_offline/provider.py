@@ -56,7 +56,9 @@ class Provider:
         if len(prompts) != 1:
             raise _Unanswerable(reason)
         if counted:
-            return json_reply({"input_tokens": Simulation().add(exchange)[0].predicted.total})
+            [step] = Simulation().add(exchange)
+            kind = {"object": "response.input_tokens"} if counted.endswith("/responses") else {}
+            return json_reply({**kind, "input_tokens": step.predicted.total})
 
         request = json.loads(body)
         route = routes.route_of(call, request)

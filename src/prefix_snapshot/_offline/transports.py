@@ -5,7 +5,6 @@ Mocks and cassettes sit above that step, so they answer first and the stand-in g
 
 import functools
 from collections.abc import Iterable
-from http.client import HTTPConnection
 from io import BytesIO
 from types import ModuleType
 from typing import Any, Protocol
@@ -76,8 +75,7 @@ def _urllib3(answerer: Answerer, urllib3: ModuleType) -> Undo:
             # Through a plain HTTP proxy the URL is already absolute.
             absolute = _origin(self.scheme, self.host) + url if url.startswith("/") else url
             call = _call(method, absolute, (headers or self.headers).items())
-            # vcrpy works beneath this method, by putting a class of its own in place of the connection.
-            if answerer.concerns(call) and issubclass(self.ConnectionCls, HTTPConnection):
+            if answerer.concerns(call) and not _only_replays(self):
                 content = body.encode() if isinstance(body, str) else body if isinstance(body, bytes) else b""
                 if reply := answerer.answer(call, content):
                     preload = kw.get("preload_content", True)
@@ -89,6 +87,12 @@ def _urllib3(answerer: Answerer, urllib3: ModuleType) -> Undo:
         return urlopen
 
     return wrap_methods(urllib3, {"HTTPConnectionPool.urlopen": sending})
+
+
+def _only_replays(pool: Any) -> bool:
+    """vcrpy works beneath `urlopen`, in the connection class. A cassette that may record would let the call out."""
+    cassette = getattr(pool.ConnectionCls, "cassette", None)
+    return bool(cassette is not None and cassette.write_protected)
 
 
 def _aiohttp(answerer: Answerer, aiohttp: ModuleType) -> Undo:
