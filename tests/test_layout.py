@@ -3,8 +3,10 @@ import json
 import re
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
+from anthropic import beta_tool
 from anthropic.types import ParsedTextBlock, ThinkingBlock, ToolUseBlock
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -135,6 +137,17 @@ class TestMarkRecentMessages:
         assert mark_recent_messages([assistant(*blocks)]) == [
             assistant(text("{}"), call | {"cache_control": MARKER}, THINKING)
         ]
+
+    def test_takes_a_tool_runners_tools_and_a_fake_clients_blocks(self):
+        @beta_tool(cache_control=MARKER)
+        def find() -> str:
+            """Find an order."""
+
+        messages = [*chat(1), assistant(SimpleNamespace(type="text", text="Hello"))]
+
+        marked = mark_recent_messages(messages, tools=[find] * 3)
+
+        assert marked == [*chat(1), assistant(text("Hello", MARKER))]
 
 
 class TestContextForClaude:

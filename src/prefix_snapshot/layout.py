@@ -228,5 +228,8 @@ def _plain(value: Any) -> _Json:
     """A shallow copy. An SDK object becomes what the SDK would send for it."""
     if isinstance(value, Mapping):
         return dict(value)
-    excluded = getattr(value, "__api_exclude__", None)
-    return dict(value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=excluded))
+    if hasattr(value, "model_dump"):
+        excluded = getattr(value, "__api_exclude__", None)
+        return dict(value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=excluded))
+    # A tool runner's tool, or the block that a test's fake client replied with.
+    return dict(value.to_dict() if hasattr(value, "to_dict") else vars(value))
