@@ -118,11 +118,12 @@ def test_a_shared_cause_is_drawn_once():
 
 def test_sources_with_errors_come_first_and_conversations_stay_apart():
     rows = [ROW._replace(source=source) for source in ("healthy", "warned", "failed")]
-    rows += [ROW._replace(source="failed", request=request, conversation=1 + request % 2) for request in (3, 4)]
+    rows += [ROW._replace(source="failed", request=2 + at, conversation=each) for at, each in enumerate([2, 3, 1])]
     report = Report([warning(source="warned"), drift(source="failed", request=4)], rows)
     charts = source_charts(rows, report.causes())
     assert [chart.source for chart in charts] == ["failed", "warned", "healthy"]
     assert [[(bar.row.request, len(bar.flags)) for bar in each.bars] for each in charts[0].conversations] == [
         [(1, 0), (4, 1)],
-        [(3, 0)],
+        [(2, 0), (3, 0)],
     ]
+    assert [each.number for each in charts[0].conversations] == [1, None]

@@ -40,7 +40,7 @@ def test_details_leave_out_what_is_not_known():
     [
         ({"location": Location("app.py", 7, False)}, "system[0], line 12, column 9    called from app.py:7"),
         ({"request": 2, "occurrences": 40, "path": None, "line": None, "column": None, "location": None},
-         "request 2 and 39 more"),
+         "request 2 and 39 later ones"),
         ({"kept": (), "estimated_tokens_kept": 0, "recurring": True, "estimated_dollars_lost": 0.00809},
          "kept: nothing   lost: system, messages (~2,300 tokens, ~$0.0081, on every call)"),
         ({"kept": (), "lost": ()}, "kept: ~910 tokens   lost: ~2,300 tokens, written once more"),
@@ -100,7 +100,7 @@ def test_summary_stays_short():
     same = [Invalidation("compaction", (f"{TEST}[{number}]",)) for number in range(300)]
     distinct = [Invalidation(f"reason {number}", ()) for number in range(300)]
     lines = text.summary(Report(invalidations=same + distinct, notes=["a note"] * 300))
-    assert lines[1] == f"declared: compaction ({TEST}[0], {TEST}[1], and 298 more tests)"
+    assert lines[1] == f"declared: compaction ({TEST}[0], {TEST}[1], and 298 more)"
     assert lines[-2:] == ["and 296 more declarations", "note: a note"]
 
 

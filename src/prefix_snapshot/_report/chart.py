@@ -1,5 +1,6 @@
 """Arranges requests for the HTML page: by source, then by conversation, each with the causes that it shows."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from prefix_snapshot._finding import Finding
@@ -20,7 +21,8 @@ class Bar(NamedTuple):
 
 
 class Conversation(NamedTuple):
-    number: int
+    number: int | None
+    """None for the requests that are each a conversation of their own, which share one heading."""
     models: list[str]
     bars: list[Bar]
 
@@ -47,13 +49,15 @@ def source_charts(requests: list[RequestRow], causes: list[list[Finding]]) -> li
 
 def _chart(rows: list[RequestRow], flags: list[Flag]) -> SourceChart:
     at_request = grouped(flags, lambda flag: flag.finding.request)
+    lengths = Counter(row.conversation for row in rows)
+    together = grouped(rows, lambda row: row.conversation if lengths[row.conversation] > 1 else None)
     conversations = [
         Conversation(
             conversation,
             list(dict.fromkeys(row.model for row in turns)),
             [Bar(row, at_request.get(row.request, [])) for row in turns],
         )
-        for conversation, turns in grouped(rows, lambda row: row.conversation).items()
+        for conversation, turns in together.items()
     ]
     scale = max(max(row.predicted.total, (row.observed or Usage()).total, 1) for row in rows)
     predicted = total_usage(row.predicted for row in rows)

@@ -1,6 +1,7 @@
 """Keeps text that came from a prompt, a test or a user from acting on a terminal or a CI runner."""
 
 import re
+from functools import lru_cache
 
 from prefix_snapshot._text import visible
 
@@ -10,6 +11,7 @@ _LEADING_COMMAND = re.compile(r"\A( *):(?=:)")
 _NOT_PLAIN = re.compile(r"[^ -~]+")
 
 
+@lru_cache(maxsize=256)
 def inert(line: str) -> str:
     """One line with nothing invisible and no runner command in it. What is already spelled out stays as it is."""
     line = _NOT_PLAIN.sub(lambda match: visible(match[0]), line)

@@ -60,7 +60,7 @@ def _cause(cause: list[Finding]) -> str:
 
 
 def _declaration(declared: Invalidation) -> str:
-    subjects = ", ".join(text.bounded([_code(subject) for subject in declared.subjects], "other"))
+    subjects = ", ".join(text.bounded([_code(subject) for subject in declared.subjects]))
     when = f"on {_code(declared.date)} for" if declared.date else "in"
     return f"- {_code(declared.reason)}" + (f", declared {when} {subjects}" if subjects else "")
 

@@ -41,8 +41,8 @@ def render(report: Report) -> str:
 def summary(report: Report) -> list[str]:
     lines = [
         f"{traffic(report)}; {tally(report)}",
-        *bounded([f"declared: {_declaration(each)}" for each in merged_invalidations(report)], "declaration"),
-        *bounded([f"note: {note}" for note in dict.fromkeys(report.notes)], "note", limit=20),
+        *bounded([f"declared: {_declaration(each)}" for each in merged_invalidations(report)], "declarations"),
+        *bounded([f"note: {note}" for note in dict.fromkeys(report.notes)], "notes", limit=20),
         verification(report),
     ]
     return [inert(line) for line in lines if line]
@@ -81,13 +81,13 @@ def description(cause: list[Finding]) -> str:
     names = sources(cause)
     if len(names) < 2:
         return cause[0].message
-    return f"{cause[0].message}, shared by {counted(len(names), _source_noun(names))}"
+    return f"{cause[0].message}, shared by {len(names):,} {_plural(names)}"
 
 
 def body(cause: list[Finding]) -> list[str]:
     """The explanation of a cause and where it was seen."""
     names = sources(cause)
-    return [*explanation(cause[0]), *bounded([f"in {name}" for name in names], _source_noun(names))]
+    return [*explanation(cause[0]), *bounded([f"in {name}" for name in names], _plural(names))]
 
 
 def explanation(finding: Finding) -> list[str]:
@@ -104,7 +104,7 @@ def explanation(finding: Finding) -> list[str]:
 def position(finding: Finding) -> str:
     request = finding.request and f"request {finding.request}"
     if request and finding.occurrences > 1:
-        request += f" and {finding.occurrences - 1:,} more"
+        request += f" and {counted(finding.occurrences - 1, 'later one')}"
     return _joined(
         request, finding.path, finding.line and f"line {finding.line}", finding.column and f"column {finding.column}"
     )
@@ -141,13 +141,13 @@ def likely_cause(finding: Finding) -> str:
     return f"likely cause: {_LIKELY_CAUSES.get(finding.cause, finding.cause)}" if finding.cause else ""
 
 
-def bounded(lines: Sequence[str], noun: str, limit: int = _LISTED) -> list[str]:
+def bounded(lines: Sequence[str], plural: str = "", limit: int = _LISTED) -> list[str]:
     rest = len(lines) - limit
-    return [*lines[:limit], f"and {counted(rest, 'more ' + noun)}"] if rest > 1 else list(lines)
+    return [*lines[:limit], f"and {rest:,} more {plural}".rstrip()] if rest > 1 else list(lines)
 
 
 def _declaration(declared: Invalidation) -> str:
-    subjects = _joined(*bounded(declared.subjects, "prefix name" if declared.date else "test", limit=2), declared.date)
+    subjects = _joined(*bounded(declared.subjects, limit=2), declared.date)
     return f"{declared.reason} ({subjects})" if subjects else declared.reason
 
 
@@ -155,8 +155,8 @@ def _tiers(names: tuple[str, ...], size: str) -> str:
     return f"{', '.join(names)} ({size})" if names and size else ", ".join(names) or size
 
 
-def _source_noun(names: list[str]) -> str:
-    return "test" if any("::" in name for name in names) else "trace"
+def _plural(names: list[str]) -> str:
+    return "tests" if any("::" in name for name in names) else "traces"
 
 
 def _joined(*parts: str | float | None) -> str:
