@@ -9,13 +9,14 @@ from prefix_snapshot._exchange import Json
 
 T = TypeVar("T")
 
+NESTING_LIMIT = 200
 _REMEMBERED_CHARACTERS = 32_000_000
 _OBJECT_START = re.compile(r"[ \t\r\n]*\{[ \t\r\n]*")
 _KEY = re.compile(r'"(\w+)"[ \t\r\n]*:[ \t\r\n]*')
 _ARRAY_START = re.compile(r"\[[ \t\r\n]*(?=\{)")
 _NEXT_ELEMENT = re.compile(r"[ \t\r\n]*(?:,[ \t\r\n]*(?=\{)|(\]))")
 _NEXT_MEMBER = re.compile(r"[ \t\r\n]*(?:,[ \t\r\n]*|(\}))")
-_parse_value = json.JSONDecoder().raw_decode
+_raw_decode = json.JSONDecoder().raw_decode
 
 
 class _Element(dict[str, Any]):
@@ -33,6 +34,19 @@ class _Element(dict[str, Any]):
 
 class _UnusualShape(Exception):
     pass
+
+
+def _parse_value(text: str, at: int, depth: int) -> tuple[Any, int]:
+    """`depth` counts the objects and arrays around the value. Python's own limit differs between versions."""
+    value, end = _raw_decode(text, at)
+    if type(value) is not str and depth + text.count("{", at, end) + text.count("[", at, end) > NESTING_LIMIT:
+        level = [value]
+        while level := [item for item in level if isinstance(item, dict | list)]:
+            depth += 1
+            if depth > NESTING_LIMIT:
+                raise RecursionError
+            level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
+    return value, end
 
 
 def derive_each(elements: list[Any], derive: Callable[[Any], T]) -> list[T]:
@@ -61,31 +75,32 @@ class SharingDecoder:
         self._characters = 0
 
     def decode(self, text: str) -> Any:
+        """Raises `ValueError`, or `RecursionError` past `NESTING_LIMIT`."""
         if self._characters > _REMEMBERED_CHARACTERS:
             self._forget()
         try:
-            value, end = self._object(text, 0)
+            value, end = self._object(text, 0, 1)
         except (_UnusualShape, ValueError):
-            return json.loads(text)
+            value, end = _parse_value(text, len(text) - len(text.lstrip(" \t\r\n")), 0)
         return json.loads(text) if text[end:].strip(" \t\r\n") else value
 
-    def _object(self, text: str, at: int) -> tuple[Json, int]:
+    def _object(self, text: str, at: int, depth: int) -> tuple[Json, int]:
         members: Json = {}
         separator = _OBJECT_START.match(text, at)
         while separator and (key := _KEY.match(text, separator.end())):
             name, at = key[1], key.end()
             if array := _ARRAY_START.match(text, at):
-                members[name], at = self._array(text, array.end(), name)
-            elif name == "request":
-                members[name], at = self._object(text, at)
+                members[name], at = self._array(text, array.end(), name, depth + 1)
+            elif name == "request" and depth == 1:
+                members[name], at = self._object(text, at, depth + 1)
             else:
-                members[name], at = _parse_value(text, at)
+                members[name], at = _parse_value(text, at, depth)
             separator = _NEXT_MEMBER.match(text, at)
             if separator and separator[1]:
                 return members, separator.end()
         raise _UnusualShape
 
-    def _array(self, text: str, at: int, name: str) -> tuple[list[Json], int]:
+    def _array(self, text: str, at: int, name: str, depth: int) -> tuple[list[Json], int]:
         elements: list[Json] = []
         previous = self._heads.get(name)
         if previous is None:
@@ -94,7 +109,7 @@ class SharingDecoder:
             # What followed this element last time most likely follows it again.
             element = previous.successor
             if element is None or not text.startswith(element.raw, at):
-                element = previous.successor = self._element(text, at)
+                element = previous.successor = self._element(text, at, depth)
             elements.append(element)
             separator = _NEXT_ELEMENT.match(text, at + len(element.raw))
             if separator is None:
@@ -103,8 +118,8 @@ class SharingDecoder:
             if separator.lastindex:
                 return elements, at
 
-    def _element(self, text: str, at: int) -> _Element:
-        members, end = _parse_value(text, at)
+    def _element(self, text: str, at: int, depth: int) -> _Element:
+        members, end = _parse_value(text, at, depth)
         raw = text[at:end]
         element = self._elements.get(raw)
         if element is None:

@@ -1,6 +1,7 @@
 """Small operations on prompt text that several layers share."""
 
 import re
+from typing import AnyStr
 
 _MAYBE_INVISIBLE = re.compile(r"[^ -~]|\\(?=u\{)|(?<! ) +\Z")
 _ESCAPE = re.compile(r"\\u\{([0-9a-f]{1,5}|10[0-9a-f]{4})\}")
@@ -24,7 +25,7 @@ def _spell(match: re.Match[str]) -> str:
     return "".join(f"\\u{{{ord(character):x}}}" for character in text)
 
 
-def common_length(first: str, second: str) -> int:
+def common_length(first: AnyStr, second: AnyStr) -> int:
     """The length of the common start. Bisects, since prompts can be megabytes long."""
     low, high = 0, min(len(first), len(second))
     while low < high:

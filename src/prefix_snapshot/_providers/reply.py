@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-from prefix_snapshot._providers.blocks import Block, as_text, call_block, text_block
+from prefix_snapshot._providers.blocks import as_text, call_block, text_block
 from prefix_snapshot._usage import Usage
 
 
@@ -14,6 +14,7 @@ class Reply:
     usage: Usage | None = None
     _pieces: dict[Hashable, list[str]] = field(default_factory=dict)
     _tool_names: dict[Hashable, str] = field(default_factory=dict)
+    _fingerprints: list[int] | None = None
 
     def add(self, part: Hashable, piece: Any, tool_name: Any = None) -> None:
         """Add text or tool arguments to a part of the reply. A stream delivers each part in pieces."""
@@ -29,13 +30,16 @@ class Reply:
     def texts(self) -> list[str]:
         return ["".join(pieces) for pieces in self._pieces.values()]
 
-    def blocks(self) -> list[Block]:
-        return [
-            call_block("assistant", self._tool_names[part], text)
-            if part in self._tool_names
-            else text_block("assistant", text)
-            for part, text in zip(self._pieces, self.texts(), strict=True)
-        ]
+    def fingerprints(self) -> list[int]:
+        """Those of the blocks that would hold this reply in a later request."""
+        if self._fingerprints is None:
+            self._fingerprints = [
+                call_block("assistant", self._tool_names[part], text).fingerprint
+                if part in self._tool_names
+                else text_block("assistant", text).fingerprint
+                for part, text in zip(self._pieces, self.texts(), strict=True)
+            ]
+        return self._fingerprints
 
 
 def token_count(value: Any) -> int:

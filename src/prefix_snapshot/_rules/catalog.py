@@ -224,6 +224,5 @@ def rule_id(spelling: object, where: str) -> str:
 
 
 def rule_ids(spellings: object, where: str) -> frozenset[str]:
-
     listed = spellings if isinstance(spellings, Iterable) and not isinstance(spellings, str) else [spellings]
     return frozenset(rule_id(spelling, where) for spelling in listed)

@@ -1,0 +1,67 @@
+"""Values that differ from run to run: clock readings, ids and paths.
+
+`CLOCK`, `UUID` and `TEMPORARY_PATH` are part of the hash recipe. A change to what they match needs a new format.
+"""
+
+import re
+
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
+_WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? "
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_ZONE = r"(?: ?(?:Z\b|[+-]\d\d:?\d\d|UTC\b|GMT\b|[A-Z]{1,3}[SDE]T\b))?"
+_TIME = rf"\d{{1,2}}:\d\d(?::\d\d(?:[.,]\d{{1,9}})?)?(?: ?[AaPp][Mm]\b)?{_ZONE}"
+_DATE = "|".join(
+    (
+        r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
+        r"\d{1,2}[-/.]\d{1,2}[-/.]\d{4}",
+        r"\d\d/\d\d/\d\d",
+        rf"{_MONTH}  ?{_DAY}(?:,?| {_TIME}) \d{{4}}",
+        rf"{_DAY}[ -]{_MONTH},?[ -]\d{{4}}",
+    )
+)
+_DATE_AND_TIME = rf"(?:{_WEEKDAY})?(?:{_DATE})(?:(?:T|,? (?:at )?){_TIME})?"
+_COMPACT = r"20\d\d[01]\d[0-3]\d(?:[T_-]?[0-2]\d[0-5]\d[0-5]\dZ?)?"
+_UNIX = r"(?:1[5-9]|2[01])\d{8}(?:\d{3}){0,3}(?:\.\d{1,9})?"
+
+CLOCK = re.compile(
+    rf"(?=[\dJFMASONDTW])(?<!\d)(?:{_DATE_AND_TIME}|{_TIME}|{_COMPACT}|{_UNIX})(?!\d)"
+)
+UUID = re.compile(r"(?<![0-9A-Fa-f])[0-9A-Fa-f]{8}(-?)(?:[0-9A-Fa-f]{4}\1){3}[0-9A-Fa-f]{12}(?![0-9A-Fa-f])")
+TEMPORARY_PATH = re.compile(
+    r"(?<![\w./\\:~-])(?:(?:/private)?/(?:tmp|var/tmp|var/folders)/"
+    r"|(?:file://)?(?:/|[A-Za-z]:\\)[\w./\\~-]{0,200}?(?:pytest-of-|\\Temp\\))[\w./\\~-]*"
+)
+
+_DIGIT = re.compile(r"\d")
+# Wider than the recipe: these only say what kind of value two texts differ in.
+_ANY_ID = re.compile(r"(?<![A-Za-z0-9])(?:\d{6,}|(?=[A-Za-z]{0,40}\d)[A-Za-z0-9]{8,}|[0-9a-f]{8,})(?![A-Za-z0-9])")
+_ANY_PATH = re.compile(r"(?<![\w./\\:~-])(?:~?/[\w.-]+/|[A-Za-z]:\\)[\w./\\~-]+")
+_BARE_DAY = re.compile(r"\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b")
+
+
+def without_live_values(text: str) -> str:
+    if "/" in text or "\\" in text:
+        text = TEMPORARY_PATH.sub("<path>", text)
+    return CLOCK.sub("<clock>", UUID.sub("<id>", text)) if _DIGIT.search(text) else text
+
+
+def first_live_value(text: str) -> int | None:
+    """Where the first clock value, UUID or temporary path starts."""
+    matches = (pattern.search(text) for pattern in (CLOCK, UUID, TEMPORARY_PATH))
+    return min((match.start() for match in matches if match), default=None)
+
+
+def kind_of_change(before: str, after: str) -> str | None:
+    """path, id or clock, if two texts differ in nothing but such values."""
+    kind = None
+    for name, pattern in (("path", _ANY_PATH), ("id", UUID), ("clock", CLOCK), ("clock", _BARE_DAY), ("id", _ANY_ID)):
+        if kind is None and _found(pattern, before) != _found(pattern, after):
+            kind = name
+        before, after = pattern.sub("\0", before), pattern.sub("\0", after)
+        if before == after:
+            return kind
+    return None
+
+
+def _found(pattern: re.Pattern[str], text: str) -> list[str]:
+    return [match[0] for match in pattern.finditer(text)]

@@ -1,0 +1,37 @@
+"""What a change keeps of the cache, and what it loses."""
+
+from typing import Any
+
+from prefix_snapshot._cache.simulation import Step
+from prefix_snapshot._providers.models import Scheme
+from prefix_snapshot._providers.prompt import TIER_NAMES, Prompt
+
+
+def loss(paid: Step, kept_until: int, kept_characters: int = 0) -> dict[str, Any]:
+    """The fields of a finding for a request whose entries are now read only up to a position."""
+    prompt = paid.prompt
+    kept_until = min(kept_until, paid.cached_end)
+    total = prompt.tokens(paid.cached_end)
+    kept = min(prompt.tokens(kept_until) + prompt.tokens_in(kept_characters), total)
+    extents = [
+        (name, prompt.tier_start(tier), min(prompt.tier_start(tier + 1), paid.cached_end))
+        for tier, name in enumerate(TIER_NAMES)
+    ]
+    return {
+        **model_of(prompt),
+        "kept": tuple(name for name, start, end in extents if start < end <= kept_until),
+        "lost": tuple(name for name, start, end in extents if start < end > kept_until),
+        "estimated_tokens_kept": kept,
+        "estimated_tokens_lost": total - kept,
+    }
+
+
+def loss_from(paid: Step, index: int) -> dict[str, Any]:
+    """The same for a change in one block: only an entry that ends before it is still read."""
+    if paid.prompt.limits.scheme is Scheme.INTERVALS:
+        return loss(paid, index)
+    return loss(paid, max((point.position for point in paid.breakpoints if point.position <= index), default=0))
+
+
+def model_of(prompt: Prompt) -> dict[str, Any]:
+    return {"provider": prompt.limits.provider, "model": prompt.model}

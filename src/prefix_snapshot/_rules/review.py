@@ -1,0 +1,210 @@
+"""Runs the rules over the requests of one test or one trace."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from prefix_snapshot._cache.conversations import Linker
+from prefix_snapshot._cache.lead_in import opening_end
+from prefix_snapshot._cache.prefix import Prefix, Recipe, text_digest
+from prefix_snapshot._cache.simulation import Simulation, Step
+from prefix_snapshot._cache.static import Boundaries, Static, static_of
+from prefix_snapshot._exchange import Exchange
+from prefix_snapshot._finding import Finding
+from prefix_snapshot._providers import UnreadableRequest
+from prefix_snapshot._providers.models import AS_OF
+from prefix_snapshot._rules import placement
+from prefix_snapshot._rules.breaks import breaks
+from prefix_snapshot._rules.catalog import BREAK_RULES, finding
+from prefix_snapshot._rules.clock import live_value
+from prefix_snapshot._rules.difference import LIVE_CAUSES, describe_value
+from prefix_snapshot._rules.loss import loss_from
+from prefix_snapshot._rules.validity import rejections
+from prefix_snapshot._rules.variants import Use, variants
+
+DEFAULT_DYNAMIC_BUDGET = 256
+
+
+@dataclass(frozen=True)
+class Criteria:
+    boundaries: Boundaries = field(default_factory=Boundaries)
+    recipe: Recipe = field(default_factory=Recipe)
+    dynamic_budget: int = DEFAULT_DYNAMIC_BUDGET
+    project_holds: Callable[[str], bool] = lambda text: False
+    """Whether a text is written out in one of the project's files."""
+
+
+@dataclass(eq=False)
+class Declaration:
+    """A break that a test declares as deliberate."""
+
+    reason: str
+    rules: frozenset[str] = BREAK_RULES
+    times: int | None = None
+
+
+class Review:
+    """Add the exchanges in order, then read the results."""
+
+    def __init__(self, source: str = "", criteria: Criteria | None = None) -> None:
+        self.source = source
+        self.criteria = criteria or Criteria()
+        self.statics: dict[Step, Static] = {}
+        self.conversations: dict[Step, int] = {}
+        """Each request's conversation, counted from 1."""
+        self.excused: dict[Declaration, set[int]] = {}
+        """The requests that each declaration excused."""
+        self.volatile = False
+        """Whether a static prefix changed with the clock or an id from one turn to the next."""
+        self._simulation = Simulation()
+        self.steps = self._simulation.steps
+        self._linkers: defaultdict[str, Linker] = defaultdict(Linker)
+        self._named: dict[str, Step] = {}
+        self._longest: dict[int, Step] = {}
+        self._openers: dict[tuple[str, bytes], Step] = {}
+        self._first_uses: dict[str, tuple[Prefix, Step]] = {}
+        self._found: dict[tuple[object, ...], Finding] = {}
+
+    def add(
+        self, exchange: Exchange, name: str | None = None, declarations: Iterable[Declaration] = (), test: str = ""
+    ) -> None:
+        """`name` puts the request into a conversation by hand. No conversation spans two values of `test`."""
+        try:
+            steps = self._simulation.add(exchange)
+        except UnreadableRequest as problem:
+            self._keep(finding("unreadable-request", f"a request to {exchange.url or 'an LLM'}: {problem}"), None)
+            return
+        for step in steps:
+            if name is None:
+                self._linkers[test].link(step)
+            else:
+                step.parent, self._named[name] = self._named.get(name), step
+            self._check(step, declarations)
+
+    def static_prefix(self, step: Step) -> Prefix | None:
+        static = self.statics[step]
+        return self.criteria.recipe.static(step.prompt, static) if static.key else None
+
+    @property
+    def uses(self) -> list[Use]:
+        """The first use of each static prefix that starts a conversation or an agent's part in one."""
+        return [
+            Use(prefix, self.source, step.number, step.prompt.limits.provider)
+            for prefix, step in self._first_uses.values()
+        ]
+
+    @property
+    def notes(self) -> set[str]:
+        return {
+            f"{model or 'A model without a name'} is not in the cache data of {AS_OF}, and got the rules of {assumed}"
+            for model, assumed in {(step.prompt.model, step.prompt.limits.assumed) for step in self.steps}
+            if assumed
+        }
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        for step in self._longest.values():
+            for found in placement.below_minimum(step):
+                self._keep(found, step, self.statics[step].key)
+        if len(self._first_uses) > 1:
+            for found, _ in variants(self.uses, self.criteria.project_holds):
+                self._keep(found, self.steps[(found.request or 1) - 1], found.path)
+        return sorted(self._found.values(), key=lambda found: found.request or 0)
+
+    def _check(self, step: Step, declarations: Iterable[Declaration]) -> None:
+        parent, criteria = step.parent, self.criteria
+        static = self.statics[step] = static_of(step, criteria.boundaries, self.statics[parent] if parent else None)
+        conversation = self.conversations[step] = self.conversations[parent] if parent else len(self._longest) + 1
+        longest = self._longest.setdefault(conversation, step)
+        if step.prompt.tokens(step.cached_end) > longest.prompt.tokens(longest.cached_end):
+            self._longest[conversation] = step
+        for found in (
+            *rejections(step.prompt),
+            *placement.boundary_not_split(step, criteria.boundaries),
+            *placement.dynamic_too_large(step, static, criteria.dynamic_budget),
+            *placement.no_breakpoint(step),
+            *placement.uncached_instructions(step, criteria.dynamic_budget),
+        ):
+            self._keep(found, step, found.message if found.rule == "invalid-breakpoint" else step.prompt.model)
+        if parent is None:
+            self._check_opener(step, static)
+            return
+        found_breaks = breaks(parent, step, self.statics[parent], static)
+        for found in found_breaks:
+            if not self._excuse(found, step, declarations):
+                self.volatile |= found.rule in ("tools-changed", "system-changed") and found.cause in LIVE_CAUSES
+                self._keep(found, step, conversation, found.path if found.rule == "settings-changed" else None)
+        if static.key != self.statics[parent].key:
+            explained = any(found.rule in ("tools-changed", "system-changed") for found in found_breaks)
+            self._check_static(step, compare_with_others=not explained)
+
+    def _check_opener(self, step: Step, static: Static) -> None:
+        self._check_static(step, compare_with_others=True)
+        if not static.key:
+            return
+        if earlier := self._openers.get((step.prompt.model, static.key)):
+            for found in placement.unread_breakpoint(earlier, step):
+                self._keep(found, step, static.key)
+        self._openers[step.prompt.model, static.key] = step
+        start = step.prompt.messages_start
+        if step.sent_at is not None and (blocks := step.prompt.blocks[start : opening_end(step)]):
+            for found in self._live_values(self.criteria.recipe.lead_in(step.prompt, blocks), step, start):
+                found.severity = "warning"
+                self._keep(found, step, found.path)
+
+    def _check_static(self, step: Step, *, compare_with_others: bool) -> None:
+        if not (compare_with_others or step.sent_at is not None) or (prefix := self.static_prefix(step)) is None:
+            return
+        live = [*self._live_values(prefix, step, 0)]
+        for found in live:
+            self._keep(found, step, found.path)
+        if compare_with_others and not live:
+            self._first_uses.setdefault(prefix.hash, (prefix, step))
+
+    def _live_values(self, prefix: Prefix, step: Step, start: int) -> Iterator[Finding]:
+        if step.sent_at is None or not (live := live_value(prefix.entries, step.sent_at, self.criteria.project_holds)):
+            return
+        what = "the current date or time" if live.cause == "clock" else "a temporary path"
+        yield finding(
+            "volatile-prefix",
+            f"the {'static prefix' if prefix.kind == 'static' else 'lead-in'} holds {what}",
+            path=live.entry.path,
+            cause=live.cause,
+            recurring=True,
+            **describe_value(live.entry.text or "", live.start, live.end),
+            **loss_from(step, start + prefix.entries.index(live.entry)),
+        )
+
+    def _excuse(self, found: Finding, step: Step, declarations: Iterable[Declaration]) -> bool:
+        for declaration in declarations:
+            requests = self.excused.get(declaration, set())
+            spent = declaration.times is not None and len(requests - {step.number}) >= declaration.times
+            if found.rule in declaration.rules and not spent:
+                self.excused[declaration] = requests | {step.number}
+                return True
+        return False
+
+    def _keep(self, found: Finding, step: Step | None, *subject: object) -> None:
+        """One cause is one finding, however many requests show it."""
+        first = self._found.setdefault((found.rule, found.severity, *subject), found)
+        if first is not found:
+            first.occurrences += 1
+            first.recurring |= found.rule in BREAK_RULES
+            return
+        found.source, found.request = self.source, step.number if step else None
+        found.group = group_of(found)
+
+
+def group_of(found: Finding) -> str:
+    """Equal for the findings of different tests that one edit would fix."""
+    alike = found.cause in LIVE_CAUSES or found.rule == "prefix-fragmented"
+    where = (found.path, found.line) if found.excerpt else found.message if found.severity == "error" else None
+    return text_digest(repr((found.model, found.cause, where, None if alike else found.excerpt)))
+
+
+def review(exchanges: Iterable[Exchange], source: str = "", criteria: Criteria | None = None) -> Review:
+    result = Review(source, criteria)
+    for exchange in exchanges:
+        result.add(exchange)
+    return result
