@@ -23,9 +23,7 @@ _DATE_AND_TIME = rf"(?:{_WEEKDAY})?(?:{_DATE})(?:(?:T|,? (?:at )?){_TIME})?"
 _COMPACT = r"20\d\d[01]\d[0-3]\d(?:[T_-]?[0-2]\d[0-5]\d[0-5]\dZ?)?"
 _UNIX = r"(?:1[5-9]|2[01])\d{8}(?:\d{3}){0,3}(?:\.\d{1,9})?"
 
-CLOCK = re.compile(
-    rf"(?=[\dJFMASONDTW])(?<!\d)(?:{_DATE_AND_TIME}|{_TIME}|{_COMPACT}|{_UNIX})(?!\d)"
-)
+CLOCK = re.compile(rf"(?=[\dJFMASONDTW])(?<!\d)(?:{_DATE_AND_TIME}|{_TIME}|{_COMPACT}|{_UNIX})(?!\d)")
 UUID = re.compile(r"(?<![0-9A-Fa-f])[0-9A-Fa-f]{8}(-?)(?:[0-9A-Fa-f]{4}\1){3}[0-9A-Fa-f]{12}(?![0-9A-Fa-f])")
 TEMPORARY_PATH = re.compile(
     r"(?<![\w./\\:~-])(?:(?:/private)?/(?:tmp|var/tmp|var/folders)/"

@@ -1,7 +1,7 @@
 """Finds the earlier request whose history a request carries on."""
 
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from difflib import SequenceMatcher
 from itertools import islice
 from operator import attrgetter
@@ -17,6 +17,7 @@ from prefix_snapshot._text import common_length
 # How many earlier requests are tried from each source of candidates. It keeps long traces linear.
 _CANDIDATES = 16
 _ALIKE = 0.8
+_DISTINCTIVE_LENGTH = 20
 _fingerprint = attrgetter("fingerprint")
 
 
@@ -104,14 +105,12 @@ def _carries_on(old: _History, new: _History, matched: int, held: bool | None) -
     if any(block.fingerprint in answered for block in questions):
         return half_reappears or (old.fingerprints[-1] in answered and held is not False)
     # What it asked last is not here as it was sent. So the new request needs a reply that the old one lacks.
-    news = [
-        index
-        for index in range(new.final_turn)
-        if new.blocks[index].role == "assistant" and new.fingerprints[index] not in asked_before
-    ]
+    news = _new_replies(old, new)
     if not news:
         return old.fingerprints == new.fingerprints[: len(old.blocks)] and len(old.blocks) < new.final_turn
-    if half_reappears and (held or not questions or any(block.kind == "result" for block in questions)):
+    # A short reply, such as a label, may as well be a further few-shot example.
+    quoted = held and any(len(new.blocks[index].text) >= _DISTINCTIVE_LENGTH for index in news)
+    if half_reappears and (quoted or not questions or any(block.kind == "result" for block in questions)):
         return True
     reworded = any(
         _alike(question.text, block.text)
@@ -121,6 +120,18 @@ def _carries_on(old: _History, new: _History, matched: int, held: bool | None) -
         if block.role == "user"
     )
     return reworded and (half_reappears or not old.final_turn)
+
+
+def _new_replies(old: _History, new: _History) -> list[int]:
+    """Counts repeats, since a mock gives the same reply again and again."""
+    known = Counter(old.fingerprints[: old.final_turn])
+    indexes = []
+    for index, block in enumerate(new.blocks):
+        if block.role == "assistant":
+            known[block.fingerprint] -= 1
+            if known[block.fingerprint] < 0:
+                indexes.append(index)
+    return indexes
 
 
 def _alike(first: str, second: str) -> bool:

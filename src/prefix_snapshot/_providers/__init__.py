@@ -13,6 +13,7 @@ from prefix_snapshot._providers.reply import Reply
 
 
 class WireFormat(Protocol):
+    __name__: str
     ROUTE: re.Pattern[str]
 
     def recognises(self, body: Json) -> bool:
@@ -57,7 +58,10 @@ def read_exchange(exchange: Exchange) -> Reading:
         if not url:
             wire_format = next((candidate for candidate in _FORMATS if candidate.recognises(body)), None)
         if wire_format:
-            return Reading(wire_format.read(body, url, exchange.betas), wire_format.read_reply)
+            prompts = wire_format.read(body, url, exchange.betas)
+            for prompt in prompts:
+                prompt.wire_format = wire_format.__name__
+            return Reading(prompts, wire_format.read_reply)
     except RecursionError:
         raise UnreadableRequest("its body is nested too deeply") from None
     except ValueError:

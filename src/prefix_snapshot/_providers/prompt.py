@@ -55,6 +55,7 @@ class Prompt:
     automatic: str | None = None
     """The TTL of the breakpoint that the provider places by itself, if it does."""
     platform: str = "direct"
+    wire_format: str = ""
     continues: str | None = None
     """The response whose history the server puts ahead of the messages."""
     thread: str | None = None

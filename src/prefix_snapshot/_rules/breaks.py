@@ -91,7 +91,9 @@ class _Pair:
         if self.old.model != self.new.model:
             message = f"history from {self.earlier} on {self.old.model} moves to {self.new.model}"
             return finding("model-changed", message, path="model", **loss(self.parent, 0))
-        if tools_differ and (not self.new.system_start or self._resumes_tools()):
+        if self.old.wire_format != self.new.wire_format and (tools_differ or self.old.settings != self.new.settings):
+            how = "through another API"
+        elif tools_differ and (not self.new.system_start or self._resumes_tools()):
             how = "with the tools back" if self.new.system_start else "without any tool"
         elif system_differs and wholly_different(_system_text(self.old), _system_text(self.new)):
             how = "under a different prompt"

@@ -137,7 +137,7 @@ RULES = {
     ),
     "side-call-uncached": Rule(
         "warning",
-        "Cached history is sent under a wholly different prompt, or without any tool.",
+        "Cached history is sent under a wholly different prompt, without any tool, or through another API.",
         "A hand-off or a summariser with a prefix of its own pays for the whole history again.",
         f"Keep the conversation's tools and system text, and append the new task as a message.\n{_DECLARE}",
     ),

@@ -1,0 +1,15 @@
+"""`prefix-snapshot explain`."""
+
+from textwrap import indent
+
+from prefix_snapshot._rules.catalog import RULES, rule_id
+
+
+def explain(spelling: str | None) -> str:
+    if spelling is None:
+        return "\n".join(f"{name:<24}{rule.severity:<9}{rule.when}" for name, rule in RULES.items())
+    name = rule_id(spelling, "explain")
+    rule = RULES[name]
+    sections = {"When": rule.when, "Why": rule.why, "Fix": rule.fix, "Provider docs": "\n".join(rule.references)}
+    paragraphs = [f"{title}:\n{indent(body, '  ')}" for title, body in sections.items() if body]
+    return "\n\n".join([f"{name} ({rule.severity} by default)", *paragraphs])

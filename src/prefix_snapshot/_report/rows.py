@@ -1,0 +1,15 @@
+"""A review's requests as rows of a report."""
+
+from prefix_snapshot._report.model import BreakpointMark, RequestRow
+from prefix_snapshot._rules.review import Review
+
+
+def request_rows(review: Review) -> list[RequestRow]:
+    rows = []
+    for step in review.steps:
+        prompt = step.prompt
+        marks = [BreakpointMark(prompt.path(end - 1), prompt.tokens(end), ttl) for end, ttl, _ in step.breakpoints]
+        place = review.source, step.number, review.conversations[step]
+        usage = step.predicted, step.reply.usage
+        rows.append(RequestRow(*place, prompt.limits.provider, prompt.model, *usage, tuple(marks)))
+    return rows

@@ -1,0 +1,59 @@
+"""Loads YAML that nobody vouches for."""
+
+from typing import Any
+
+import yaml
+
+from prefix_snapshot._decoding import NESTING_LIMIT
+from prefix_snapshot._errors import InputError
+
+_NODE_SIZE = 16
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """vcrpy tags some values with Python types. They are read as plain data, and never constructed."""
+
+    def untagged(self, node: yaml.Node) -> Any:
+        if isinstance(node, yaml.ScalarNode):
+            return self.construct_scalar(node)
+        return self.construct_sequence(node) if isinstance(node, yaml.SequenceNode) else self.construct_mapping(node)
+
+
+_Loader.add_constructor(None, _Loader.untagged)
+
+
+def load(content: bytes, path: str, size_limit: int) -> Any:
+    try:
+        _check_limits(content, path, size_limit)
+        return yaml.load(content, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path}: the file is not UTF-8 text, or holds a control character") from None
+
+
+def _check_limits(content: bytes, path: str, size_limit: int) -> None:
+    """libyaml builds a document by recursion, and a few aliases can stand for gigabytes."""
+    size = 0
+    anchored: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    for event in yaml.parse(content, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, size))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            size += _NODE_SIZE
+            anchored[anchor] = size - start
+        elif isinstance(event, yaml.ScalarEvent):
+            anchored[event.anchor] = _NODE_SIZE + len(event.value)
+            size += anchored[event.anchor]
+        elif isinstance(event, yaml.AliasEvent):
+            size += anchored.get(event.anchor, 0)
+        if len(open_collections) > NESTING_LIMIT:
+            problem = f"nested deeper than the limit of {NESTING_LIMIT} levels"
+        elif size > size_limit:
+            problem = f"with its aliases the cassette is over the limit of {size_limit >> 20} MiB"
+        else:
+            continue
+        raise InputError(f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}: {problem}")
