@@ -1,6 +1,8 @@
 """Fail CI when a change breaks an LLM provider's prompt cache.
 
 Only `PrefixExtension` and the `layout` module are public. Everything with a leading underscore may change.
+
+PYTEST_DONT_REWRITE
 """
 
 from typing import TYPE_CHECKING

@@ -1,10 +1,8 @@
 """The cached messages that conversations start from: few-shot examples, or a document ahead of the question."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 
-from prefix_snapshot._cache.history import STORED_HISTORY
 from prefix_snapshot._cache.simulation import Step
 from prefix_snapshot._live_values import first_live_value
 from prefix_snapshot._providers.blocks import Block, text_block
@@ -12,7 +10,6 @@ from prefix_snapshot._providers.models import Scheme
 
 _CONTEXT_TAGS = ("<system-reminder>", "<dynamic_context>")
 _LONG_TEXT = 500
-_QUOTABLE_LENGTH = 20
 
 
 def cached_messages_end(step: Step) -> int:
@@ -21,22 +18,6 @@ def cached_messages_end(step: Step) -> int:
     if prompt.limits.scheme is Scheme.MARKERS or not step.breakpoints or step.breakpoints[-1].explicit:
         return max(step.cached_end, prompt.messages_start)
     return max([prompt.final_start, *(point.position for point in step.breakpoints if point.explicit)])
-
-
-def quotes(block: Block, replies: Collection[str]) -> bool:
-    return any(len(reply) >= _QUOTABLE_LENGTH and reply in block.text for reply in replies)
-
-
-def holds_reply(step: Step, replies: Collection[str]) -> bool:
-    """Whether a conversation's first request carries something that a model said earlier."""
-    for block in step.prompt.blocks[step.prompt.messages_start :] if replies or step.prompt.continues else ():
-        if block.role == "assistant":
-            said = block.text.partition(" ")[2] if block.kind == "call" else block.text
-            if said.strip() in replies or block.text == STORED_HISTORY:
-                return True
-        if quotes(block, replies):
-            return True
-    return False
 
 
 def opening_end(step: Step) -> int:

@@ -14,8 +14,9 @@ from prefix_snapshot._text import encoded
 Kind = Literal["tool", "text", "call", "result", "thinking", "media", "other"]
 
 # Weights are bytes of prose. JSON takes more tokens for its length, and media have a flat size.
-_JSON_WEIGHT = 1.25
+_JSON_WEIGHT = 1.35
 _BLOCK_WEIGHT = 16
+_TOOL_TURN_WEIGHT = 100
 MEDIA_WEIGHT = 5000
 
 compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
@@ -72,7 +73,8 @@ def block(role: str, kind: Kind, text: str, ids: Any = "", *, gist: str | None =
     fingerprint = 0 if kind == "thinking" else xxh3_64_intdigest(essence, role == "assistant") or 1
     weight = weight or int(len(data) * (1 if kind in ("text", "thinking") else _JSON_WEIGHT))
     trait = "thinking" if kind == "thinking" else ""
-    return Block(role, kind, label, text, digest, fingerprint, weight + _BLOCK_WEIGHT, trait=trait)
+    framing = _TOOL_TURN_WEIGHT if kind in ("call", "result") else _BLOCK_WEIGHT
+    return Block(role, kind, label, text, digest, fingerprint, weight + framing, trait=trait)
 
 
 def text_block(role: str, text: Any, extras: Json | None = None) -> Block:

@@ -49,6 +49,8 @@ class Report:
     """None where no store takes part, as in `analyze`."""
     notes: list[str] = field(default_factory=list)
     """What limits the result, such as a model whose rules are not known."""
+    checks_requests: bool = True
+    """False for the gate, which reads the store alone."""
 
     @property
     def errors(self) -> int:

@@ -1,7 +1,8 @@
-"""A review's requests as rows of a report."""
+"""Requests and declarations as rows of a report."""
 
-from prefix_snapshot._report.model import BreakpointMark, RequestRow
+from prefix_snapshot._report.model import BreakpointMark, Invalidation, RequestRow
 from prefix_snapshot._rules.review import Review
+from prefix_snapshot._store.records import Declaration
 
 
 def request_rows(review: Review) -> list[RequestRow]:
@@ -13,3 +14,8 @@ def request_rows(review: Review) -> list[RequestRow]:
         usage = step.predicted, step.reply.usage
         rows.append(RequestRow(*place, prompt.limits.provider, prompt.model, *usage, tuple(marks)))
     return rows
+
+
+def invalidation_row(declaration: Declaration) -> Invalidation:
+    names = dict.fromkeys(change.name for change in declaration.changes)
+    return Invalidation(declaration.reason, tuple(names), declaration.date)

@@ -21,8 +21,8 @@ _LIKELY_CAUSES = {
 
 
 def headline(finding: Finding) -> str:
-    place = _joined(finding.request and f"request {finding.request}", finding.path)
-    return inert(f"{finding.rule}: {finding.message}" + (f" ({place})" if place else ""))
+    place = position(finding)
+    return inert(f"{finding.rule}: {finding.message}" + (f", at {place}" if place else ""))
 
 
 def details(cause: list[Finding]) -> str:
@@ -40,7 +40,7 @@ def render(report: Report) -> str:
 
 def summary(report: Report) -> list[str]:
     lines = [
-        f"{traffic(report)}; {tally(report)}",
+        "; ".join(filter(None, [traffic(report), tally(report)])),
         *bounded([f"declared: {_declaration(each)}" for each in merged_invalidations(report)], "declarations"),
         *bounded([f"note: {note}" for note in dict.fromkeys(report.notes)], "notes", limit=20),
         verification(report),
@@ -56,7 +56,7 @@ def verdict(report: Report) -> str:
 
 
 def traffic(report: Report) -> str:
-    line = counted(len(report.requests), "request")
+    line = counted(len(report.requests), "request") if report.checks_requests else ""
     if report.requests:
         line += f", hit rate {hit_rate(report.predicted)} predicted"
     if report.observed.total:

@@ -55,8 +55,6 @@ class Review:
         """Each request's conversation, counted from 1."""
         self.excused: dict[Declaration, set[int]] = {}
         """The requests that each declaration excused."""
-        self.volatile = False
-        """Whether a static prefix changed with the clock or an id from one turn to the next."""
         self._simulation = Simulation()
         self.steps = self._simulation.steps
         self._linkers: defaultdict[str, Linker] = defaultdict(Linker)
@@ -133,7 +131,6 @@ class Review:
         found_breaks = breaks(parent, step, self.statics[parent], static)
         for found in found_breaks:
             if not self._excuse(found, step, declarations):
-                self.volatile |= found.rule in ("tools-changed", "system-changed") and found.cause in LIVE_CAUSES
                 self._keep(found, step, conversation, found.path if found.rule == "settings-changed" else None)
         if static.key != self.statics[parent].key:
             explained = any(found.rule in ("tools-changed", "system-changed") for found in found_breaks)
@@ -201,10 +198,3 @@ def group_of(found: Finding) -> str:
     alike = found.cause in LIVE_CAUSES or found.rule == "prefix-fragmented"
     where = (found.path, found.line) if found.excerpt else found.message if found.severity == "error" else None
     return text_digest(repr((found.model, found.cause, where, None if alike else found.excerpt)))
-
-
-def review(exchanges: Iterable[Exchange], source: str = "", criteria: Criteria | None = None) -> Review:
-    result = Review(source, criteria)
-    for exchange in exchanges:
-        result.add(exchange)
-    return result

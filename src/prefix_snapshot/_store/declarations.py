@@ -1,0 +1,39 @@
+"""New declarations, and the earlier ones that may serve again."""
+
+import secrets
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from prefix_snapshot._credentials import without_keys
+from prefix_snapshot._errors import InputError
+from prefix_snapshot._store.moves import Move
+from prefix_snapshot._store.naming import slug
+from prefix_snapshot._store.records import CACHED_MESSAGES, UNCACHED, UNREADABLE, Change, Declaration, Store
+
+
+def checked_reason(reason: object, where: str) -> str:
+    if not isinstance(reason, str) or not reason.strip():
+        raise InputError(f"{where} needs a reason: a few words on why the cache has to be written again")
+    return without_keys(reason.strip())
+
+
+def change_for(move: Move, before: Store) -> Change:
+    subject = move.old
+    if move.old == CACHED_MESSAGES:
+        subject = next(each.prefixes[0] for each in before.tests[move.test] if each.messages and each.messages.cached)
+    return Change(before.names.get(subject, UNCACHED), None if move.old.startswith(UNREADABLE) else move.old, move.new)
+
+
+def reusable(store: Store) -> set[tuple[str | None, str | None]]:
+    """The declared changes whose two ends are both stored: enough to finish a partial update."""
+    changes = (change for declaration in store.declarations.values() for change in declaration.changes)
+    return {(old, new) for _, old, new in changes if old in store.prefixes and new in store.prefixes}
+
+
+def new_declaration(reason: str, changes: Iterable[Change], earlier: Iterable[Declaration]) -> tuple[str, Declaration]:
+    """The name has a random part, so that two branches never add the same file."""
+    declaration = Declaration(reason, datetime.now(UTC).date().isoformat(), tuple(sorted(set(changes), key=repr)))
+    taken = set(earlier)
+    while declaration in taken:
+        declaration = declaration._replace(repeat=declaration.repeat + 1)
+    return f"{declaration.date}-{slug(declaration.changes[0].name)}-{secrets.token_hex(4)}", declaration

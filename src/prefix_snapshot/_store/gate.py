@@ -1,0 +1,95 @@
+"""Finds what left the store since a base commit without a declaration."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from prefix_snapshot._store.declarations import change_for, reusable
+from prefix_snapshot._store.moves import Move, Pairing, moves
+from prefix_snapshot._store.records import UNCACHED, UNREADABLE, Change, Declaration, Store
+
+Stores = Mapping[str, Store]
+"""By their folder within the repository."""
+
+
+class Undeclared(NamedTuple):
+    change: Change
+    test: str
+    """Empty if the prefix left together with its tests."""
+    folder: str
+    """The store that should hold the declaration."""
+
+
+def merged(stores: Iterable[Store]) -> Store:
+    whole = Store()
+    for store in stores:
+        whole.prefixes |= store.prefixes
+        whole.names |= store.names
+        whole.declarations |= store.declarations
+        for test, record in store.tests.items():
+            whole.tests[test] = whole.tests.get(test, ()) + record
+    return whole
+
+
+def only_in(store: Store, other: Store) -> list[Declaration]:
+    """A declaration that was renamed, copied or edited is still the old one."""
+    contents = set(other.declarations.values())
+    return [
+        each for name, each in store.declarations.items() if name not in other.declarations and each not in contents
+    ]
+
+
+def undeclared(bases: Stores, heads: Stores) -> list[Undeclared]:
+    base, head = merged(bases.values()), merged(heads.values())
+    known, stored = base.prefixes | head.prefixes, head.held()
+    cover = _Cover(base, head)
+    found = []
+    accounted = set()
+    for folder, store in heads.items():
+        # A store in a new place answers for all the old ones, or a copy left behind would hide an edit.
+        before = bases.get(folder, base)
+        for move in moves(before.tests, store.tests, known):
+            accounted |= {move.old, move.new}
+            if not cover.covers(move, stored):
+                found.append(Undeclared(change_for(move, before), move.test, folder))
+
+    left = {digest for digest in base.held() - stored - accounted if not digest.startswith(UNREADABLE)}
+    ends = {digest: cover.ends(digest) & {*stored, UNCACHED, None} for digest in left}
+    arrived = stored - base.held() - accounted - set().union(*ends.values())
+    for old, new in Pairing(known).pairs((digest for digest in left if not ends[digest]), frozenset(arrived)):
+        if new not in cover.new_hashes:
+            home = next(folder for folder, store in bases.items() if old in store.names)
+            found.append(
+                Undeclared(Change(base.names[old], old, new), "", home if home in heads else min(heads or bases))
+            )
+    return found
+
+
+class _Cover:
+    """The changes that count since the base: new declarations, reverted ones, and those of a partial update."""
+
+    def __init__(self, base: Store, head: Store) -> None:
+        added = [(old, new) for each in only_in(head, base) for _, old, new in each.changes]
+        reverted = [(new, old) for each in only_in(base, head) for _, old, new in each.changes if old]
+        self.new_hashes = {new for _, new in added} | {new for old, new in reverted if old is None}
+        self.new_hashes -= {None, UNCACHED}
+        self._next = defaultdict(set)
+        for old, new in (*added, *reverted, *reusable(base)):
+            if old:
+                self._next[old].add(new)
+
+    def covers(self, move: Move, stored: set[str]) -> bool:
+        if move.old.startswith(UNREADABLE) or move.new in self.new_hashes:
+            return True
+        ends = self.ends(move.old)
+        if None in ends and (move.new in (None, UNCACHED) or move.old not in stored):
+            return True
+        return bool(ends & (move.gained if move.new else stored))
+
+    def ends(self, digest: str) -> set[str | None]:
+        """Where the declared changes lead from a hash, in any number of steps."""
+        reached: set[str | None] = set()
+        frontier: set[str | None] = {digest}
+        while frontier := {new for old in frontier if old for new in self._next.get(old, ())} - reached:
+            reached |= frontier
+        return reached

@@ -1,0 +1,82 @@
+"""Which test functions leave a prefix between two states of the store, and for which other."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from prefix_snapshot._cache.prefix import Prefix
+from prefix_snapshot._store.prefix_diff import likeness
+from prefix_snapshot._store.records import CACHED_MESSAGES, UNCACHED, Conversation, Record, function_of, hashes_of
+
+_CANDIDATES = 32
+
+
+class Move(NamedTuple):
+    test: str
+    old: str
+    new: str | None
+    """The likeliest successor."""
+    gained: frozenset[str]
+    """All that could be the successor."""
+
+
+def moves(before: Mapping[str, Record], after: Mapping[str, Record], prefixes: Mapping[str, Prefix]) -> Iterator[Move]:
+    """A function that is not in `after` at all has not moved."""
+    cases = defaultdict(list)
+    for test in sorted(before.keys() | after.keys()):
+        cases[function_of(test)].append(test)
+    pairing = Pairing(prefixes)
+    for tests in cases.values():
+        old = [conversation for test in tests for conversation in before.get(test, ())]
+        new = [conversation for test in tests for conversation in after.get(test, ())]
+        if old == new or not any(test in after for test in tests):
+            continue
+        left = hashes_of(old) - hashes_of(new)
+        unexplained = set(left)
+        for test in tests if left else ():
+            if test in before and test in after:
+                gained = _used(after[test]) - _used(before[test])
+                for digest, successor in pairing.pairs(left & hashes_of(before[test]), gained):
+                    unexplained.discard(digest)
+                    yield Move(test, digest, successor, gained)
+        gained = _used(new) - _used(old)
+        for digest, successor in pairing.pairs(unexplained, gained):
+            yield Move(function_of(tests[0]), digest, successor, gained)
+        if _caches_messages(old) and not _caches_messages(new) and hashes_of(each for each in new if each.messages):
+            test = next(test for test in tests if _caches_messages(before.get(test, ())))
+            yield Move(test, CACHED_MESSAGES, UNCACHED, frozenset({UNCACHED}))
+
+
+class Pairing:
+    """Gives each prefix that left its own successor, the most alike first."""
+
+    def __init__(self, prefixes: Mapping[str, Prefix]) -> None:
+        self._prefixes = prefixes
+        self._scores: dict[tuple[str, str], float] = {}
+
+    def pairs(self, left: Iterable[str], gained: frozenset[str]) -> list[tuple[str, str | None]]:
+        successors: dict[str, str | None] = dict.fromkeys(sorted(left), UNCACHED if UNCACHED in gained else None)
+        free = sorted(gained - {UNCACHED})
+        olds = list(successors)
+        for start in range(0, len(olds), _CANDIDATES):
+            waiting = olds[start : start + _CANDIDATES]
+            options = [(old, new) for old in waiting for new in free[:_CANDIDATES] if self._score((old, new)) >= 0]
+            for old, new in sorted(options, key=self._score, reverse=True):
+                if old in waiting and new in free[:_CANDIDATES]:
+                    successors[old] = new
+                    waiting.remove(old)
+                    free.remove(new)
+        return list(successors.items())
+
+    def _score(self, pair: tuple[str, str]) -> float:
+        if pair not in self._scores:
+            self._scores[pair] = likeness(self._prefixes, *pair)
+        return self._scores[pair]
+
+
+def _used(conversations: Iterable[Conversation]) -> frozenset[str]:
+    return frozenset(digest for conversation in conversations for digest in conversation.hashes)
+
+
+def _caches_messages(conversations: Iterable[Conversation]) -> bool:
+    return any(conversation.messages and conversation.messages.cached for conversation in conversations)
