@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from openai.types.chat import ChatCompletionMessage
 
 from prefix_snapshot._exchange import Exchange
-from prefix_snapshot._rules.review import review
 from prefix_snapshot.layout import mark_recent_messages, split_system, with_dynamic_context
+from tests.reviewing import review
 
 CLAUDE = "claude-sonnet-4-6"
 SENTINEL = "__GEODE_PROMPT_CACHE_BOUNDARY__"

@@ -55,7 +55,7 @@ def test_a_missing_extra_gives_its_install_command(tmp_path, monkeypatch, name, 
 
 
 def test_a_name_that_the_file_system_refuses(tmp_path):
-    with pytest.raises(InputError, match="cannot write the report"):
+    with pytest.raises(InputError, match="cannot write"):
         write_report(full_report(), tmp_path / f"{'x' * 300}.json")
 
 

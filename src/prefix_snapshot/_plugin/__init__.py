@@ -1,0 +1,75 @@
+"""The pytest entry point. It is loaded by every run, so all that does work is imported only when asked for."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+from prefix_snapshot._plugin import options
+from prefix_snapshot._store import SUFFIX
+
+if TYPE_CHECKING:
+    from prefix_snapshot._offline import StandIn
+    from prefix_snapshot._plugin.prefix_cache import PrefixCache
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    options.add_to(parser)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest may read the clock or make a client as it is imported."""
+    orders = os.environ.pop(options.PROBE_VARIABLE, None)
+    if orders:
+        from prefix_snapshot._plugin.probed_run import ProbedRun
+
+        early_config.pluginmanager.register(ProbedRun(orders), options.PROBED_RUN)
+    if orders or early_config.known_args_namespace.prefix_offline:
+        from prefix_snapshot._plugin.standing_in import standing_in
+
+        standing_in(early_config).start_for_all_tests()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for marker in options.MARKERS:
+        config.addinivalue_line("markers", marker)
+    # Or syrupy would delete our files as unused, if its own snapshots share the folder.
+    config.option.ignore_file_extensions = [*(config.getoption("ignore_file_extensions", None) or ()), SUFFIX]
+    if config.option.prefix_offline:
+        # For a plugin that a conftest loads, this is the first chance.
+        from prefix_snapshot._plugin.standing_in import standing_in
+
+        standing_in(config).start_for_all_tests()
+    if options.is_on(config):
+        from prefix_snapshot._plugin.assembly import turn_on
+
+        turn_on(config)
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if any(not options.FIXTURES.isdisjoint(getattr(item, "fixturenames", ())) for item in session.items):
+        from prefix_snapshot._plugin.assembly import prepare_fixtures
+
+        prepare_fixtures(session.config)
+
+
+@pytest.fixture
+def prefix_cache(request: pytest.FixtureRequest) -> "PrefixCache":
+    """This test's LLM requests, and what the provider's prompt cache would do with them."""
+    from prefix_snapshot._plugin.assembly import prepare_fixtures
+    from prefix_snapshot._plugin.prefix_cache import PrefixCache
+
+    return PrefixCache(prepare_fixtures(request.config).watch(request.node))
+
+
+@pytest.fixture
+def prefix_provider(request: pytest.FixtureRequest) -> "Iterator[StandIn]":
+    """A stand-in that answers this test's LLM calls, with no key and no network."""
+    from prefix_snapshot._plugin.assembly import prepare_fixtures
+    from prefix_snapshot._plugin.standing_in import standing_in
+
+    prepare_fixtures(request.config).watch(request.node)
+    with standing_in(request.config).for_this_test() as stand_in:
+        yield stand_in

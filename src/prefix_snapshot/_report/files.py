@@ -28,6 +28,10 @@ def check_destination(path: Path) -> None:
         raise _refusal(path, f"its name must end in one of {', '.join(_RENDERERS)}")
     if suffix in _EXTRAS:
         require_extra(*_EXTRAS[suffix])
+    check_writable(path)
+
+
+def check_writable(path: Path) -> None:
     with _file_errors(path):
         if path.is_dir():
             raise _refusal(path, "it is a folder")
@@ -38,10 +42,13 @@ def check_destination(path: Path) -> None:
 
 def write_report(report: Report, path: Path) -> None:
     check_destination(path)
-    content = _RENDERERS[path.suffix.lower()](report)
+    write_text(path, _RENDERERS[path.suffix.lower()](report).rstrip("\n") + "\n")
+
+
+def write_text(path: Path, content: str) -> None:
     with _file_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(content.rstrip("\n") + "\n", encoding="utf-8", newline="\n")
+        path.write_text(content, encoding="utf-8", newline="\n")
 
 
 @contextmanager
@@ -53,4 +60,4 @@ def _file_errors(path: Path) -> Iterator[None]:
 
 
 def _refusal(path: Path, reason: str) -> InputError:
-    return InputError(inert(f"cannot write the report {path}: {reason}"))
+    return InputError(inert(f"cannot write {path}: {reason}"))

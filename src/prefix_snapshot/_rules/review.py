@@ -36,7 +36,7 @@ class Criteria:
 
 
 @dataclass(eq=False)
-class Declaration:
+class Excuse:
     """A break that a test declares as deliberate."""
 
     reason: str
@@ -53,8 +53,8 @@ class Review:
         self.statics: dict[Step, Static] = {}
         self.conversations: dict[Step, int] = {}
         """Each request's conversation, counted from 1."""
-        self.excused: dict[Declaration, set[int]] = {}
-        """The requests that each declaration excused."""
+        self.excused: dict[Excuse, set[int]] = {}
+        """The requests that each one excused."""
         self._simulation = Simulation()
         self.steps = self._simulation.steps
         self._linkers: defaultdict[str, Linker] = defaultdict(Linker)
@@ -64,9 +64,7 @@ class Review:
         self._first_uses: dict[str, tuple[Prefix, Step]] = {}
         self._found: dict[tuple[object, ...], Finding] = {}
 
-    def add(
-        self, exchange: Exchange, name: str | None = None, declarations: Iterable[Declaration] = (), test: str = ""
-    ) -> None:
+    def add(self, exchange: Exchange, name: str | None = None, excuses: Iterable[Excuse] = (), test: str = "") -> None:
         """`name` puts the request into a conversation by hand. No conversation spans two values of `test`."""
         try:
             steps = self._simulation.add(exchange)
@@ -78,7 +76,7 @@ class Review:
                 self._linkers[test].link(step)
             else:
                 step.parent, self._named[name] = self._named.get(name), step
-            self._check(step, declarations)
+            self._check(step, excuses)
 
     def static_prefix(self, step: Step) -> Prefix | None:
         static = self.statics[step]
@@ -110,7 +108,7 @@ class Review:
                 self._keep(found, self.steps[(found.request or 1) - 1], found.path)
         return sorted(self._found.values(), key=lambda found: found.request or 0)
 
-    def _check(self, step: Step, declarations: Iterable[Declaration]) -> None:
+    def _check(self, step: Step, excuses: Iterable[Excuse]) -> None:
         parent, criteria = step.parent, self.criteria
         static = self.statics[step] = static_of(step, criteria.boundaries, self.statics[parent] if parent else None)
         conversation = self.conversations[step] = self.conversations[parent] if parent else len(self._longest) + 1
@@ -126,11 +124,16 @@ class Review:
         ):
             self._keep(found, step, found.message if found.rule == "invalid-breakpoint" else step.prompt.model)
         if parent is None:
+            # A summary in place of the whole history looks like a new conversation. Declaring it is still right.
+            if (step.prompt.model, static.key) in self._openers:
+                for excuse in excuses:
+                    if "messages-changed" in excuse.rules:
+                        self.excused.setdefault(excuse, set())
             self._check_opener(step, static)
             return
         found_breaks = breaks(parent, step, self.statics[parent], static)
         for found in found_breaks:
-            if not self._excuse(found, step, declarations):
+            if not self._excuse(found.rule, step, excuses):
                 self._keep(found, step, conversation, found.path if found.rule == "settings-changed" else None)
         if static.key != self.statics[parent].key:
             explained = any(found.rule in ("tools-changed", "system-changed") for found in found_breaks)
@@ -173,12 +176,12 @@ class Review:
             **loss_from(step, start + prefix.entries.index(live.entry)),
         )
 
-    def _excuse(self, found: Finding, step: Step, declarations: Iterable[Declaration]) -> bool:
-        for declaration in declarations:
-            requests = self.excused.get(declaration, set())
-            spent = declaration.times is not None and len(requests - {step.number}) >= declaration.times
-            if found.rule in declaration.rules and not spent:
-                self.excused[declaration] = requests | {step.number}
+    def _excuse(self, rule: str, step: Step, excuses: Iterable[Excuse]) -> bool:
+        for excuse in excuses:
+            requests = self.excused.get(excuse, set())
+            spent = excuse.times is not None and len(requests - {step.number}) >= excuse.times
+            if rule in excuse.rules and not spent:
+                self.excused[excuse] = requests | {step.number}
                 return True
         return False
 

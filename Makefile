@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: demo test lint coverage test-integrations test-lowest test-package oracle bench
+
+demo: $(VENV)/.ready
+	sh examples/demo.sh
+
+test: $(VENV)/.ready
+	$(VENV)/bin/pytest --prefix-snapshot -n auto --maxprocesses 4 $(ARGS)
+
+lint: $(VENV)/.ready
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports
+
+coverage: $(VENV)/.ready
+	$(VENV)/bin/coverage erase
+	$(VENV)/bin/coverage run -m pytest -q -n auto --maxprocesses 4
+	$(VENV)/bin/coverage combine -q
+	$(VENV)/bin/coverage report
+
+test-integrations:
+	tests/integrations/run
+
+# The lowest version of each direct dependency that pyproject.toml allows.
+test-lowest:
+	$(MAKE) test VENV=.venv-lowest RESOLUTION=lowest-direct
+
+test-package: $(VENV)/.ready
+	sh tests/package.sh
+
+oracle: $(VENV)/.ready
+	oracle/run
+
+bench: $(VENV)/.ready
+	benchmarks/run
+
+$(VENV)/.ready: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check uv
+	$(VENV)/bin/uv pip install --quiet --python $(VENV) --compile-bytecode --resolution $(or $(RESOLUTION),highest) \
+		--editable '.[all]' --group dev
+	touch $@

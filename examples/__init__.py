@@ -1,0 +1,1 @@
+"""Small applications with real SDK clients, and the tests that guard their prompt caches."""

@@ -1,0 +1,39 @@
+#!/bin/sh
+# Run from the repository's root, with pytest on PATH. The edit is made in a scratch copy.
+set -eu
+
+step() { printf '\n== %s\n\n' "$1"; }
+fail() { printf '\nThe demo went wrong: %s\n' "$1" >&2; exit 1; }
+run() {
+    printf '$ pytest examples'
+    for word; do
+        case $word in *' '*) printf ' "%s"' "$word" ;; *) printf ' %s' "$word" ;; esac
+    done
+    printf '\n'
+    pytest examples -q "$@"
+}
+
+step "1. The examples match their snapshots"
+run --prefix-snapshot
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cp -R examples snapshots pyproject.toml "$scratch"
+find "$scratch" -name __pycache__ -prune -exec rm -rf {} +
+cd "$scratch"
+
+step '2. In a scratch copy, "verify" becomes "double-check" in the STATIC prompt'
+sed 's/verify/double-check/' examples/prompts/support.md >edited.md
+mv edited.md examples/prompts/support.md
+status=0
+run --prefix-snapshot >failure.log || status=$?
+cat failure.log
+[ "$status" -eq 1 ] || fail "pytest exited with $status, and not with 1"
+grep -q 'snapshot-drift' failure.log || fail "the failure is not snapshot-drift"
+
+step "3. The change is declared"
+run --prefix-snapshot-update --prefix-reason "Reword the refund rule"
+grep -rl "Reword the refund rule" snapshots/invalidations || fail "no declaration was written"
+
+step "4. The examples pass again"
+run --prefix-snapshot

@@ -1,0 +1,108 @@
+"""Fails a test on its error findings, and sends its result on."""
+
+from collections.abc import Generator
+
+import pytest
+
+from prefix_snapshot._cache.prefix import Prefix
+from prefix_snapshot._plugin.judge import Judge
+from prefix_snapshot._plugin.ledger import Ledger
+from prefix_snapshot._plugin.project import Project
+from prefix_snapshot._plugin.recording import Recording
+from prefix_snapshot._plugin.results import Parcel, Result
+from prefix_snapshot._report import text
+
+
+class Checking:
+    def __init__(self, project: Project, recording: Recording, judge: Judge) -> None:
+        self._project = project
+        self._recording = recording
+        self._judge = judge
+        self._parcel = Parcel()
+        self._prefixes: list[Prefix] = []
+        self._sent: set[str] = set()
+        self._verdict: Result | None = None
+        """That of the phase that has just run, until its report says whether the test itself passed."""
+        self._failure: BaseException | None = None
+        self._in_call = False
+        recording.on_fixture_done = self._fixture_done
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        """Failing here, and not in a report, makes it FAILED and lets xfail, JUnit and reruns work as usual."""
+        self._in_call = True
+        try:
+            yield
+        finally:
+            self._in_call = False
+            self._judge_phase(self._recording.test, item)
+        self._fail_on_errors()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
+        try:
+            yield
+        finally:
+            self._judge_phase(self._recording.teardown, item)
+        self._fail_on_errors()
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        # A TestCase keeps its own failure back until here.
+        failed_by_us = report.failed and call.excinfo is not None and call.excinfo.value is self._failure
+        passed = report.passed or failed_by_us
+        verdict, self._verdict, self._failure = self._verdict, None, None
+        parcel, test = self._parcel, self._recording.test
+        # A subtest's report comes while the test still runs, and skipping one does no harm.
+        if test and not passed and (report.failed or not self._in_call):
+            test.passed = False
+        if verdict:
+            parcel.results.append(verdict if test and test.passed else _unchecked(verdict))
+        if call.when == "teardown":
+            parcel.finished, parcel.spoiled = self._project.id_of(item), not passed
+        if not passed:
+            parcel.unused_fixtures += getattr(item, "fixturenames", ())
+        if parcel.results or parcel.finished:
+            self._send(report)
+        return report
+
+    def _judge_phase(self, ledger: Ledger | None, item: pytest.Item) -> None:
+        if ledger and self._judge.concerns(ledger):
+            names = getattr(item, "fixturenames", ())
+            fixtures = [each for definition, each in self._recording.fixtures.items() if definition.argname in names]
+            self._verdict, prefixes = self._judge.result(ledger, fixtures)
+            self._prefixes += prefixes
+
+    def _fail_on_errors(self) -> None:
+        __tracebackhide__ = True
+        if not (self._verdict and self._recording.test and self._recording.test.passed):
+            return
+        findings = self._verdict.findings + ([] if self._project.settings.update else self._verdict.drift)
+        if errors := [text.headline(found) for found in findings if found.severity == "error"]:
+            self._failure = pytest.fail.Exception("\n".join(text.bounded(errors, "errors")), pytrace=False)
+            raise self._failure
+
+    def _fixture_done(self, ledger: Ledger) -> None:
+        if self._judge.concerns(ledger):
+            result, prefixes = self._judge.result(ledger, self._recording.fixtures.values())
+            self._parcel.results.append(result if ledger.passed else _unchecked(result))
+            self._prefixes += prefixes
+
+    def _send(self, report: pytest.TestReport) -> None:
+        self._parcel.prefixes = list(
+            {each.hash: each for each in self._prefixes if each.hash not in self._sent}.values()
+        )
+        # A rerun plugin drops the teardown report of a failed attempt.
+        if report.when == "call":
+            self._sent.update(prefix.hash for prefix in self._parcel.prefixes)
+        self._parcel.attach_to(report)
+        self._parcel, self._prefixes = Parcel(), []
+
+
+def _unchecked(result: Result) -> Result:
+    """The test's own failure is what its author needs to see."""
+    result.passed, result.findings, result.drift = False, [], []
+    return result

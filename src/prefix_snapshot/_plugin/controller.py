@@ -1,0 +1,88 @@
+"""The one process of a run that gathers results, gives the verdict and writes files."""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from prefix_snapshot._plugin.census import Count
+from prefix_snapshot._plugin.conclusion import Conclusion, Probe, conclude
+from prefix_snapshot._plugin.output import Output
+from prefix_snapshot._plugin.project import Project
+from prefix_snapshot._plugin.results import Parcel
+from prefix_snapshot._plugin.run import Run
+from prefix_snapshot._plugin.worker import WORKER_OUTPUT, Worker
+from prefix_snapshot._store.records import Store
+
+_NODE_ID = "prefix-snapshot"
+
+
+class Controller:
+    def __init__(self, project: Project, store: Store, worker: Worker, probe: Probe | None) -> None:
+        self._project = project
+        self._store = store
+        self._worker = worker
+        self._probe = probe
+        self._run = Run()
+        self._output = Output(project)
+        self._conclusion: Conclusion | None = None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if parcel := Parcel.taken_from(report):
+            self._run.add(parcel)
+            if report.failed:
+                self._output.explain(report, parcel.results)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if closing := getattr(node, "workeroutput", {}).get(WORKER_OUTPUT):
+            self._take(closing)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        option = session.config.option
+        if option.collectonly or option.setuponly or option.setupplan:
+            return (yield)
+        try:
+            result = yield
+        except BaseException:
+            self._run.narrowed = True
+            self._conclude(session, interrupted=not session.shouldfail)
+            raise
+        self._conclude(session, interrupted=not session.testscollected and not self._project.settings.prune)
+        return result
+
+    def pytest_sessionfinish(self) -> None:
+        self._output.withdraw_explanations()
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._conclusion:
+            self._output.summarise(self._conclusion, terminalreporter)
+
+    def _take(self, closing: dict[str, Any]) -> None:
+        run = self._run
+        run.count = Count(sorted({*run.count.gone, *closing["gone"]}), [*run.count.skipped, *closing["skipped"]])
+        run.strays.update(closing["strays"])
+        run.deselected |= closing["deselected"]
+
+    def _conclude(self, session: pytest.Session, *, interrupted: bool) -> None:
+        config = session.config
+        self._take(self._worker.closing())
+        picked = config.option.keyword or config.option.deselect or config.getoption("lf", False)
+        self._run.narrowed |= bool(picked) or any("::" in argument for argument in config.args)
+        self._conclusion = conclude(self._run, self._store, self._project, self._probe, interrupted=interrupted)
+        self._output.write_files(self._conclusion, self._run)
+        if failure := self._output.failure(self._conclusion):
+            _fail_as_a_test(session, failure)
+
+
+def _fail_as_a_test(session: pytest.Session, message: str) -> None:
+    """An exit status alone would end in "passed", and JUnit would not know."""
+    session.testscollected += 1
+    hook, location = session.config.hook, (_NODE_ID, None, _NODE_ID)
+    hook.pytest_runtest_logstart(nodeid=_NODE_ID, location=location)
+    hook.pytest_runtest_logreport(report=pytest.TestReport(_NODE_ID, location, {}, "passed", None, "setup"))
+    hook.pytest_runtest_logreport(report=pytest.TestReport(_NODE_ID, location, {}, "failed", message, "call"))
+    hook.pytest_runtest_logreport(report=pytest.TestReport(_NODE_ID, location, {}, "passed", None, "teardown"))
+    hook.pytest_runtest_logfinish(nodeid=_NODE_ID, location=location)

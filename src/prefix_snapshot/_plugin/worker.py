@@ -1,0 +1,29 @@
+"""What a process that collects and runs tests has to say at its end, under xdist or not."""
+
+from typing import Any
+
+import pytest
+
+from prefix_snapshot._plugin.census import Census
+from prefix_snapshot._plugin.recording import Recording
+
+WORKER_OUTPUT = "prefix_snapshot"
+
+
+class Worker:
+    def __init__(self, census: Census, recording: Recording) -> None:
+        self._census = census
+        self._recording = recording
+        self._deselected = False
+
+    def closing(self) -> dict[str, Any]:
+        """Plain data, which is all that xdist can send."""
+        count = self._census.count()._asdict()
+        return {**count, "strays": dict(self._recording.strays), "deselected": self._deselected}
+
+    def pytest_deselected(self) -> None:
+        self._deselected = True
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if hasattr(session.config, "workeroutput"):
+            session.config.workeroutput[WORKER_OUTPUT] = self.closing()

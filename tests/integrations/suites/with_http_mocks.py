@@ -1,0 +1,21 @@
+import anthropic
+import httpx
+from application import KEY, PROVIDER, messages_loop
+
+URL = f"{PROVIDER}/v1/messages"
+REPLIES = [
+    {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": "weather", "input": {"city": "Oslo"}}]},
+    {"role": "assistant", "content": [{"type": "text", "text": "Mocked"}]},
+]
+claude = anthropic.Anthropic(api_key=KEY, base_url=PROVIDER)
+
+
+def test_respx(respx_mock):
+    respx_mock.post(URL).side_effect = [httpx.Response(200, json=reply) for reply in REPLIES]
+    assert messages_loop(claude.messages.create) == "Mocked"
+
+
+def test_pytest_httpx(httpx_mock):
+    for reply in REPLIES:
+        httpx_mock.add_response(url=URL, json=reply)
+    assert messages_loop(claude.messages.create) == "Mocked"

@@ -1,0 +1,16 @@
+"""LiteLLM brings aiohttp, which also changes the route that google-genai takes."""
+
+import pytest
+
+
+@pytest.mark.parametrize("suite", ["with_litellm", "with_google_genai_beside_aiohttp"])
+def test_the_gate(suite, project):
+    project.check_the_gate(suite)
+
+
+def test_the_routes_documented_as_not_captured_are_not_passed_in_silence(project):
+    project.install("not_captured")
+    run = project.pytest("--prefix-snapshot")
+    assert [failure for test, failure in run.failures.items() if test.startswith("test_")] == [""] * 4
+    assert run.requests == {}
+    assert (run.exit_code, [finding["rule"] for finding in run.findings]) == (1, ["nothing-recorded"])
