@@ -11,7 +11,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 SUITES = Path(__file__).parent / "suites"
-PROMPT = "You are a weather assistant.\nRule 1: look the weather up before you answer.\n"
+PROMPT = "You are a weather assistant.\nRule 1: look the weather up before you answer.\n" + "Be brief. " * 600
 QUIET = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "LANGSMITH_TRACING": "false",

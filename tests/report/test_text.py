@@ -15,8 +15,8 @@ from tests.report.samples import AWKWARD, ROW, TEST, drift, full_report, report_
 
 def test_headline_names_the_place_as_far_as_it_is_known():
     assert text.headline(warning()) == "below-minimum: the prefix is too short"
-    assert text.headline(drift()) == "snapshot-drift: shop (claude-sonnet-4-6) (system[0])"
-    assert text.headline(warning(request=3, path="tools[1]")).endswith("short (request 3, tools[1])")
+    assert text.headline(drift()) == "snapshot-drift: shop (claude-sonnet-4-6), at system[0], line 12, column 9"
+    assert text.headline(warning(request=3, path="tools[1]")).endswith("short, at request 3, tools[1]")
 
 
 def test_details_of_a_shared_cause():

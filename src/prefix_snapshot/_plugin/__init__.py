@@ -11,7 +11,7 @@ from prefix_snapshot._store import SUFFIX
 
 if TYPE_CHECKING:
     from prefix_snapshot._offline import StandIn
-    from prefix_snapshot._plugin.prefix_cache import PrefixCache
+    from prefix_snapshot._plugin.cache_fixture import PrefixCache
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -59,7 +59,7 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 def prefix_cache(request: pytest.FixtureRequest) -> "PrefixCache":
     """This test's LLM requests, and what the provider's prompt cache would do with them."""
     from prefix_snapshot._plugin.assembly import prepare_fixtures
-    from prefix_snapshot._plugin.prefix_cache import PrefixCache
+    from prefix_snapshot._plugin.cache_fixture import PrefixCache
 
     return PrefixCache(prepare_fixtures(request.config).watch(request.node))
 

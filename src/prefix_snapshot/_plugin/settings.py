@@ -105,7 +105,7 @@ def _root(config: pytest.Config, folder: str) -> Path:
 def _ini(config: pytest.Config, key: str, expected: str) -> Any:
     try:
         return config.getini(key)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, pytest.UsageError) as error:
         raise InputError(f"{key} must be {expected}: {error}") from None
 
 

@@ -97,7 +97,9 @@ class Folder:
         try:
             yield
         except OSError as error:
-            raise InputError(f"cannot {action} {self.location}/{path}: {error.strerror}") from None
+            # syrupy wraps the error of a failed rename.
+            why = getattr(error.__cause__ or error, "strerror", None) or str(error)
+            raise InputError(f"cannot {action} {self.location}/{path}: {why}") from None
 
 
 def is_store_file(name: str) -> bool:
