@@ -1,0 +1,230 @@
+"""What must hold for any prompt, any history and any file."""
+
+import json
+from contextlib import suppress
+
+from hypothesis import assume, example, given, settings
+from hypothesis import strategies as st
+
+from prefix_snapshot._decoding import SharingDecoder
+from prefix_snapshot._errors import InputError
+from prefix_snapshot._exchange import Exchange
+from prefix_snapshot._report import json_report
+from prefix_snapshot._report import text as text_report
+from prefix_snapshot._report.model import Report
+from prefix_snapshot._report.rows import request_rows
+from prefix_snapshot._store.contents import contents_of, store_of
+from prefix_snapshot._store.declarations import new_declaration
+from prefix_snapshot._store.drift import Drift
+from prefix_snapshot._store.gate import undeclared
+from prefix_snapshot._store.observation import Observation
+from prefix_snapshot._store.records import Store
+from prefix_snapshot._store.update import Update, plan
+from prefix_snapshot._traces import read_entries
+from tests.reviewing import assistant, chat, claude, found, gpt, review, rolling, text, tool, user
+from tests.rules import test_formats as formats
+
+AWKWARD = ["\r\n", "\r", "\n", " ", "\t", "|", "\\u{20}", "\\", "\ufeff", "\u2028", "\x85", "\ud800", "<<<<<<< a", "{}"]
+texts = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=5), min_size=1, max_size=8).map("".join).filter(bool)
+KEYS = ["type", "text", "role", "content", "cache_control", "ttl", "name", "input", "id", "usage", "parts", "tools"]
+values = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.sampled_from(["", "text", "tool_use", "tool_result", "assistant", "system"])
+    | st.text(max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+def observed(*requests):
+    return Observation(review(requests), whole=True)
+
+
+def updated(store, observations):
+    """As it is read back from its files."""
+    prefixes = {digest: prefix for each in observations.values() for digest, prefix in each.prefixes.items()}
+    planned = plan(store, Update({test: each.record for test, each in observations.items()}, prefixes, has_reason=True))
+    if planned.changes:
+        name, declaration = new_declaration("On purpose", planned.changes, store.declarations.values())
+        planned.store.declarations[name] = declaration
+    return store_of(contents_of(planned.store), "snapshots")
+
+
+@given(texts, st.booleans())
+def test_any_prompt_text_survives_the_store(prompt, crlf):
+    observation = observed(claude(chat(1), prompt))
+    contents = contents_of(updated(Store(), {"test_a.py::test": observation}))
+    store = store_of({path: each.replace(b"\n", b"\r\n") if crlf else each for path, each in contents.items()}, "")
+    assert store.damaged == {}
+    assert [entry.text for prefix in store.prefixes.values() for entry in prefix.blocks] == [prompt]
+
+
+@given(texts, texts, st.sampled_from(["system", "description", "property", "model"]))
+@example("a", "a ", "system")
+@example("\n", "\r\n", "system")
+def test_any_change_to_the_static_prefix_changes_its_hash(one, other, part):
+    def hashes(value):
+        parts = {"system": "Be brief.", "description": "Finds.", "property": "order", "model": ""} | {part: value}
+        definition = tool("find", description=parts["description"], input_schema={parts["property"]: {}})
+        return observed(claude(chat(1), parts["system"], tools=[definition], model="claude" + parts["model"])).prefixes
+
+    assume(one != other)
+    assert hashes(one).keys().isdisjoint(hashes(other))
+
+
+@given(texts, texts, st.randoms(use_true_random=False), st.sampled_from([None, 2]), st.booleans())
+def test_what_the_cache_does_not_see_changes_no_record(prompt, dynamic, random, indent, as_string):
+    def shuffled(members):
+        return dict(random.sample([*members.items()], len(members)))
+
+    plain = claude(rolling(chat(2)), prompt, tools=[tool("find")])
+    examples = [shuffled({**each, "content": each["content"][0]["text"]} if as_string else each) for each in chat(2)]
+    other = plain | {
+        "system": [shuffled(text(prompt, True)), text(dynamic)],
+        "tools": [shuffled(tool("find")), tool(dynamic, defer_loading=True)],
+        "messages": [*examples[:-1], plain["messages"][-1]],
+        "max_tokens": random.randrange(9999),
+        "temperature": random.random(),
+        "stream": True,
+        "metadata": {"a": 1},
+    }
+    sent = Exchange(
+        f"http://proxy.test:{random.randrange(9999)}/v1/messages", json.dumps(shuffled(other), indent=indent).encode()
+    )
+    assert observed(sent).record == observed(plain).record
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 2), *[st.sampled_from(["Yes", "No", "Go on with the next one, please."])] * 2),
+        max_size=12,
+    ),
+    st.booleans(),
+)
+def test_histories_that_only_grow_never_break_however_they_interleave(turns, on_claude):
+    histories, requests = [[], [], []], []
+    for number, question, reply in turns:
+        histories[number].append(user(question))
+        requests.append(claude(rolling(histories[number])) if on_claude else gpt(histories[number]))
+        histories[number].append(assistant(reply))
+    assert found(*requests) == []
+
+
+conversations = st.tuples(
+    st.lists(st.sampled_from(["One", "Two", "Three"]), min_size=1, max_size=3),
+    st.sampled_from(["A?", "B?"]),
+    st.integers(0, 1),
+    st.booleans(),
+)
+suites = st.dictionaries(
+    st.sampled_from(["a.py::one", "a.py::two[1]", "a.py::two[2]", "b.py::one"]), st.lists(conversations, max_size=2)
+)
+
+
+def run(suite):
+    def requests(prompts, question, examples, marked):
+        history = [*chat(2)[: 2 * examples], user(question)]
+        for number, prompt in enumerate(prompts):
+            yield claude(rolling(history) if marked else history, prompt)
+            history = [*history, assistant(f"Reply {number} to {question}"), user(f"Then {number}?")]
+
+    return {test: observed(*(each for one in planned for each in requests(*one))) for test, planned in suite.items()}
+
+
+@settings(max_examples=150)
+@given(suites, suites)
+def test_an_update_leaves_no_drift_passes_the_gate_and_is_stable(before, after):
+    base, observations = updated(Store(), run(before)), run(after)
+    store = updated(base, observations)
+    assert store.damaged == {}
+    assert [
+        each for test, observation in observations.items() for each in Drift(store).findings(test, observation)
+    ] == []
+    assert undeclared({"snapshots": base}, {"snapshots": store}) == []
+    assert contents_of(updated(store, observations)) == contents_of(store)
+
+
+@given(suites)
+def test_the_order_of_tests_changes_no_stored_content(suite):
+    observations = run(suite)
+    assert contents_of(updated(Store(), observations)) == contents_of(
+        updated(Store(), dict(reversed(observations.items())))
+    )
+
+
+@given(
+    st.lists(
+        st.dictionaries(
+            st.sampled_from(["request", "messages", "a b"]),
+            values | st.lists(st.dictionaries(st.sampled_from(KEYS), values)),
+        ),
+        max_size=3,
+    ),
+    st.sampled_from([None, 1]),
+)
+def test_the_sharing_decoder_gives_what_json_does(documents, indent):
+    decoder = SharingDecoder()
+    for document in documents * 2:
+        assert json.dumps(decoder.decode(json.dumps(document, indent=indent))) == json.dumps(document)
+
+
+def with_a_value_replaced(data, value):
+    if not (value and isinstance(value, dict | list)) or data.draw(st.integers(0, 5)) == 5:
+        return data.draw(values)
+    copy = value.copy()
+    key = data.draw(st.sampled_from(list(value) if isinstance(value, dict) else range(len(value))))
+    copy[key] = with_a_value_replaced(data, value[key])
+    return copy
+
+
+def spliced(data, content):
+    start = data.draw(st.integers(0, len(content)))
+    return content[:start] + data.draw(st.binary(max_size=3)) + content[start + data.draw(st.integers(0, 30)) :]
+
+
+@settings(max_examples=400)
+@given(
+    data=st.data(),
+    loop=st.sampled_from(
+        [formats.messages, formats.chat_completions, formats.responses, formats.converse, formats.gemini]
+    ),
+)
+def test_any_trace_gives_a_report_or_a_clear_error(tmp_path, data, loop):
+    lines = [
+        {"url": each.url, "request": each.body, "response": data.draw(values)}
+        for each in (loop(["A"]), loop(["A", "B"]))
+    ]
+    content = "\n".join(json.dumps(with_a_value_replaced(data, line)) for line in lines).encode()
+    (tmp_path / "trace").write_bytes(spliced(data, content) if data.draw(st.integers(0, 5)) == 5 else content)
+    try:
+        reviewed = review(exchange for exchange, _ in read_entries(str(tmp_path / "trace")))
+    except InputError as error:
+        assert str(error).startswith(f"{tmp_path / 'trace'}:")  # noqa: PT017
+        return
+    report = Report(reviewed.findings, requests=request_rows(reviewed))
+    assert len(json.loads(json_report.render(report))["requests"]) == len(reviewed.steps)
+    assert text_report.render(report).encode()
+    assert len(Observation(reviewed, whole=True).record) <= len(reviewed.steps)
+
+
+@settings(max_examples=300)
+@given(st.data())
+def test_any_store_file_is_read_or_named_and_never_gives_other_text(data):
+    old, new = (run({"a.py::one": [([prompt], "A?", 1, True)]}) for prompt in ("One", "Two"))
+    intact = updated(updated(Store(), old), new)
+    contents = dict(sorted(contents_of(intact).items()))
+    path = data.draw(st.integers(0, len(contents) - 1).map(list(contents).__getitem__))
+    lines = contents[path].splitlines()
+    number = data.draw(st.integers(0, len(lines) - 1))
+    if lines[number].startswith(b"{") and data.draw(st.booleans()):
+        lines[number] = json.dumps(with_a_value_replaced(data, json.loads(lines[number]))).encode()
+    else:
+        lines[number] = spliced(data, lines[number])
+    with suppress(InputError):
+        store = store_of(contents | {path: b"\n".join(lines)}, "snapshots")
+        assert store.prefixes.items() <= intact.prefixes.items()
+        assert store.damaged or store.prefixes == intact.prefixes
+        Drift(store).findings("a.py::one", old["a.py::one"])
