@@ -228,3 +228,11 @@ def test_any_store_file_is_read_or_named_and_never_gives_other_text(data):
         assert store.prefixes.items() <= intact.prefixes.items()
         assert store.damaged or store.prefixes == intact.prefixes
         Drift(store).findings("a.py::one", old["a.py::one"])
+
+
+@given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 60)), max_size=8))
+def test_the_sharing_decoder_follows_long_histories_that_grow_shrink_and_change(versions):
+    decoder = SharingDecoder()
+    for length, edited in versions:
+        body = {"messages": [{"number": number, "edited": number == edited} for number in range(length)]}
+        assert decoder.decode(json.dumps(body)) == body

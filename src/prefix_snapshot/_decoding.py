@@ -11,6 +11,8 @@ T = TypeVar("T")
 
 NESTING_LIMIT = 200
 _REMEMBERED_CHARACTERS = 32_000_000
+_UNSETTLED = 6
+"""The last elements of a history, whose markers may still move."""
 _OBJECT_START = re.compile(r"[ \t\r\n]*\{[ \t\r\n]*")
 _KEY = re.compile(r'"(\w+)"[ \t\r\n]*:[ \t\r\n]*')
 _ARRAY_START = re.compile(r"\[[ \t\r\n]*(?=\{)")
@@ -72,6 +74,7 @@ class SharingDecoder:
     def _forget(self) -> None:
         self._elements: dict[str, _Element] = {}
         self._heads: dict[str, _Element] = {}
+        self._beginnings: dict[str, tuple[str, list[_Element]]] = {}
         self._characters = 0
 
     def decode(self, text: str) -> Any:
@@ -100,11 +103,13 @@ class SharingDecoder:
                 return members, separator.end()
         raise _UnusualShape
 
-    def _array(self, text: str, at: int, name: str, depth: int) -> tuple[list[Json], int]:
-        elements: list[Json] = []
-        previous = self._heads.get(name)
-        if previous is None:
-            previous = self._heads[name] = _Element({}, "")
+    def _array(self, text: str, at: int, name: str, depth: int) -> tuple[list[_Element], int]:
+        # A history begins as it did last time, so one comparison covers most of it.
+        beginning, known = self._beginnings.get(name, ("", []))
+        elements = known.copy() if text.startswith(beginning, at) else []
+        previous = elements[-1] if elements else self._heads.setdefault(name, _Element({}, ""))
+        starts = [at]
+        at += len(beginning) if elements else 0
         while True:
             # What followed this element last time most likely follows it again.
             element = previous.successor
@@ -116,7 +121,11 @@ class SharingDecoder:
                 raise _UnusualShape
             previous, at = element, separator.end()
             if separator.lastindex:
-                return elements, at
+                break
+            starts.append(at)
+        if len(starts) > 2 * _UNSETTLED:
+            self._beginnings[name] = text[starts[0] : starts[-_UNSETTLED]], elements[:-_UNSETTLED]
+        return elements, at
 
     def _element(self, text: str, at: int, depth: int) -> _Element:
         members, end = _parse_value(text, at, depth)

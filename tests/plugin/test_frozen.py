@@ -9,7 +9,7 @@ from prefix_snapshot._store.folder import Folder
 from tests.plugin.suite import PRUNE, UPDATE
 
 
-@pytest.mark.parametrize("frozen", (Path(__file__).parents[1] / "frozen").iterdir(), ids=lambda path: path.name)
+@pytest.mark.parametrize("frozen", sorted((Path(__file__).parents[1] / "frozen").iterdir()), ids=lambda path: path.name)
 def test_an_upgrade_is_no_drift(suite, frozen):
     shutil.copytree(frozen, suite.path, dirs_exist_ok=True)
     # They have another suffix here, or the gate would take them for this project's own store.

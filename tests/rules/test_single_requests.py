@@ -130,3 +130,9 @@ def test_an_unknown_model_gets_its_familys_newest_rules_and_a_note(model, rules_
     [note] = review([gpt(chat(1), model)]).notes
     assert note.startswith(model)
     assert note.endswith(rules_of)
+
+
+def test_one_prompt_through_two_apis_cannot_be_shared_and_is_not_called_fragmented():
+    through_chat = gpt(chat(1), tools=[{"type": "function", "function": tool("find")}])
+    tools = [{"type": "function", **tool("find")}]
+    assert found(through_chat, {"model": "gpt-5.4", "instructions": POLICY, "input": "Hi", "tools": tools}) == []

@@ -9,7 +9,9 @@ from prefix_snapshot._cache.simulation import Step
 from prefix_snapshot._providers.blocks import Block, text_block
 from prefix_snapshot._providers.prompt import Prompt
 
-DEFAULT_BOUNDARIES = ("__GEODE_PROMPT_CACHE_BOUNDARY__", r"^[ \t]*<dynamic_context>[ \t]*\r?$")
+_SENTINEL, _TAG = "__GEODE_PROMPT_CACHE_BOUNDARY__", "<dynamic_context>"
+# Each with a text that it cannot match without, which is far faster to look for.
+_DEFAULTS = [(_SENTINEL, re.compile(_SENTINEL)), (_TAG, re.compile(rf"^[ \t]*{_TAG}[ \t]*\r?$", re.MULTILINE))]
 _REMEMBERED_BLOCKS = 4096
 
 
@@ -35,8 +37,7 @@ class Boundary(NamedTuple):
 
 class Boundaries:
     def __init__(self, patterns: Sequence[re.Pattern[str]] | None = None) -> None:
-        defaults = [re.compile(pattern, re.MULTILINE) for pattern in DEFAULT_BOUNDARIES]
-        self._patterns = defaults if patterns is None else patterns
+        self._patterns = _DEFAULTS if patterns is None else [("", pattern) for pattern in patterns]
         self._spans: dict[bytes, tuple[int, int] | None] = {}
 
     def first(self, prompt: Prompt, before: int) -> Boundary | None:
@@ -46,7 +47,7 @@ class Boundaries:
             if block.digest not in self._spans:
                 if len(self._spans) > _REMEMBERED_BLOCKS:
                     self._spans.clear()
-                matches = (pattern.search(block.text) for pattern in self._patterns)
+                matches = (pattern.search(block.text) for sign, pattern in self._patterns if sign in block.text)
                 self._spans[block.digest] = min((match.span() for match in matches if match), default=None)
             if span := self._spans[block.digest]:
                 return Boundary(index, *span)

@@ -1,6 +1,7 @@
 """The `prefix-snapshot` command. It exits 0 when clean, 1 on an error finding, and 2 when it could not check."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -14,6 +15,14 @@ from prefix_snapshot._report import github, json_report, text
 from prefix_snapshot._report.cost import add_prices
 from prefix_snapshot._report.files import check_destination, write_report
 from prefix_snapshot._report.inert import inert
+
+
+def process() -> int:
+    """Nearly all that the command builds lives until it exits, so looking for garbage is a third of its time wasted."""
+    gc.set_threshold(1_000_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -22,10 +22,10 @@ def variant_findings(run: Run, project: Project) -> Iterator[Finding]:
     first_uses: dict[str, Use] = {}
     users: defaultdict[str, dict[str, Result]] = defaultdict(dict)
     for result in run.in_order():
-        for digest, request, provider in result.uses if result.passed else ():
+        for digest, request, provider, wire_format in result.uses if result.passed else ():
             users[digest][result.owner] = result
             if digest not in first_uses:
-                first_uses[digest] = Use(run.prefixes[digest], result.owner, request, provider)
+                first_uses[digest] = Use(run.prefixes[digest], result.owner, request, provider, wire_format)
     for found, pair in variants(first_uses.values(), project.sources.hold):
         first, second = (users[use.prefix.hash] for use in pair)
         ignored = [rule for use in pair for rule in run.results[use.source].marked.ignore]

@@ -54,7 +54,7 @@ class Judge:
             findings=self._project.enforced(findings),
             drift=self._project.enforced(ledger.graded(drift, review)),
             volatile=volatile,
-            uses=[(use.prefix.hash, use.request, use.provider) for use in review.uses],
+            uses=[(use.prefix.hash, use.request, use.provider, use.wire_format) for use in review.uses],
             requests=request_rows(review),
             invalidations=[Invalidation(excuse.reason, (ledger.owner,)) for excuse in review.excused],
             notes=review.notes,

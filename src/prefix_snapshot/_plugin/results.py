@@ -30,8 +30,8 @@ class Result:
     drift: list[Finding] = field(default_factory=list)
     """The findings that an update would resolve."""
     volatile: bool = False
-    uses: list[tuple[str, int, str]] = field(default_factory=list)
-    """Hash, request and provider of the static prefixes to compare with those of other tests."""
+    uses: list[tuple[str, int, str, str]] = field(default_factory=list)
+    """Hash, request, provider and wire format of the static prefixes to compare with those of other tests."""
     requests: list[RequestRow] = field(default_factory=list)
     invalidations: list[Invalidation] = field(default_factory=list)
     notes: set[str] = field(default_factory=set)

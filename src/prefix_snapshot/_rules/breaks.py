@@ -1,6 +1,6 @@
 """Requests that cannot read what an earlier request of their conversation paid to cache."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -21,11 +21,16 @@ from prefix_snapshot._rules.loss import loss
 from prefix_snapshot._text import common_length
 
 
-def breaks(parent: Step, child: Step, parent_static: Static, child_static: Static) -> list[Finding]:
-    """Up to the first error. A warning does not end the search, so that it cannot hide one."""
+def breaks(
+    parent: Step, child: Step, parent_static: Static, child_static: Static, reported: Container[str]
+) -> list[Finding]:
+    """Up to the first error. A warning does not end the search, so that it cannot hide one.
+
+    A rule that is already `reported` for the conversation will only be counted, so it gets no diff.
+    """
     findings: list[Finding] = []
     if parent.breakpoints:
-        pair = _Pair(_as_now_rendered(parent, child), child)
+        pair = _Pair(_as_now_rendered(parent, child), child, reported)
         for found in pair.findings(parent_static, child_static):
             findings.append(found)
             if found.severity == "error":
@@ -48,8 +53,9 @@ def _fingerprints_until_question(prompt: Prompt) -> list[int]:
 
 
 class _Pair:
-    def __init__(self, parent: Step, child: Step) -> None:
+    def __init__(self, parent: Step, child: Step, reported: Container[str]) -> None:
         self.parent, self.child = parent, child
+        self.reported = reported
         self.old, self.new = parent.prompt, child.prompt
         self.paid = parent.cached_end
         self.earlier = f"request {parent.number}"
@@ -164,6 +170,8 @@ class _Pair:
         yield finding("lookback-exceeded", message, **details)
 
     def _changed(self, rule: str, what: str, tier: int, offset: int) -> Finding:
+        if rule in self.reported:
+            return finding(rule, what)
         old_rest, new_rest = (_rest_of_tier(prompt, tier, offset) for prompt in (self.old, self.new))
         before, after = (rest[0].readable() if rest else None for rest in (old_rest, new_rest))
         change = describe(before, after)

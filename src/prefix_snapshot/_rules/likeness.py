@@ -2,8 +2,6 @@
 
 from difflib import SequenceMatcher
 
-from prefix_snapshot._text import common_length
-
 _SAMPLES = 32
 _SAMPLE_LENGTH = 24
 _SHORT_TEXT = 300
@@ -27,7 +25,8 @@ def wholly_different(first: str, second: str) -> bool:
     if not first or not second:
         return False
     shorter, longer = sorted((first, second), key=len)
-    if shorter.strip() in longer or 2 * common_length(first, second) > len(longer):
+    half = len(longer) // 2 + 1
+    if shorter.startswith(longer[:half]) or shorter.endswith(longer[-half:]) or shorter.strip() in longer:
         return False
     if len(longer) >= _SHORT_TEXT and _found_in(shorter, longer) >= 0.45:
         return False

@@ -16,7 +16,7 @@ from prefix_snapshot._providers import UnreadableRequest
 from prefix_snapshot._providers.models import AS_OF
 from prefix_snapshot._rules import placement
 from prefix_snapshot._rules.breaks import breaks
-from prefix_snapshot._rules.catalog import BREAK_RULES, finding
+from prefix_snapshot._rules.catalog import BREAK_RULES, RULES, finding
 from prefix_snapshot._rules.clock import live_value
 from prefix_snapshot._rules.difference import LIVE_CAUSES, describe_value
 from prefix_snapshot._rules.loss import loss_from
@@ -86,7 +86,7 @@ class Review:
     def uses(self) -> list[Use]:
         """The first use of each static prefix that starts a conversation or an agent's part in one."""
         return [
-            Use(prefix, self.source, step.number, step.prompt.limits.provider)
+            Use(prefix, self.source, step.number, step.prompt.limits.provider, step.prompt.wire_format)
             for prefix, step in self._first_uses.values()
         ]
 
@@ -131,7 +131,8 @@ class Review:
                         self.excused.setdefault(excuse, set())
             self._check_opener(step, static)
             return
-        found_breaks = breaks(parent, step, self.statics[parent], static)
+        reported = {rule for rule in BREAK_RULES if (rule, RULES[rule].severity, conversation, None) in self._found}
+        found_breaks = breaks(parent, step, self.statics[parent], static, reported)
         for found in found_breaks:
             if not self._excuse(found.rule, step, excuses):
                 self._keep(found, step, conversation, found.path if found.rule == "settings-changed" else None)

@@ -23,6 +23,7 @@ class Use(NamedTuple):
     source: str
     request: int
     provider: str
+    wire_format: str
 
 
 class Variants(NamedTuple):
@@ -36,7 +37,7 @@ def variants(uses: Iterable[Use], project_holds: Callable[[str], bool]) -> Itera
     for use in uses:
         others = [other for other in reversed(recent) if _comparable(other.prefix, use.prefix)]
         volatile = (_volatile(other, use, project_holds) for other in others)
-        fragmented = (_fragmented(other, use) for other in others)
+        fragmented = (_fragmented(other, use) for other in others if other.wire_format == use.wire_format)
         if found := next(filter(None, volatile), None) or next(filter(None, fragmented), None):
             yield found
         recent = [*recent[-_NEIGHBOURS:], use]

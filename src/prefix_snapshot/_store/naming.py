@@ -20,7 +20,7 @@ def slug(text: str) -> str:
 def derived_name(test: str) -> str:
     module, _, name = function_of(test).partition("::")
     words = PurePosixPath(module).stem, name.rpartition("::")[2]
-    return slug("-".join(word.removeprefix("test_") for word in words).replace("_", "-"))
+    return slug("-".join(dict.fromkeys(word.removeprefix("test_") for word in words)).replace("_", "-"))
 
 
 def stem(name: str) -> str:

@@ -2,6 +2,7 @@ import asyncio
 
 import anthropic
 import openai
+import pytest
 from application import (
     CLAUDE,
     KEY,
@@ -28,6 +29,8 @@ def test_async_messages():
         assert "sunny" in messages_loop(lambda **arguments: runner.run(client.messages.create(**arguments)))
 
 
+# The SDK's schema for this tool is not quite the one that the other tests send.
+@pytest.mark.prefix_snapshot(ignore=["prefix-fragmented"])
 def test_tool_runner():
     history = [{"role": "user", "content": QUESTION}]
     runner = claude.beta.messages.tool_runner(
