@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measure import BIN, Command, Cost, least, run, show
+from benchmarks.measure import BIN, Command, Cost, compare, run, show
 
 PYTEST = [BIN / "pytest", "-q", "-p", "no:cacheprovider", "--tb=line"]
 PLAIN = [*PYTEST, "-p", "no:prefix_snapshot"]
@@ -68,10 +68,10 @@ def overhead(folder: Path, rounds: int) -> None:
     commands = {
         "pytest without the plugin": Command(PLAIN),
         "installed, and off": Command(PYTEST),
-        "--prefix-snapshot": Command([*PYTEST, "--prefix-snapshot"]),
         "syrupy on the whole bodies": Command([*PLAIN, "with_syrupy"]),
+        "--prefix-snapshot": Command([*PYTEST, "--prefix-snapshot"]),
     }
-    show("1,000 tests of three 10 KB requests", least(commands, folder, rounds))
+    show("1,000 tests of three 10 KB requests", compare(commands, folder, rounds))
     for name, store in ("ours", "snapshots"), ("syrupy's", "with_syrupy/__snapshots__"):
         size = sum(file.stat().st_size for file in (folder / store).rglob("*.*"))
         print(f"  {name} on disk: {size / 1e6:.2f} MB")
@@ -85,7 +85,7 @@ def start_up(folder: Path, rounds: int) -> None:
     imports = [sum(map(int, re.findall(r"(\d+) \| prefix_snapshot", log))) for log in logs]
     (folder / "test_empty.py").write_text("def test_empty():\n    pass\n")
     commands = {"without the plugin": Command([*PLAIN, "test_empty.py"]), "off": Command([*PYTEST, "test_empty.py"])}
-    show("One empty test", least(commands, folder, 10 * rounds))
+    show("One empty test", compare(commands, folder, 5 * rounds))
     print(f"  importing the plugin: {median(imports) / 1000:.1f} ms")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from benchmarks.measure import BIN, Command, Cost, least, show
+from benchmarks.measure import BIN, Command, Cost, compare, show, typical
 from prefix_snapshot.layout import mark_recent_messages, split_system
 
 _TURNS = 400
@@ -68,7 +68,7 @@ def analysis(folder: Path, rounds: int) -> None:
             "cachecanary lint and diff": Command([BIN / "python", "-c", _CACHECANARY]),
             "promptcachelint report": Command([BIN / "promptcachelint", "report", "records.jsonl"]),
         }
-        show(f"{size}, {'broken' if broken else 'healthy'}", least(ours, folder, rounds) | least(peers, folder, 1))
+        show(f"{size}, {'broken' if broken else 'healthy'}", compare(ours, folder, rounds) | compare(peers, folder, 1))
 
 
 def growth(folder: Path, rounds: int) -> None:
@@ -76,5 +76,5 @@ def growth(folder: Path, rounds: int) -> None:
         costs: dict[str, Cost] = {}
         for turns in _TURNS, 1320:
             size = _write(folder / "trace.jsonl", turns, broken)
-            costs |= least({size: _analyze(broken)}, folder, rounds)
+            costs[size] = typical(_analyze(broken), folder, rounds)
         show(f"Ten times the trace, {'broken' if broken else 'healthy'}", costs)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -72,10 +73,15 @@ class SharingDecoder:
         self._forget()
 
     def _forget(self) -> None:
-        self._elements: dict[str, _Element] = {}
+        self._elements: defaultdict[str, dict[str, _Element]] = defaultdict(dict)
         self._heads: dict[str, _Element] = {}
         self._beginnings: dict[str, tuple[str, list[_Element]]] = {}
         self._characters = 0
+
+    def forget_histories(self) -> None:
+        """Tools and system blocks recur from test to test. Messages would only weigh on the garbage collector."""
+        for name in "messages", "input", "contents":
+            self._elements.pop(name, None)
 
     def decode(self, text: str) -> Any:
         """Raises `ValueError`, or `RecursionError` past `NESTING_LIMIT`."""
@@ -114,7 +120,7 @@ class SharingDecoder:
             # What followed this element last time most likely follows it again.
             element = previous.successor
             if element is None or not text.startswith(element.raw, at):
-                element = previous.successor = self._element(text, at, depth)
+                element = previous.successor = self._element(text, at, name, depth)
             elements.append(element)
             separator = _NEXT_ELEMENT.match(text, at + len(element.raw))
             if separator is None:
@@ -127,11 +133,11 @@ class SharingDecoder:
             self._beginnings[name] = text[starts[0] : starts[-_UNSETTLED]], elements[:-_UNSETTLED]
         return elements, at
 
-    def _element(self, text: str, at: int, depth: int) -> _Element:
+    def _element(self, text: str, at: int, name: str, depth: int) -> _Element:
         members, end = _parse_value(text, at, depth)
         raw = text[at:end]
-        element = self._elements.get(raw)
+        element = self._elements[name].get(raw)
         if element is None:
-            element = self._elements[raw] = _Element(members, raw)
+            element = self._elements[name][raw] = _Element(members, raw)
             self._characters += len(raw)
         return element

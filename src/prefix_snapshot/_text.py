@@ -27,6 +27,8 @@ def _spell(match: re.Match[str]) -> str:
 
 def common_length(first: AnyStr, second: AnyStr) -> int:
     """The length of the common start. Bisects, since prompts can be megabytes long."""
+    if second.startswith(first):
+        return len(first)
     low, high = 0, min(len(first), len(second))
     while low < high:
         middle = (low + high + 1) // 2

@@ -48,6 +48,8 @@ def lookup_positions(prompt: Prompt, breakpoints: list[Breakpoint]) -> list[int]
         positions = {*prompt.marked[:2], *prompt.marked[-_OPENAI_LOOKUPS:]}
         if prompt.automatic:
             positions |= {*islice(_eligible_ends(prompt), LOOKBACK + 1), prompt.messages_start}
+    elif breakpoints and breakpoints[-1].position <= LOOKBACK:
+        return [*range(breakpoints[-1].position, 0, -1)]
     else:
         positions = set()
         for point in breakpoints:

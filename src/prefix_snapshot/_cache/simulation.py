@@ -7,7 +7,7 @@ from prefix_snapshot._cache.breakpoints import Breakpoint, breakpoints_of
 from prefix_snapshot._cache.entries import Cache
 from prefix_snapshot._cache.history import last_question, with_stored_history, without_thinking
 from prefix_snapshot._exchange import Exchange, Json
-from prefix_snapshot._providers import read_exchange
+from prefix_snapshot._providers import forget_histories, read_exchange
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.reply import Reply
 from prefix_snapshot._usage import Usage
@@ -50,6 +50,7 @@ class Step:
 
 class Simulation:
     def __init__(self) -> None:
+        forget_histories()
         self.steps: list[Step] = []
         self._cache = Cache()
         self._by_reply_id: dict[str | None, Step] = {}

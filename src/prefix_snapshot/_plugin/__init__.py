@@ -43,7 +43,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
         standing_in(config).start_for_all_tests()
     if options.is_on(config):
-        from prefix_snapshot._plugin.assembly import turn_on
+        from prefix_snapshot._plugin.bytecode import as_installed
+
+        with as_installed():
+            from prefix_snapshot._plugin.assembly import turn_on
 
         turn_on(config)
 

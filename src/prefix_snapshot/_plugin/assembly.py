@@ -1,5 +1,6 @@
 """Registers the parts of the plugin that a run needs."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -30,7 +31,8 @@ def turn_on(config: pytest.Config) -> None:
         store = Store() if probed_run else _read_store(project)
     recording = _start_recording(config, project, every_test=True)
     recording.capture.start()
-    plugins.register(Checking(project, recording, Judge(project, store)))
+    is_controller = not (probed_run or hasattr(config, "workerinput"))
+    plugins.register(Checking(project, recording, Judge(project, store), os.getpid() if is_controller else None))
     if probed_run:
         probed_run.project = project
         return
@@ -38,7 +40,7 @@ def turn_on(config: pytest.Config) -> None:
     worker = Worker(census, recording)
     plugins.register(census)
     plugins.register(worker)
-    if not hasattr(config, "workerinput"):
+    if is_controller:
         probe = None
         if project.settings.probe:
             from prefix_snapshot._plugin.probe import Probe

@@ -1,5 +1,6 @@
 """Fails a test on its error findings, and sends its result on."""
 
+import os
 from collections.abc import Generator
 
 import pytest
@@ -14,10 +15,11 @@ from prefix_snapshot._report import text
 
 
 class Checking:
-    def __init__(self, project: Project, recording: Recording, judge: Judge) -> None:
+    def __init__(self, project: Project, recording: Recording, judge: Judge, controller_pid: int | None) -> None:
         self._project = project
         self._recording = recording
         self._judge = judge
+        self._controller_pid = controller_pid
         self._parcel = Parcel()
         self._prefixes: list[Prefix] = []
         self._sent: set[str] = set()
@@ -98,7 +100,7 @@ class Checking:
         # A rerun plugin drops the teardown report of a failed attempt.
         if report.when == "call":
             self._sent.update(prefix.hash for prefix in self._parcel.prefixes)
-        self._parcel.attach_to(report)
+        self._parcel.attach_to(report, leaves_process=os.getpid() != self._controller_pid)
         self._parcel, self._prefixes = Parcel(), []
 
 

@@ -55,7 +55,7 @@ class Judge:
             drift=self._project.enforced(ledger.graded(drift, review)),
             volatile=volatile,
             uses=[(use.prefix.hash, use.request, use.provider, use.wire_format) for use in review.uses],
-            requests=request_rows(review),
+            requests=request_rows(review, with_breakpoints=bool(settings.reports)),
             invalidations=[Invalidation(excuse.reason, (ledger.owner,)) for excuse in review.excused],
             notes=review.notes,
         )

@@ -52,11 +52,12 @@ class Parcel:
     unused_fixtures: list[str] = field(default_factory=list)
     """Those that a test asked for, and that may not have been set up since it did not pass."""
 
-    def attach_to(self, report: pytest.TestReport) -> None:
-        setattr(report, _ATTRIBUTE, pickle.dumps(self))
+    def attach_to(self, report: pytest.TestReport, *, leaves_process: bool) -> None:
+        setattr(report, _ATTRIBUTE, pickle.dumps(self) if leaves_process else self)
 
     @staticmethod
     def taken_from(report: pytest.TestReport) -> "Parcel | None":
         """Removed, so that prompt text reaches no other plugin's log. The bytes come from a process of this run."""
-        packed = vars(report).pop(_ATTRIBUTE, None)
-        return pickle.loads(packed) if packed else None
+        carried = vars(report).pop(_ATTRIBUTE, None)
+        parcel: Parcel | None = pickle.loads(carried) if isinstance(carried, bytes) else carried
+        return parcel

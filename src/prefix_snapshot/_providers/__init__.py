@@ -28,6 +28,7 @@ class WireFormat(Protocol):
 # For a body without a URL, the first that recognises it reads it.
 _FORMATS: tuple[WireFormat, ...] = (gemini, converse, anthropic, chat, responses)
 _decoder = SharingDecoder()
+forget_histories = _decoder.forget_histories
 
 
 class UnreadableRequest(Exception):

@@ -16,6 +16,8 @@ from prefix_snapshot._providers.reply import Reply, usage_beside
 ROUTE = re.compile(r"/messages(?:/batches)?$|/model/.+/invoke(?:-with-response-stream)?$|:(?:streamR|r)awPredict$")
 _MODEL_IN_URL = re.compile(r"/model/(.+)/invoke|/models/([^/]+):")
 _OWN_BLOCK_TYPES = frozenset({"tool_use", "tool_result", "thinking", "image", "document"})
+# Most bodies have no others, and so no setting to look for.
+_PLAIN_FIELDS = frozenset({"model", "max_tokens", "stream", "temperature", "tools", "system", "messages"})
 # Claude Code's first system block, which api.anthropic.com strips.
 _ATTRIBUTION = "x-anthropic-billing-header:"
 
@@ -66,7 +68,7 @@ def _prompt(body: Json, url: str, betas: str, model_in_url: str = "") -> Prompt:
         model,
         limits,
         sections,
-        _settings(body, limits, betas),
+        _settings(body, limits, betas) if betas or not body.keys() <= _PLAIN_FIELDS else {},
         automatic=marker_ttl(body),
         platform="bedrock" if "/invoke" in url else "vertex" if model_in_url else "direct",
         continues=str(thread.get("previous_message_id")) if thread.get("type") == "continue" else None,

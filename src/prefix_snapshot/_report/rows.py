@@ -5,11 +5,12 @@ from prefix_snapshot._rules.review import Review
 from prefix_snapshot._store.records import Declaration
 
 
-def request_rows(review: Review) -> list[RequestRow]:
+def request_rows(review: Review, *, with_breakpoints: bool = True) -> list[RequestRow]:
     rows = []
     for step in review.steps:
         prompt = step.prompt
-        marks = [BreakpointMark(prompt.path(end - 1), prompt.tokens(end), ttl) for end, ttl, _ in step.breakpoints]
+        points = step.breakpoints if with_breakpoints else ()
+        marks = [BreakpointMark(prompt.path(end - 1), prompt.tokens(end), ttl) for end, ttl, _ in points]
         place = review.source, step.number, review.conversations[step]
         usage = step.predicted, step.reply.usage
         rows.append(RequestRow(*place, prompt.limits.provider, prompt.model, *usage, tuple(marks)))

@@ -1,6 +1,6 @@
 """Requests that cannot read what an earlier request of their conversation paid to cache."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -22,20 +22,27 @@ from prefix_snapshot._text import common_length
 
 
 def breaks(
-    parent: Step, child: Step, parent_static: Static, child_static: Static, reported: Container[str]
+    parent: Step, child: Step, parent_static: Static, child_static: Static, is_reported: Callable[[str], bool]
 ) -> list[Finding]:
     """Up to the first error. A warning does not end the search, so that it cannot hide one.
 
-    A rule that is already `reported` for the conversation will only be counted, so it gets no diff.
+    A rule that is already reported for the conversation will only be counted, so it gets no diff.
     """
     findings: list[Finding] = []
-    if parent.breakpoints:
-        pair = _Pair(_as_now_rendered(parent, child), child, reported)
+    if parent.breakpoints and not _reads_all_of(parent, child):
+        pair = _Pair(_as_now_rendered(parent, child), child, is_reported)
         for found in pair.findings(parent_static, child_static):
             findings.append(found)
             if found.severity == "error":
                 break
     return findings
+
+
+def _reads_all_of(parent: Step, child: Step) -> bool:
+    """The usual case, which is quick to see."""
+    old, new = parent.prompt, child.prompt
+    alike = (old.model, old.settings, old.traits) == (new.model, new.settings, new.traits)
+    return alike and child.reach >= parent.cached_end == len(old.blocks) and new.digests.startswith(old.digests)
 
 
 def _as_now_rendered(parent: Step, child: Step) -> Step:
@@ -53,9 +60,9 @@ def _fingerprints_until_question(prompt: Prompt) -> list[int]:
 
 
 class _Pair:
-    def __init__(self, parent: Step, child: Step, reported: Container[str]) -> None:
+    def __init__(self, parent: Step, child: Step, is_reported: Callable[[str], bool]) -> None:
         self.parent, self.child = parent, child
-        self.reported = reported
+        self.is_reported = is_reported
         self.old, self.new = parent.prompt, child.prompt
         self.paid = parent.cached_end
         self.earlier = f"request {parent.number}"
@@ -170,7 +177,7 @@ class _Pair:
         yield finding("lookback-exceeded", message, **details)
 
     def _changed(self, rule: str, what: str, tier: int, offset: int) -> Finding:
-        if rule in self.reported:
+        if self.is_reported(rule):
             return finding(rule, what)
         old_rest, new_rest = (_rest_of_tier(prompt, tier, offset) for prompt in (self.old, self.new))
         before, after = (rest[0].readable() if rest else None for rest in (old_rest, new_rest))

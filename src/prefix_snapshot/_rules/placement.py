@@ -36,7 +36,7 @@ def boundary_not_split(step: Step, boundaries: Boundaries) -> Iterator[Finding]:
 def dynamic_too_large(step: Step, static: Static, budget: int) -> Iterator[Finding]:
     prompt = step.prompt
     # With a marker on the tools alone, the system text is not dynamic but simply uncached.
-    if not static.closed or step.cached_end <= prompt.system_start:
+    if not static.closed or step.cached_end <= prompt.system_start or static.end == prompt.messages_start:
         return
     tokens = prompt.tokens_in(sum(block.weight for block in prompt.blocks[static.end : prompt.messages_start]))
     tokens -= prompt.tokens_in(static.partial.weight) if static.partial else 0

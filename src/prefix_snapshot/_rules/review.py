@@ -131,8 +131,11 @@ class Review:
                         self.excused.setdefault(excuse, set())
             self._check_opener(step, static)
             return
-        reported = {rule for rule in BREAK_RULES if (rule, RULES[rule].severity, conversation, None) in self._found}
-        found_breaks = breaks(parent, step, self.statics[parent], static, reported)
+
+        def is_reported(rule: str) -> bool:
+            return (rule, RULES[rule].severity, conversation, None) in self._found
+
+        found_breaks = breaks(parent, step, self.statics[parent], static, is_reported)
         for found in found_breaks:
             if not self._excuse(found.rule, step, excuses):
                 self._keep(found, step, conversation, found.path if found.rule == "settings-changed" else None)

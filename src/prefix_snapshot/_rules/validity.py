@@ -6,19 +6,22 @@ from prefix_snapshot._providers.models import Scheme
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._rules.catalog import finding
 
+_Markers = list[tuple[int, str]]
+"""The block and the TTL of each."""
+
 
 def rejections(prompt: Prompt) -> list[Finding]:
     if prompt.limits.scheme is Scheme.MARKERS:
-        return [*_too_many(prompt), *_ttl_order(prompt), *_misplaced(prompt)]
+        markers = _markers(prompt)
+        return [*_too_many(prompt, markers), *_ttl_order(prompt, markers), *_misplaced(prompt, markers)]
     return _before_openai_markers(prompt)
 
 
-def _markers(prompt: Prompt) -> list[tuple[int, str]]:
+def _markers(prompt: Prompt) -> _Markers:
     return [(end - 1, ttl) for end in prompt.marked for ttl in prompt.blocks[end - 1].markers]
 
 
-def _too_many(prompt: Prompt) -> list[Finding]:
-    markers = _markers(prompt)
+def _too_many(prompt: Prompt, markers: _Markers) -> list[Finding]:
     if len(markers) + bool(prompt.automatic) <= MARKER_LIMIT:
         return []
     automatic = " and a top-level cache_control" if prompt.automatic else ""
@@ -26,21 +29,22 @@ def _too_many(prompt: Prompt) -> list[Finding]:
     return [finding("too-many-breakpoints", message, path=prompt.path(markers[-1][0]))]
 
 
-def _ttl_order(prompt: Prompt) -> list[Finding]:
-    markers = _markers(prompt)
+def _ttl_order(prompt: Prompt, markers: _Markers) -> list[Finding]:
     if prompt.automatic:
-        markers.append((automatic_position(prompt) - 1, prompt.automatic))
-    short = next((number for number, (_, ttl) in enumerate(markers) if ttl == "5m"), len(markers))
-    late = next((index for index, ttl in markers[short:] if ttl == "1h"), None)
-    if late is None:
-        return []
-    message = f"a 1h marker comes after the 5m marker on {prompt.path(markers[short][0])}"
-    return [finding("ttl-order", message, path=prompt.path(late))]
+        markers = [*markers, (automatic_position(prompt) - 1, prompt.automatic)]
+    short = None
+    for index, ttl in markers:
+        if short is None and ttl == "5m":
+            short = index
+        elif short is not None and ttl == "1h":
+            message = f"a 1h marker comes after the 5m marker on {prompt.path(short)}"
+            return [finding("ttl-order", message, path=prompt.path(index))]
+    return []
 
 
-def _misplaced(prompt: Prompt) -> list[Finding]:
+def _misplaced(prompt: Prompt, markers: _Markers) -> list[Finding]:
     problems = list(prompt.rejected_markers)
-    for index, ttl in _markers(prompt):
+    for index, ttl in markers:
         block = prompt.blocks[index]
         if not takes_marker(block):
             what = "thinking" if block.kind == "thinking" else "empty text"
