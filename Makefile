@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: demo test lint coverage test-integrations test-lowest test-package oracle bench
+.PHONY: demo test lint lint-workflows coverage test-integrations test-lowest test-package oracle bench
 
 demo: $(VENV)/.ready
 	sh examples/demo.sh
@@ -15,6 +15,10 @@ lint: $(VENV)/.ready
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports --no-logo
+
+lint-workflows: .tools/actionlint
+	.tools/actionlint/bin/actionlint
+	sed -n '/^```yaml/,/^```/p' docs/ci.md | grep -v '^```' | .tools/actionlint/bin/actionlint -
 
 coverage: $(VENV)/.ready
 	$(VENV)/bin/coverage erase
@@ -37,6 +41,9 @@ oracle: $(VENV)/.ready
 
 bench: $(VENV)/.ready
 	benchmarks/run
+
+.tools/actionlint:
+	micromamba create --yes --quiet --prefix $(abspath $@) --override-channels --channel conda-forge actionlint
 
 $(VENV)/.ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'

@@ -43,7 +43,7 @@ class Finding:
     model: str | None = None
     kept: tuple[str, ...] = ()
     lost: tuple[str, ...] = ()
-    """Which of tools, system and messages are still read from the cache, and which are not."""
+    """Which of tools, system and messages are still read from the cache, and which are not. A tier can be in both."""
     estimated_tokens_kept: int = 0
     estimated_tokens_lost: int = 0
     estimated_dollars_lost: float | None = None

@@ -43,6 +43,9 @@ def test_details_leave_out_what_is_not_known():
          "request 2 and 39 later ones"),
         ({"kept": (), "estimated_tokens_kept": 0, "recurring": True, "estimated_dollars_lost": 0.00809},
          "kept: nothing   lost: system, messages (~2,300 tokens, ~$0.0081, on every call)"),
+        ({"kept": ("tools", "system")},
+         "kept: tools, start of system (~910 tokens)   "
+         "lost: rest of system, messages (~2,300 tokens, written once more)"),
         ({"kept": (), "lost": ()}, "kept: ~910 tokens   lost: ~2,300 tokens, written once more"),
         ({"kept": (), "lost": (), "estimated_tokens_kept": 0}, "lost: ~2,300 tokens, written once more"),
         ({"cause": "clock"}, "likely cause: a date or time that changes"),

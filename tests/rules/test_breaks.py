@@ -115,6 +115,15 @@ def test_a_finding_has_the_first_differing_character_and_what_is_kept():
     assert (finding.cause, finding.recurring, finding.occurrences) == ("clock", True, 2)
 
 
+def test_a_static_block_ahead_of_a_dynamic_one_counts_as_kept():
+    def at(time, turns):
+        return claude(rolling(chat(turns))) | {"system": [text(POLICY, marked=True), text(f"Time: {time}")]}
+
+    [finding] = review([at(11, 1), at(12, 2)]).findings
+
+    assert (finding.kept, finding.lost) == (("system",), ("system", "messages"))
+
+
 def test_a_changed_dynamic_region_warns_and_hides_no_error_behind_it():
     def request(messages, tier):
         return claude(rolling(messages), [text(POLICY, True), text(f"Tier: {tier}")])

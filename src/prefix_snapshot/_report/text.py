@@ -131,8 +131,10 @@ def loss(finding: Finding) -> list[str]:
         finding.estimated_dollars_lost and about_dollars(finding.estimated_dollars_lost),
         "on every call" if finding.recurring else "written once more",
     )
-    kept = _tiers(finding.kept, _joined(finding.estimated_tokens_kept and about_tokens(finding.estimated_tokens_kept)))
-    lost = f"lost: {_tiers(finding.lost, cost)}"
+    kept_tiers = [f"start of {tier}" if tier in finding.lost else tier for tier in finding.kept]
+    lost_tiers = [f"rest of {tier}" if tier in finding.kept else tier for tier in finding.lost]
+    kept = _tiers(kept_tiers, _joined(finding.estimated_tokens_kept and about_tokens(finding.estimated_tokens_kept)))
+    lost = f"lost: {_tiers(lost_tiers, cost)}"
     # A finding that names no tier says nothing about the rest of the prompt.
     return [f"kept: {kept or 'nothing'}", lost] if kept or finding.lost else [lost]
 
@@ -151,7 +153,7 @@ def _declaration(declared: Invalidation) -> str:
     return f"{declared.reason} ({subjects})" if subjects else declared.reason
 
 
-def _tiers(names: tuple[str, ...], size: str) -> str:
+def _tiers(names: Sequence[str], size: str) -> str:
     return f"{', '.join(names)} ({size})" if names and size else ", ".join(names) or size
 
 

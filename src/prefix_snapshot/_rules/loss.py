@@ -19,7 +19,7 @@ def loss(paid: Step, kept_until: int, kept_characters: int = 0) -> dict[str, Any
     ]
     return {
         **model_of(prompt),
-        "kept": tuple(name for name, start, end in extents if start < end <= kept_until),
+        "kept": tuple(name for name, start, end in extents if start < min(end, kept_until)),
         "lost": tuple(name for name, start, end in extents if start < end > kept_until),
         "estimated_tokens_kept": kept,
         "estimated_tokens_lost": total - kept,
