@@ -284,3 +284,16 @@ def test_without_stored_text_no_file_and_no_output_holds_any(suite):
     for content in (result.output, b"".join(suite.files().values()).decode(), *written):
         assert "quote the policy" not in content
     assert "system[0]" in result.output
+
+
+def test_the_suggested_command_of_an_offline_run_is_offline_too(suite):
+    suite.write(ONE_TEST)
+    output = suite.fails("snapshot-missing", "--prefix-offline").output
+    assert "    pytest --prefix-offline --prefix-snapshot-update\n" in output
+
+
+def test_a_whole_run_names_the_prefix_whose_tests_were_skipped(suite):
+    suite.record(ONE_TEST)
+    assert suite.passes().report["notes"] == []
+    suite.write("def test_one():\n    pytest.skip()")
+    assert suite.passes().report["notes"] == ["not checked: app-one, as no test of it passed"]

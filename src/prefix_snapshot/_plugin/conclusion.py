@@ -11,6 +11,7 @@ from prefix_snapshot._plugin.run import Run
 from prefix_snapshot._plugin.updating import update_store
 from prefix_snapshot._report.model import Report, StoredPrefix
 from prefix_snapshot._report.rows import invalidation_row
+from prefix_snapshot._report.text import bounded
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._store.folder import Folder
 from prefix_snapshot._store.records import Store, hashes_of
@@ -46,6 +47,9 @@ def conclude(run: Run, store: Store, project: Project, probe: Probe | None, *, i
         conclusion.update_summary = "nothing was written: the run was interrupted"
     report.findings += late
     report.prefixes = _verification(conclusion.store, run)
+    if run.is_full(store) and not (interrupted or report.errors):
+        unchecked = [name for name, _, verified in report.prefixes if not verified]
+        report.notes += bounded([f"not checked: {name}, as no test of it passed" for name in unchecked], "prefixes")
     return conclusion
 
 

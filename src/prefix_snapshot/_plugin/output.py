@@ -1,5 +1,6 @@
 """What a run prints, and the reports and the trace that it writes."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -20,6 +21,7 @@ from prefix_snapshot._report.model import Invalidation, Report
 from prefix_snapshot._report.rows import invalidation_row
 from prefix_snapshot._text import counted
 
+_COMMAND = re.compile(r"^  pytest (?!--prefix-offline)", re.MULTILINE)
 _TITLE = "prefix-snapshot"
 _PRINTED_CAUSES = 20
 _LOCATED_CAUSES = 200
@@ -87,6 +89,9 @@ class Output:
         for found in cause:
             found.location, found.needles = located or found.location, ()
             found.excerpt = found.excerpt if self._project.settings.store_text else None
+            # Or the suggested command would skip the tests, or call the provider.
+            if self._project.settings.offline:
+                found.fix = _COMMAND.sub(r"\g<0>--prefix-offline ", found.fix)
 
 
 def _behind_stored_prefixes(conclusion: Conclusion) -> Iterable[Invalidation]:

@@ -33,6 +33,7 @@ class Settings:
     update: bool = False
     prune: bool = False
     probe: bool = False
+    offline: bool = False
     reason: str | None = None
     reports: tuple[Path, ...] = ()
     trace: Path | None = None
@@ -73,7 +74,7 @@ def choice(value: object, choices: tuple[str, ...], where: str) -> str:
 
 def _flags(config: pytest.Config) -> dict[str, Any]:
     option, here = config.option, config.invocation_params.dir
-    flags = {"strict": option.prefix_strict, "probe": option.prefix_probe}
+    flags = {"strict": option.prefix_strict, "probe": option.prefix_probe, "offline": option.prefix_offline}
     flags |= {"update": option.prefix_snapshot_update, "prune": option.prefix_snapshot_prune}
     if option.prefix_reason is not None:
         if not (flags["update"] or flags["prune"]):

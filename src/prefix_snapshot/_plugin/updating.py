@@ -46,7 +46,7 @@ def update_store(folder: Folder, run: Run, gone: set[str], settings: Settings) -
             planned.store.declarations[name] = declaration
         written, deleted = folder.write(planned.store)
     done = [f"{verb} {counted(count, 'file')}" for verb, count in (("wrote", written), ("deleted", deleted)) if count]
-    summary = f"{' and '.join(done)} in {folder.location}" if done else f"{folder.location} is up to date"
+    summary = f"{' and '.join(done)} in {folder.location}" if done else f"no change to {folder.location}"
     if settings.reason and not declaration:
         summary += "; no stored prefix was left, so nothing was declared"
     return Outcome(planned.store, summary, [], declaration)
