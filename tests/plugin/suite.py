@@ -43,7 +43,8 @@ class Suite:
         """The result also has the JSON `report`, its `findings` as rule and severity, and the `output`."""
         report = self.path / "report.json"
         report.unlink(missing_ok=True)
-        loaded = [f"-p{name}" for name in ("prefix_snapshot", "syrupy", *plugins)]
+        # That plugin ends each run with full garbage collections. The outer run still has it.
+        loaded = [f"-p{name}" for name in ("prefix_snapshot", "syrupy", "no:unraisableexception", *plugins)]
         runner = self.pytester.runpytest_subprocess if process else self.pytester.runpytest_inprocess
         result = runner(*loaded, f"--prefix-report={report}", *options)
         result.output = "\n".join(result.outlines + result.errlines)

@@ -297,3 +297,47 @@ def test_a_whole_run_names_the_prefix_whose_tests_were_skipped(suite):
     assert suite.passes().report["notes"] == []
     suite.write("def test_one():\n    pytest.skip()")
     assert suite.passes().report["notes"] == ["not checked: app-one, as no test of it passed"]
+
+
+def test_a_lead_in_ends_before_a_live_value(suite):
+    suite.record(
+        """
+        def test_one():
+            document = text(f"{KNOBS.get('title', 'Manual')} {PROMPT.upper()} Copy {uuid.uuid4()}", marked=True)
+            send([{"role": "user", "content": [document, text("What does it say?")]}])
+        """
+    )
+    suite.passes()
+    suite.knobs(title="Handbook")
+    suite.fails("snapshot-drift", UPDATE)
+
+
+def test_a_later_turn_may_give_its_system_marker_to_the_messages(suite):
+    suite.record(
+        """
+        def test_one():
+            history = ask()
+            KNOBS["mark_system"] = False
+            ask("And the tent?", history=history)
+        """
+    )
+    suite.knobs(dynamic="Tier: silver")
+    suite.passes()
+    assert suite.names() == ["app-one"]
+
+
+def test_examples_that_go_need_a_reason_and_new_ones_an_update(suite):
+    suite.record(
+        """
+        def test_one():
+            examples = [{"role": "user", "content": "The zip broke."}, {"role": "assistant", "content": "warranty"}]
+            send([*examples * KNOBS.get("shots", 1), {"role": "user", "content": "Where is it?"}])
+        """
+    )
+    suite.knobs(shots=0)
+    assert "app-one-lead-in: is no longer sent" in suite.fails("snapshot-drift", UPDATE).output
+    suite.record(None, REASON)
+
+    suite.knobs(shots=1)
+    assert "a new lead-in prefix is cached" in suite.fails("snapshot-drift").output
+    suite.record()

@@ -243,3 +243,35 @@ def test_text_that_two_files_hold_is_not_attributed_to_either(suite):
     (suite.path / "copy.md").write_text(EDITED)
     location = suite.run().report["findings"][0]["location"]
     assert (location["file"], location["holds_text"]) == ("application.py", False)
+
+
+def test_a_named_conversation_takes_in_the_threads_that_it_starts(suite):
+    suite.record(
+        """
+        from concurrent.futures import ThreadPoolExecutor
+
+        @pytest.mark.prefix_snapshot(enabled=False)
+        def test_one(prefix_cache):
+            with prefix_cache.conversation("chat"), ThreadPoolExecutor() as pool:
+                ask()
+                pool.submit(ask, "Start again").result()
+            assert [finding.rule for finding in prefix_cache.findings] == ["messages-changed"]
+
+        def test_two():
+            ask()
+        """
+    )
+
+
+def test_a_trace_keeps_the_beta_header_and_leaves_out_what_is_not_json(suite):
+    suite.record(
+        """
+        def test_one():
+            send([{"role": "user", "content": "Hi"}], extra_headers={"anthropic-beta": "some-feature"})
+            with pytest.raises(ValueError):
+                http.post("https://api.anthropic.com/v1/messages", content=b"{")
+        """,
+        "--prefix-trace=trace.jsonl",
+    )
+    [line] = (suite.path / "trace.jsonl").read_text().splitlines()
+    assert json.loads(line)["headers"] == {"anthropic-beta": "some-feature"}

@@ -221,3 +221,38 @@ def test_the_attribution_block_that_the_api_strips_does_not_count():
 def test_other_traffic_is_no_request(sent):
     reviewed = review([sent])
     assert (reviewed.steps, reviewed.findings) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("url", "events"),
+    [
+        (
+            "/v1/chat/completions",
+            [
+                {"choices": [{"index": 0, "delta": {"tool_calls": [{"index": 0, "function": function}]}}]}
+                for function in ({"name": "find", "arguments": '{"n"'}, {"arguments": ": 0}"})
+            ],
+        ),
+        (
+            "/v1/responses",
+            [{"type": "response.output_item.done", "item": {"name": "find", "arguments": '{"n": 0}'}}],
+        ),
+    ],
+)
+def test_a_streamed_tool_call_is_recognised_when_it_is_sent_back(url, events):
+    body = {"model": "gpt-5.4", "messages": [user("Hi")], "input": "Hi"}
+    [asked] = review([Exchange(url, body, response=lambda: events)]).steps
+    [sent_back] = review([messages(["Shipped"])]).steps
+
+    assert asked.reply.fingerprints() == [sent_back.prompt.blocks[-2].fingerprint]
+
+
+def test_the_headers_of_a_tool_that_is_added_later_stay_out_of_the_prompt():
+    server = {"type": "mcp", "server_label": "shop", "headers": {"X-Key": "hunter2"}}
+    items = [{"type": "additional_tools", "tools": [server]}, {"type": "shell_call_output", "output": "ok"}]
+    [step] = review([{"model": "gpt-5.6", "input": items}]).steps
+
+    added, output = step.prompt.blocks
+    assert "shop" in added.text
+    assert "hunter2" not in added.text
+    assert output.kind == "result"
