@@ -4,6 +4,7 @@ import base64
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from prefix_snapshot._exchange import Json, response_documents
 
@@ -11,7 +12,9 @@ _PRELUDE = struct.Struct(">III")  # frame length, headers length, checksum
 _CHECKSUM_SIZE = 4
 
 
+@lru_cache(maxsize=16)
 def documents(content: bytes) -> list[Json]:
+    """The result is shared, since a mock gives the same answer again and again."""
     # A frame opens with its length, whose high byte is zero. Text never does.
     if not content.startswith(b"\0"):
         return response_documents(content)

@@ -43,6 +43,9 @@ class Reply:
 
 
 def token_count(value: Any) -> int:
+    """Logs that went through a data frame or protobuf spell a count as 12.0 or "12"."""
+    if (type(value) is float and value.is_integer()) or (type(value) is str and value.isdecimal() and len(value) < 16):
+        value = int(value)
     return value if type(value) is int and 0 < value < 2**53 else 0
 
 

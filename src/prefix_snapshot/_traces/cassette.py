@@ -15,6 +15,7 @@ from prefix_snapshot._text import encoded
 from prefix_snapshot._traces.entry import TraceEntry, header
 
 SIZE_LIMIT = 256 << 20
+_OTHER_METHODS = {"GET", "HEAD", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
@@ -48,7 +49,7 @@ def _exchanges(interactions: list[Any]) -> list[Exchange]:
     exchanges: list[Exchange] = []
     for interaction in map(as_object, interactions):
         request, response = as_object(interaction.get("request")), as_object(interaction.get("response"))
-        if str(request.get("method", "POST")).upper() != "POST" or not request.get("uri"):
+        if str(request.get("method")).upper() in _OTHER_METHODS or not request.get("uri"):
             continue
         headers, body = request.get("headers"), _content(request)
         is_retry = header(headers, "x-stainless-retry-count") not in ("", "0")
