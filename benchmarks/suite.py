@@ -1,4 +1,4 @@
-"""The plugin's cost in a suite whose tests each send three requests through the anthropic SDK."""
+"""The plugin's cost in a suite whose tests each send three requests through a real SDK."""
 
 import re
 import shutil
@@ -11,48 +11,31 @@ from benchmarks.measure import BIN, Command, Cost, compare, run, show
 PYTEST = [BIN / "pytest", "-q", "-p", "no:cacheprovider", "--tb=line"]
 PLAIN = [*PYTEST, "-p", "no:prefix_snapshot"]
 _TESTS_IN_A_MODULE = 50
-_APPLICATION = """
-import json, pathlib, anthropic, httpx2
-
-PROMPT = pathlib.Path("prompt.md").read_text()
-MARK = {"cache_control": {"type": "ephemeral"}}
-TOOLS = [{"name": f"tool_{n}", "description": "Finds an order.", "input_schema": {"type": "object"}} for n in range(5)]
-REPLY = {"content": [{"type": "text", "text": "It is on its way to you."}], "usage": {"input_tokens": 2500}}
-sent = []
-
-def answer(request):
-    sent.append(request.content)
-    return httpx2.Response(200, json=REPLY)
-
-client = anthropic.Anthropic(api_key="dummy", http_client=httpx2.Client(transport=httpx2.MockTransport(answer)))
-
-def converse(case):
-    sent.clear()
-    history = []
-    for turn in range(3):
-        question = {"type": "text", "text": f"Where is parcel {turn} of order {case}?"}
-        reply = client.messages.create(
-            model="claude-sonnet-4-6", max_tokens=64, tools=TOOLS, system=[{"type": "text", "text": PROMPT, **MARK}],
-            messages=[*history, {"role": "user", "content": [question | MARK]}],
-        )
-        history += [{"role": "user", "content": [question]}, {"role": "assistant", "content": reply.content[0].text}]
-    return reply
-
-def bodies(case):
-    converse(case)
-    return [json.loads(body) for body in sent]
-"""
 _TESTS = {
-    "tests": "def test_{0}():\n    assert converse({0}).content\n",
-    "with_syrupy": "def test_{0}(snapshot):\n    assert bodies({0}) == snapshot\n",
+    "tests": "def test_{0}(client):\n    assert converse(client, {0})\n",
+    "with_syrupy": "def test_{0}(client, snapshot):\n    assert bodies(client, {0}) == snapshot\n",
+}
+_CONFTEST = """
+import pytest
+from application import CLIENTS
+
+@pytest.fixture(scope="{scope}")
+def client():
+    return CLIENTS["{sdk}"]()
+"""
+_SUITES = {
+    "openai, a client for each test": ("openai", "function"),
+    "anthropic, a client for each test": ("anthropic", "function"),
+    "anthropic, one client for all": ("anthropic", "session"),
 }
 
 
-def _write(folder: Path, tests: int, prompt_size: int = 9_400) -> None:
+def _write(folder: Path, tests: int, prompt_size: int = 9_400, sdk: str = "anthropic", scope: str = "session") -> None:
     shutil.rmtree(folder)
     folder.mkdir()
+    shutil.copy(Path(__file__).with_name("application.py"), folder)
     (folder / "pytest.ini").write_text("[pytest]\npythonpath = .\ntestpaths = tests\n")
-    (folder / "application.py").write_text(_APPLICATION)
+    (folder / "conftest.py").write_text(_CONFTEST.format(sdk=sdk, scope=scope))
     (folder / "prompt.md").write_text(("Verify the order, and quote the policy. " * prompt_size)[:prompt_size])
     for name, template in _TESTS.items():
         (folder / name).mkdir()
@@ -63,18 +46,19 @@ def _write(folder: Path, tests: int, prompt_size: int = 9_400) -> None:
 
 
 def overhead(folder: Path, rounds: int) -> None:
-    _write(folder, 1000)
-    run(Command([*PLAIN, "with_syrupy", "--snapshot-update"]), folder)
     commands = {
         "pytest without the plugin": Command(PLAIN),
         "installed, and off": Command(PYTEST),
         "syrupy on the whole bodies": Command([*PLAIN, "with_syrupy"]),
         "--prefix-snapshot": Command([*PYTEST, "--prefix-snapshot"]),
     }
-    show("1,000 tests of three 10 KB requests", compare(commands, folder, rounds))
-    for name, store in ("ours", "snapshots"), ("syrupy's", "with_syrupy/__snapshots__"):
-        size = sum(file.stat().st_size for file in (folder / store).rglob("*.*"))
-        print(f"  {name} on disk: {size / 1e6:.2f} MB")
+    for title, (sdk, scope) in _SUITES.items():
+        _write(folder, 1000, sdk=sdk, scope=scope)
+        run(Command([*PLAIN, "with_syrupy", "--snapshot-update"]), folder)
+        show(f"1,000 tests of three 10 KB requests: {title}", compare(commands, folder, rounds))
+        for name, store in ("ours", "snapshots"), ("syrupy's", "with_syrupy/__snapshots__"):
+            size = sum(file.stat().st_size for file in (folder / store).rglob("*.*"))
+            print(f"  {name} on disk: {size / 1e6:.2f} MB")
 
 
 def start_up(folder: Path, rounds: int) -> None:
