@@ -12,13 +12,19 @@ TOOLS = [{"name": f"tool_{number}", "description": "Finds an order."} for number
 ANSWER = "It is on its way to you."
 REPLIES = {
     "messages": {
-        "id": "msg_1", "type": "message", "role": "assistant", "model": "claude-sonnet-4-6",
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": "claude-sonnet-4-6",
         "content": [{"type": "text", "text": ANSWER}],
         "stop_reason": "end_turn",
         "usage": {"input_tokens": 2500, "output_tokens": 8},
     },
     "completions": {
-        "id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": "gpt-5.4",
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": "gpt-5.4",
         "choices": [{"index": 0, "message": {"role": "assistant", "content": ANSWER}, "finish_reason": "stop"}],
         "usage": {"prompt_tokens": 2500, "completion_tokens": 8, "total_tokens": 2508},
     },

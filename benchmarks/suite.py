@@ -19,24 +19,19 @@ _CONFTEST = """
 import pytest
 from application import CLIENTS
 
-@pytest.fixture(scope="{scope}")
+@pytest.fixture
 def client():
     return CLIENTS["{sdk}"]()
 """
-_SUITES = {
-    "openai, a client for each test": ("openai", "function"),
-    "anthropic, a client for each test": ("anthropic", "function"),
-    "anthropic, one client for all": ("anthropic", "session"),
-}
 
 
-def _write(folder: Path, tests: int, prompt_size: int = 9_400, sdk: str = "anthropic", scope: str = "session") -> None:
+def _write(folder: Path, tests: int, prompt_size: int = 9_400, sdk: str = "anthropic") -> None:
     shutil.rmtree(folder)
     folder.mkdir()
     shutil.copy(Path(__file__).with_name("application.py"), folder)
     (folder / "pytest.ini").write_text("[pytest]\npythonpath = .\ntestpaths = tests\n")
-    (folder / "conftest.py").write_text(_CONFTEST.format(sdk=sdk, scope=scope))
-    (folder / "prompt.md").write_text(("Verify the order, and quote the policy. " * prompt_size)[:prompt_size])
+    (folder / "conftest.py").write_text(_CONFTEST.format(sdk=sdk))
+    (folder / "prompt.md").write_text("Verify the order, and quote the policy. " * (prompt_size // 40))
     for name, template in _TESTS.items():
         (folder / name).mkdir()
         for start in range(0, tests, _TESTS_IN_A_MODULE):
@@ -52,10 +47,10 @@ def overhead(folder: Path, rounds: int) -> None:
         "syrupy on the whole bodies": Command([*PLAIN, "with_syrupy"]),
         "--prefix-snapshot": Command([*PYTEST, "--prefix-snapshot"]),
     }
-    for title, (sdk, scope) in _SUITES.items():
-        _write(folder, 1000, sdk=sdk, scope=scope)
+    for sdk in "anthropic", "openai":
+        _write(folder, 1000, sdk=sdk)
         run(Command([*PLAIN, "with_syrupy", "--snapshot-update"]), folder)
-        show(f"1,000 tests of three 10 KB requests: {title}", compare(commands, folder, rounds))
+        show(f"1,000 tests of three 10 KB requests, through {sdk}", compare(commands, folder, rounds))
         for name, store in ("ours", "snapshots"), ("syrupy's", "with_syrupy/__snapshots__"):
             size = sum(file.stat().st_size for file in (folder / store).rglob("*.*"))
             print(f"  {name} on disk: {size / 1e6:.2f} MB")

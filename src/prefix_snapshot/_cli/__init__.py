@@ -20,6 +20,8 @@ from prefix_snapshot._report.inert import inert
 def process() -> int:
     """Nearly all that the command builds lives until it exits, so looking for garbage is a third of its time wasted."""
     gc.set_threshold(1_000_000)
+    # Once it has freed a block this large, glibc reuses memory for long lines, where it would map fresh pages for each.
+    bytes(30 << 20)
     status = main()
     gc.freeze()
     return status
