@@ -44,6 +44,7 @@ class Judge:
         # An update would refuse a volatile prefix, so "record it" would be bad advice.
         drift = [found for found in drift if not (volatile and found.rule == "snapshot-missing")]
         statics = (digest for digest, prefix in observation.prefixes.items() if prefix.kind == "static")
+        uses = review.uses
         result = Result(
             ledger.owner,
             ledger.test,
@@ -54,14 +55,14 @@ class Judge:
             findings=self._project.enforced(findings),
             drift=self._project.enforced(ledger.graded(drift, review)),
             volatile=volatile,
-            uses=[(use.prefix.hash, use.request, use.provider, use.wire_format) for use in review.uses],
+            uses=[(use.prefix.hash, use.request, use.provider, use.wire_format) for use in uses],
             requests=request_rows(review, with_breakpoints=bool(settings.reports)),
             invalidations=[Invalidation(excuse.reason, (ledger.owner,)) for excuse in review.excused],
             notes=review.notes,
         )
         if settings.trace:
             result.trace = "".join(trace_line(exchange, ledger.owner) for exchange, *_ in ledger.entries)
-        return result, [*observation.prefixes.values(), *(use.prefix for use in review.uses)]
+        return result, [*observation.prefixes.values(), *(use.prefix for use in uses)]
 
 
 def _shows_live_value(found: Finding) -> bool:

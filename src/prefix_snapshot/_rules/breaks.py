@@ -94,7 +94,7 @@ class _Pair:
         start, end = self.old.tier_start(tier), self.old.tier_start(tier + 1)
         before = self.old.digests_between(start, end)
         after = self.new.digests_between(self.new.tier_start(tier), self.new.tier_start(tier + 1))
-        if before == after or (tier == MESSAGES and after.startswith(before)):
+        if before == after:
             return None
         offset = common_length(before, after) // DIGEST_SIZE
         return offset if start + offset < self.paid else None
