@@ -46,7 +46,7 @@ bench: $(VENV)/.ready
 	micromamba create --yes --quiet --prefix $(abspath $@) --override-channels --channel conda-forge actionlint
 
 $(VENV)/.ready: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "Python 3.10 or later is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check uv
 	$(VENV)/bin/uv pip install --quiet --python $(VENV) --compile-bytecode --resolution $(or $(RESOLUTION),highest) \

@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
 
-from prefix_snapshot._rules.review import Review
-from prefix_snapshot._traces import read_entries
+from prefix_snapshot._analysis.engine import Engine
+from prefix_snapshot._traces import read_exchanges
 
 SMALLEST_REQUEST = 500
 _HOSTED_TOOL = re.compile(r"web_?(search|fetch)|code_?(execution|interpreter)|file_?search|image_gen|mcp|url_?context")
@@ -32,8 +32,8 @@ def main(folder: str) -> None:
     for path in sorted(Path(folder).rglob("*")):
         if path.suffix not in (".jsonl", ".yaml"):
             continue
-        review = Review()
-        for exchange, _ in read_entries(str(path)):
+        review = Engine()
+        for exchange in read_exchanges(str(path)):
             before = len(review.steps)
             review.add(exchange)
             for step in review.steps[before:]:

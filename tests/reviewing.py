@@ -1,7 +1,7 @@
 """Runs the rules on request bodies, without pytest or files around them."""
 
-from prefix_snapshot._exchange import Exchange
-from prefix_snapshot._rules.review import Review
+from prefix_snapshot._analysis.engine import Engine
+from prefix_snapshot._core.exchange import Exchange
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 POLICY = "".join(
@@ -10,7 +10,7 @@ POLICY = "".join(
 
 
 def review(requests):
-    result = Review()
+    result = Engine()
     for request in requests:
         result.add(request if isinstance(request, Exchange) else Exchange("", request))
     return result

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openai.types.chat import ChatCompletionMessage
 
-from prefix_snapshot._exchange import Exchange
+from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot.layout import mark_recent_messages, split_system, with_dynamic_context
 from tests.reviewing import review
 

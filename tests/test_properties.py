@@ -6,21 +6,20 @@ from contextlib import suppress
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
-from prefix_snapshot._decoding import SharingDecoder
-from prefix_snapshot._errors import InputError
-from prefix_snapshot._exchange import Exchange
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._prefix.observation import Observation
+from prefix_snapshot._providers.decoding import SharingDecoder
 from prefix_snapshot._report import json_report
 from prefix_snapshot._report import text as text_report
 from prefix_snapshot._report.model import Report
-from prefix_snapshot._report.rows import request_rows
 from prefix_snapshot._store.contents import contents_of, store_of
 from prefix_snapshot._store.declarations import new_declaration
 from prefix_snapshot._store.drift import Drift
 from prefix_snapshot._store.gate import undeclared
-from prefix_snapshot._store.observation import Observation
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._store.update import Update, plan
-from prefix_snapshot._traces import read_entries
+from prefix_snapshot._traces import read_exchanges
 from tests.reviewing import assistant, chat, claude, found, gpt, review, rolling, text, tool, user
 from tests.rules import test_formats as formats
 
@@ -39,7 +38,8 @@ values = st.recursive(
 
 
 def observed(*requests):
-    return Observation(review(requests), whole=True)
+    engine = review(requests)
+    return Observation(engine.steps, engine.criteria.recipe, whole=True)
 
 
 def updated(store, observations):
@@ -200,14 +200,14 @@ def test_any_trace_gives_a_report_or_a_clear_error(tmp_path, data, loop):
     content = "\n".join(json.dumps(with_a_value_replaced(data, line)) for line in lines).encode()
     (tmp_path / "trace").write_bytes(spliced(data, content) if data.draw(st.integers(0, 5)) == 5 else content)
     try:
-        reviewed = review(exchange for exchange, _ in read_entries(str(tmp_path / "trace")))
+        reviewed = review(read_exchanges(str(tmp_path / "trace")))
     except InputError as error:
         assert str(error).startswith(f"{tmp_path / 'trace'}:")  # noqa: PT017
         return
-    report = Report(reviewed.findings, requests=request_rows(reviewed))
+    report = Report(reviewed.findings, requests=reviewed.rows())
     assert len(json.loads(json_report.render(report))["requests"]) == len(reviewed.steps)
     assert text_report.render(report).encode()
-    assert len(Observation(reviewed, whole=True).record) <= len(reviewed.steps)
+    assert len(Observation(reviewed.steps, reviewed.criteria.recipe, whole=True).record) <= len(reviewed.steps)
 
 
 @settings(max_examples=300)

@@ -5,11 +5,11 @@ from typing import Any
 
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from prefix_snapshot._analysis.engine import Engine
 from prefix_snapshot._capture import exchange_from_arguments
-from prefix_snapshot._exchange import Exchange, public_url
-from prefix_snapshot._rules.review import Review
+from prefix_snapshot._core.exchange import Exchange, public_url
+from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._store.formats import render_prefix
-from prefix_snapshot._store.observation import Observation
 from prefix_snapshot._store.syntax import render
 
 
@@ -23,12 +23,12 @@ class PrefixExtension(SingleFileSnapshotExtension):
     _write_mode = WriteMode.TEXT
 
     def serialize(self, data: Any, **options: Any) -> str:
-        review = Review()
+        engine = Engine()
         if isinstance(data, Mapping):
-            review.add(exchange_from_arguments(data))
+            engine.add(exchange_from_arguments(data))
         elif hasattr(data, "url") and hasattr(data, "content"):
-            review.add(Exchange(public_url(str(data.url)), data.content))
-        if not review.steps:
+            engine.add(Exchange(public_url(str(data.url)), data.content))
+        if not engine.steps:
             raise ValueError(f"PrefixExtension takes an LLM request, and this {type(data).__name__} is not one")
-        prefixes = Observation(review, whole=True).prefixes.values()
+        prefixes = Observation(engine.steps, engine.criteria.recipe, whole=True).prefixes.values()
         return (b"\n".join(map(render_prefix, prefixes)) or render([{"kind": "uncached"}])).decode()

@@ -7,7 +7,7 @@ import genai_prices.data  # noqa: F401
 import openai.resources.chat  # noqa: F401
 import pytest
 
-import prefix_snapshot._plugin.assembly
+import prefix_snapshot._plugin.registration
 import prefix_snapshot._plugin.standing_in  # noqa: F401
 from tests.plugin.suite import Suite
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from prefix_snapshot._finding import Excerpt, Finding, Location
+from prefix_snapshot._core.finding import Excerpt, Finding, Location
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._report.model import BreakpointMark, Invalidation, Report, RequestRow, StoredPrefix
-from prefix_snapshot._usage import Usage
 
 TEST = "tests/test_shop.py::test_refund"
 DRIFT = Finding(

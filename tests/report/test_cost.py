@@ -18,8 +18,7 @@ def offline_and_uncached(monkeypatch):
 
 def dollars_a_million(**changes):
     finding = drift(**{"estimated_tokens_lost": 1_000_000, **changes})
-    cost.add_prices([finding])
-    return finding.estimated_dollars_lost
+    return cost.priced(finding).estimated_dollars_lost
 
 
 @pytest.mark.parametrize(
@@ -70,9 +69,9 @@ def test_without_the_extra_there_are_no_dollars(monkeypatch):
 def test_optional_libraries_load_only_when_used():
     script = """
 import sys
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report import cost, files, github
-cost.add_prices([Finding("ttl-order", "error", "", provider="openai", model="gpt-4o")])
+cost.priced(Finding("ttl-order", "error", "", provider="openai", model="gpt-4o"))
 print(sorted({"genai_prices", "jinja2", "prometheus_client", "pytest"} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"

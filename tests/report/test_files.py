@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from prefix_snapshot._errors import InputError
+from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._report.files import check_destination, write_report
 from tests.report.samples import AWKWARD, full_report, report_full_of
 

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from prefix_snapshot._finding import Excerpt
+from prefix_snapshot._core.finding import Excerpt
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._report import html
 from prefix_snapshot._report.chart import source_charts
 from prefix_snapshot._report.files import write_report
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Report
-from prefix_snapshot._usage import Usage
 from tests.report.samples import AWKWARD, ROW, drift, full_report, report_full_of, shared_drift, warning
 
 CHROMIUM_FLAGS = [

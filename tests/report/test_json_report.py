@@ -57,6 +57,7 @@ def test_format_1():
         ],
         "invalidations": [{"reason": "new refund policy", "subjects": ["shop"], "date": "2026-03-01"}],
         "notes": ["the limits of house-model are not known"],
+        "skipped": {},
         "prefixes": [
             {"name": "shop", "hash": "0a1b", "verified": True},
             {"name": "triage", "hash": "2c3d", "verified": False},

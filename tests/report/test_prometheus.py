@@ -24,7 +24,7 @@ def test_observed_and_predicted_are_kept_apart():
     assert series(report, "requests") == {claude: 2, gpt: 1}
     assert series(report, "predicted_hit_ratio") == {claude: 0.45, gpt: 0}
     assert series(report, "observed_hit_ratio") == {claude: 0.8}
-    assert series(report, "predicted_tokens")["write", *claude] == 950
+    assert series(report, "predicted_tokens")[("write", *claude)] == 950
     assert series(report, "observed_tokens") == {
         ("read", *claude): 800,
         ("write", *claude): 100,

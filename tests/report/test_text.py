@@ -3,13 +3,13 @@ from itertools import product
 
 import pytest
 
-from prefix_snapshot._finding import Excerpt, Location
+from prefix_snapshot._core.finding import Excerpt, Location
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._report import text
 from prefix_snapshot._report.figures import about_dollars, about_tokens, hit_rate
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Invalidation, Report
 from prefix_snapshot._text import visible
-from prefix_snapshot._usage import Usage
 from tests.report.samples import AWKWARD, ROW, TEST, drift, full_report, report_full_of, shared_drift, warning
 
 

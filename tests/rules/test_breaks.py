@@ -2,7 +2,7 @@
 
 import pytest
 
-from prefix_snapshot._exchange import Exchange
+from prefix_snapshot._core.exchange import Exchange
 from tests.reviewing import (
     MARK,
     POLICY,
@@ -186,7 +186,7 @@ def test_interleaved_and_branching_conversations_are_kept_apart():
     branch = [*chat(2)[:2], user("A different second question.")]
     requests = gpt(chat(1)), gpt(other[:1], system=SUMMARISER), gpt(chat(2)), gpt(other, system=SUMMARISER), gpt(branch)
     reviewed = review(requests)
-    assert (list(reviewed.conversations.values()), reviewed.findings) == ([1, 2, 1, 2, 1], [])
+    assert ([step.conversation for step in reviewed.steps], reviewed.findings) == ([1, 2, 1, 2, 1], [])
 
 
 def test_a_rewrite_is_found_though_a_mock_repeats_one_reply():

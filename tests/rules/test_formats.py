@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from prefix_snapshot._exchange import Exchange
-from prefix_snapshot._usage import Usage
+from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._core.usage import Usage
 from tests.reviewing import (
     MARK,
     POLICY,

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from prefix_snapshot._exchange import Exchange
+from prefix_snapshot._core.exchange import Exchange
 from tests.reviewing import MARK, POLICY, assistant, chat, claude, found, gpt, review, rolling, text, tool, user
 
 HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from prefix_snapshot._exchange import Exchange
+from prefix_snapshot._core.exchange import Exchange
 from tests.reviewing import (
     MARK,
     POLICY,

@@ -1,0 +1,1 @@
+"""A model of the provider's cache, and of the conversations that use it."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from prefix_snapshot._cache.simulation import Step
+from prefix_snapshot._cache.step import Step
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.prompt import DIGEST_SIZE
 from prefix_snapshot._text import common_length

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from xxhash import xxh3_64_intdigest
 
 from prefix_snapshot._cache.breakpoints import LONG_TTLS, Breakpoint, lookup_positions
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.models import Scheme
 from prefix_snapshot._providers.prompt import DIGEST_SIZE, MESSAGES, SYSTEM, TOOLS, Prompt, Setting
 from prefix_snapshot._text import common_length, encoded
-from prefix_snapshot._usage import Usage
 
 _REMEMBERED_BRANCHES = 8
 _CONTENT_SWITCHES = {"citations": SYSTEM, "images": MESSAGES}

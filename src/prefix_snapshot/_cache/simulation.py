@@ -1,51 +1,14 @@
 """Sends requests through the cache model in order, starting from a cold cache."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-
-from prefix_snapshot._cache.breakpoints import Breakpoint, breakpoints_of
+from prefix_snapshot._cache.breakpoints import breakpoints_of
 from prefix_snapshot._cache.entries import Cache
 from prefix_snapshot._cache.history import last_question, with_stored_history, without_thinking
-from prefix_snapshot._exchange import Exchange, Json
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._providers import forget_histories, read_exchange
 from prefix_snapshot._providers.prompt import Prompt
-from prefix_snapshot._providers.reply import Reply
-from prefix_snapshot._usage import Usage
 
 _CONCURRENT_REQUESTS = 64
-
-
-@dataclass(slots=True, eq=False)
-class Step:
-    """One request, and what the cache did with it."""
-
-    number: int
-    prompt: Prompt
-    breakpoints: list[Breakpoint]
-    predicted: Usage
-    reach: int
-    sent_at: float | None
-    caller: tuple[str, int] | None
-    _response: Callable[[], Sequence[Json]]
-    _read_reply: Callable[[Sequence[Json]], Reply]
-    parent: "Step | None" = None
-    """The request whose history this one carries on."""
-    _reply: Reply | None = None
-
-    @property
-    def cached_end(self) -> int:
-        return self.breakpoints[-1].position if self.breakpoints else 0
-
-    @property
-    def reply(self) -> Reply:
-        """Read anew until the response has begun to arrive."""
-        if self._reply is not None:
-            return self._reply
-        documents = self._response()
-        reply = self._read_reply(documents)
-        if documents:
-            self._reply, self._response = reply, tuple
-        return reply
 
 
 class Simulation:

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from prefix_snapshot._capture.plain import MOCK_PLACEHOLDER, is_mock, is_omitted, plain
-from prefix_snapshot._exchange import Exchange, Json, public_url
+from prefix_snapshot._core.exchange import Exchange, Json, public_url
 
 # Options of the client or its tool runner, arguments that travel as headers, and whatever may be a credential.
 _NOT_IN_BODY = re.compile(

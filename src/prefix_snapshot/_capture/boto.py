@@ -11,7 +11,7 @@ from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.patching import Method, wrap_methods
 from prefix_snapshot._capture.plain import plain
 from prefix_snapshot._capture.recorder import recorders
-from prefix_snapshot._exchange import Exchange, Json
+from prefix_snapshot._core.exchange import Exchange, Json
 
 _serialized: ContextVar[Exchange | None] = ContextVar("prefix_snapshot_serialized", default=None)
 

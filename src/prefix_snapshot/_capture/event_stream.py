@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
-from prefix_snapshot._exchange import Json, response_documents
+from prefix_snapshot._core.exchange import Json, response_documents
 
 _PRELUDE = struct.Struct(">III")  # frame length, headers length, checksum
 _CHECKSUM_SIZE = 4

@@ -15,7 +15,7 @@ from prefix_snapshot._capture.http_response import ResponseWatcher
 from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.patching import Method, wrap_methods
 from prefix_snapshot._capture.recorder import recorders
-from prefix_snapshot._exchange import Exchange
+from prefix_snapshot._core.exchange import Exchange
 
 
 @dataclass(slots=True)

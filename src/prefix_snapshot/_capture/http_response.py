@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from prefix_snapshot._capture.event_stream import documents
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 
 
 class ResponseWatcher:

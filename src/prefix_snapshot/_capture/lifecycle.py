@@ -6,7 +6,7 @@ from pathlib import Path
 from prefix_snapshot._capture import boto, http, mocks
 from prefix_snapshot._capture.imports import Undo, when_imported
 from prefix_snapshot._capture.recorder import Recorder, recorders
-from prefix_snapshot._exchange import Exchange
+from prefix_snapshot._core.exchange import Exchange
 
 _SEAMS = {
     "httpx": http.patch_clients,

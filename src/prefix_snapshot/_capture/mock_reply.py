@@ -4,7 +4,7 @@ from contextlib import suppress
 from typing import Any
 
 from prefix_snapshot._capture.plain import is_mock, plain
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 
 
 def reply_documents(result: Any) -> list[Json]:

@@ -14,7 +14,7 @@ from prefix_snapshot._capture.mock_reply import reply_documents
 from prefix_snapshot._capture.mock_route import looks_like_prompt, mock_route
 from prefix_snapshot._capture.patching import Method, wrap_methods
 from prefix_snapshot._capture.recorder import Recorder, forwarded, recorders
-from prefix_snapshot._exchange import Exchange
+from prefix_snapshot._core.exchange import Exchange
 
 
 def patch_mocks(mock_module: ModuleType) -> Undo:

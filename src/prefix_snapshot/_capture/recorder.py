@@ -10,7 +10,7 @@ from time import time
 from urllib.parse import urlsplit
 
 from prefix_snapshot._capture.caller import Application
-from prefix_snapshot._exchange import Exchange, public_url
+from prefix_snapshot._core.exchange import Exchange, public_url
 
 recorders: list["Recorder"] = []
 """Those of the running captures, innermost last."""

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from prefix_snapshot._cli.analyze import analyze
 from prefix_snapshot._cli.explain import explain
-from prefix_snapshot._errors import InputError
+from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._report import github, json_report, text
-from prefix_snapshot._report.cost import add_prices
+from prefix_snapshot._report.cost import priced
 from prefix_snapshot._report.files import check_destination, write_report
 from prefix_snapshot._report.inert import inert
 
@@ -63,7 +63,7 @@ def _run(options: argparse.Namespace) -> int:
         from prefix_snapshot._cli.gate import gate
 
         report = gate(options.base, options.files)
-    add_prices(report.findings)
+    report.findings = [*map(priced, report.findings)]
     print(json_report.render(report) if options.format == "json" else text.render(report), flush=True)
     for path in options.report:
         write_report(report, path)

@@ -6,21 +6,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from prefix_snapshot._cache.prefix import Prefix, text_digest
-from prefix_snapshot._errors import InputError
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._prefix.recipe import Prefix, text_digest
+from prefix_snapshot._prefix.record import UNCACHED
 from prefix_snapshot._report import json_report
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Report, StoredPrefix
-from prefix_snapshot._report.rows import invalidation_row
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._store.contents import INVALIDATIONS, path_of
-from prefix_snapshot._store.declarations import checked_reason, new_declaration
+from prefix_snapshot._store.declarations import checked_reason, invalidation_row, new_declaration
 from prefix_snapshot._store.folder import Folder
 from prefix_snapshot._store.formats import render_declaration
 from prefix_snapshot._store.gate import Stores, Undeclared, merged, only_in, undeclared
 from prefix_snapshot._store.prefix_diff import difference
-from prefix_snapshot._store.records import CACHED_MESSAGES, UNCACHED, Store
+from prefix_snapshot._store.records import CACHED_MESSAGES, Store
 from prefix_snapshot._store.repository import Repository
 
 _UNVERIFIED_FIX = (
@@ -103,6 +103,8 @@ def _verified_in(path: str) -> set[str]:
         if document["format"] != json_report.FORMAT:
             raise InputError(f"{path}: this release reads reports of format {json_report.FORMAT} only")
         return {prefix["hash"] for prefix in document["prefixes"] if prefix["verified"] is True}
+    except InputError:
+        raise
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError):

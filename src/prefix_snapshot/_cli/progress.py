@@ -3,7 +3,6 @@
 import sys
 from pathlib import Path
 from time import monotonic
-from typing import Self
 
 _INTERVAL = 0.2
 _ERASE_LINE = "\r\x1b[K"
@@ -26,7 +25,7 @@ class Progress:
         line = f"analyzing: {self._done / 1e6:,.0f} of {max(self._total, self._done) / 1e6:,.0f} MB"
         print(_ERASE_LINE + line, end="", file=sys.stderr, flush=True)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *error: object) -> None:

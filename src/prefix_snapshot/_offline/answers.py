@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._offline.schema_sample import sample
-from prefix_snapshot._usage import Usage
 
 FIXED_REPLY = "This is a fixed reply from the offline stand-in."
 CREATED = 1_767_225_600

@@ -7,8 +7,9 @@ from collections import Counter, deque
 from xxhash import xxh3_64_hexdigest
 
 from prefix_snapshot._cache.breakpoints import LONG_TTLS
-from prefix_snapshot._cache.simulation import Simulation, Step
-from prefix_snapshot._exchange import Exchange, Json
+from prefix_snapshot._cache.simulation import Simulation
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._offline import routes
 from prefix_snapshot._offline.answers import ToolCall, Turn, fixed_answer
 from prefix_snapshot._offline.schema_sample import NoSample

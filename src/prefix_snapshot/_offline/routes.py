@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._offline.formats import Format, chat, messages, responses
 from prefix_snapshot._offline.wire import Call, Reply, aws_event_stream, event_stream
 from prefix_snapshot._providers import is_llm_route

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 from urllib.parse import unquote
 
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._offline.pattern_sample import matching_text
 
 _WORD = "example"

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from prefix_snapshot._capture.imports import Undo, when_imported
 from prefix_snapshot._capture.patching import Method, wrap_methods
-from prefix_snapshot._exchange import public_url
+from prefix_snapshot._core.exchange import public_url
 from prefix_snapshot._offline.aiohttp_connection import answered_connection
 from prefix_snapshot._offline.wire import Call, Reply
 

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 
 
 class Call(NamedTuple):

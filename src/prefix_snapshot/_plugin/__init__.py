@@ -11,7 +11,7 @@ from prefix_snapshot._store import SUFFIX
 
 if TYPE_CHECKING:
     from prefix_snapshot._offline import StandIn
-    from prefix_snapshot._plugin.cache_fixture import PrefixCache
+    from prefix_snapshot._suite.prefix_cache import PrefixCache
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -46,14 +46,14 @@ def pytest_configure(config: pytest.Config) -> None:
         from prefix_snapshot._plugin.bytecode import as_installed
 
         with as_installed():
-            from prefix_snapshot._plugin.assembly import turn_on
+            from prefix_snapshot._plugin.registration import turn_on
 
         turn_on(config)
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
     if any(not options.FIXTURES.isdisjoint(getattr(item, "fixturenames", ())) for item in session.items):
-        from prefix_snapshot._plugin.assembly import prepare_fixtures
+        from prefix_snapshot._plugin.registration import prepare_fixtures
 
         prepare_fixtures(session.config)
 
@@ -61,8 +61,8 @@ def pytest_collection_finish(session: pytest.Session) -> None:
 @pytest.fixture
 def prefix_cache(request: pytest.FixtureRequest) -> "PrefixCache":
     """This test's LLM requests, and what the provider's prompt cache would do with them."""
-    from prefix_snapshot._plugin.assembly import prepare_fixtures
-    from prefix_snapshot._plugin.cache_fixture import PrefixCache
+    from prefix_snapshot._plugin.registration import prepare_fixtures
+    from prefix_snapshot._suite.prefix_cache import PrefixCache
 
     return PrefixCache(prepare_fixtures(request.config).watch(request.node))
 
@@ -70,7 +70,7 @@ def prefix_cache(request: pytest.FixtureRequest) -> "PrefixCache":
 @pytest.fixture
 def prefix_provider(request: pytest.FixtureRequest) -> "Iterator[StandIn]":
     """A stand-in that answers this test's LLM calls, with no key and no network."""
-    from prefix_snapshot._plugin.assembly import prepare_fixtures
+    from prefix_snapshot._plugin.registration import prepare_fixtures
     from prefix_snapshot._plugin.standing_in import standing_in
 
     prepare_fixtures(request.config).watch(request.node)

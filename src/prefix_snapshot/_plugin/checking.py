@@ -5,20 +5,21 @@ from collections.abc import Generator
 
 import pytest
 
-from prefix_snapshot._cache.prefix import Prefix
-from prefix_snapshot._plugin.judge import Judge
-from prefix_snapshot._plugin.ledger import Ledger
-from prefix_snapshot._plugin.project import Project
+from prefix_snapshot._plugin.ids import id_of
 from prefix_snapshot._plugin.recording import Recording
-from prefix_snapshot._plugin.results import Parcel, Result
+from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._report import text
+from prefix_snapshot._suite.checker import Checker
+from prefix_snapshot._suite.project import Project
+from prefix_snapshot._suite.request_log import RequestLog
+from prefix_snapshot._suite.results import Parcel, Result
 
 
 class Checking:
-    def __init__(self, project: Project, recording: Recording, judge: Judge, controller_pid: int | None) -> None:
+    def __init__(self, project: Project, recording: Recording, judge: Checker, controller_pid: int | None) -> None:
         self._project = project
         self._recording = recording
-        self._judge = judge
+        self._checker = judge
         self._controller_pid = controller_pid
         self._parcel = Parcel()
         self._prefixes: list[Prefix] = []
@@ -37,7 +38,7 @@ class Checking:
             yield
         finally:
             self._in_call = False
-            self._judge_phase(self._recording.test, item)
+            self._check_phase(self._recording.test, item)
         self._fail_on_errors()
 
     @pytest.hookimpl(wrapper=True)
@@ -45,7 +46,7 @@ class Checking:
         try:
             yield
         finally:
-            self._judge_phase(self._recording.teardown, item)
+            self._check_phase(self._recording.teardown, item)
         self._fail_on_errors()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -64,18 +65,18 @@ class Checking:
         if verdict:
             parcel.results.append(verdict if test and test.passed else _unchecked(verdict))
         if call.when == "teardown":
-            parcel.finished, parcel.spoiled = self._project.id_of(item), not passed
+            parcel.finished, parcel.spoiled = id_of(self._project, item), not passed
         if not passed:
             parcel.unused_fixtures += getattr(item, "fixturenames", ())
         if parcel.results or parcel.finished:
             self._send(report)
         return report
 
-    def _judge_phase(self, ledger: Ledger | None, item: pytest.Item) -> None:
-        if ledger and self._judge.concerns(ledger):
+    def _check_phase(self, log: RequestLog | None, item: pytest.Item) -> None:
+        if log and self._checker.concerns(log):
             names = getattr(item, "fixturenames", ())
             fixtures = [each for definition, each in self._recording.fixtures.items() if definition.argname in names]
-            self._verdict, prefixes = self._judge.result(ledger, fixtures)
+            self._verdict, prefixes = self._checker.result(log, fixtures)
             self._prefixes += prefixes
 
     def _fail_on_errors(self) -> None:
@@ -87,10 +88,10 @@ class Checking:
             self._failure = pytest.fail.Exception("\n".join(text.bounded(errors, "errors")), pytrace=False)
             raise self._failure
 
-    def _fixture_done(self, ledger: Ledger) -> None:
-        if self._judge.concerns(ledger):
-            result, prefixes = self._judge.result(ledger, self._recording.fixtures.values())
-            self._parcel.results.append(result if ledger.passed else _unchecked(result))
+    def _fixture_done(self, log: RequestLog) -> None:
+        if self._checker.concerns(log):
+            result, prefixes = self._checker.result(log, self._recording.fixtures.values())
+            self._parcel.results.append(result if log.passed else _unchecked(result))
             self._prefixes += prefixes
 
     def _send(self, report: pytest.TestReport) -> None:

@@ -5,14 +5,13 @@ from typing import Any
 
 import pytest
 
-from prefix_snapshot._plugin.census import Count
-from prefix_snapshot._plugin.conclusion import Conclusion, Probe, conclude
 from prefix_snapshot._plugin.output import Output
-from prefix_snapshot._plugin.project import Project
-from prefix_snapshot._plugin.results import Parcel
-from prefix_snapshot._plugin.run import Run
 from prefix_snapshot._plugin.worker import WORKER_OUTPUT, Worker
 from prefix_snapshot._store.records import Store
+from prefix_snapshot._suite.project import Project
+from prefix_snapshot._suite.results import Parcel
+from prefix_snapshot._suite.run import Absences, Run
+from prefix_snapshot._suite.verdict import Probe, Verdict, verdict_on
 
 _NODE_ID = "prefix-snapshot"
 
@@ -25,7 +24,7 @@ class Controller:
         self._probe = probe
         self._run = Run()
         self._output = Output(project)
-        self._conclusion: Conclusion | None = None
+        self._verdict: Verdict | None = None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -57,12 +56,12 @@ class Controller:
         self._output.withdraw_explanations()
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._conclusion:
-            self._output.summarise(self._conclusion, terminalreporter)
+        if self._verdict:
+            self._output.summarise(self._verdict, terminalreporter)
 
     def _take(self, closing: dict[str, Any]) -> None:
         run = self._run
-        run.count = Count(sorted({*run.count.gone, *closing["gone"]}), [*run.count.skipped, *closing["skipped"]])
+        run.count = Absences(sorted({*run.count.gone, *closing["gone"]}), [*run.count.skipped, *closing["skipped"]])
         run.strays.update(closing["strays"])
         run.deselected |= closing["deselected"]
 
@@ -71,9 +70,9 @@ class Controller:
         self._take(self._worker.closing())
         picked = config.option.keyword or config.option.deselect or config.getoption("lf", False)
         self._run.narrowed |= bool(picked) or any("::" in argument for argument in config.args)
-        self._conclusion = conclude(self._run, self._store, self._project, self._probe, interrupted=interrupted)
-        self._output.write_files(self._conclusion, self._run)
-        if failure := self._output.failure(self._conclusion):
+        self._verdict = verdict_on(self._run, self._store, self._project, self._probe, interrupted=interrupted)
+        self._output.write_files(self._verdict, self._run)
+        if failure := self._output.failure(self._verdict):
             _fail_as_a_test(session, failure)
 
 

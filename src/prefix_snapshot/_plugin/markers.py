@@ -1,23 +1,16 @@
 """What the markers on a test, its class and its module ask for."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import pytest
 
-from prefix_snapshot._errors import InputError
-from prefix_snapshot._plugin.settings import SCOPES, choice
-from prefix_snapshot._rules.catalog import BREAK_RULES, rule_ids
-from prefix_snapshot._rules.review import Excuse
-from prefix_snapshot._store.declarations import checked_reason
+from prefix_snapshot._analysis.config import SCOPES
+from prefix_snapshot._analysis.engine import Excuse
+from prefix_snapshot._core.errors import InputError, choice
+from prefix_snapshot._rules.catalog import rule_ids
+from prefix_snapshot._suite.marks import Marked, excuse
 
 Node = pytest.Item | pytest.Collector
-
-
-class Marked(NamedTuple):
-    name: str | None = None
-    scope: str | None = None
-    ignore: frozenset[str] = frozenset()
-    enabled: bool = True
 
 
 def marked(node: Node) -> Marked:
@@ -39,16 +32,6 @@ def marked(node: Node) -> Marked:
 def marked_excuses(node: Node) -> list[Excuse]:
     markers = node.iter_markers("prefix_invalidation")
     return [excuse(**_arguments(marker, ("reason", "rules", "times"))) for marker in markers]
-
-
-def excuse(reason: object = None, rules: object = None, times: object = None) -> Excuse:
-    text = checked_reason(reason, "prefix_invalidation")
-    excused = BREAK_RULES if rules is None else rule_ids(rules, "prefix_invalidation: rules")
-    if not excused or excused - BREAK_RULES:
-        raise InputError(f"prefix_invalidation: rules must name some of {', '.join(sorted(BREAK_RULES))}")
-    if times is None or (type(times) is int and times > 0):
-        return Excuse(text, excused, times)
-    raise InputError(f"prefix_invalidation: times must be a whole number from 1, not {times!r}")
 
 
 def _arguments(marker: pytest.Mark, names: tuple[str, ...]) -> dict[str, Any]:

@@ -15,20 +15,20 @@ from typing import Any
 
 import pytest
 
-from prefix_snapshot._cache.prefix import Prefix, text_digest
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._plugin import options
 from prefix_snapshot._plugin.probed_run import ANSWER, ORDERS
-from prefix_snapshot._plugin.project import Project
-from prefix_snapshot._plugin.results import Result
-from prefix_snapshot._plugin.run import Run
-from prefix_snapshot._plugin.surroundings import ALTERNATIVES, Surroundings, environment
+from prefix_snapshot._prefix.recipe import Prefix, text_digest
 from prefix_snapshot._report.text import bounded
 from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._rules.difference import describe_value
 from prefix_snapshot._store.prefix_diff import difference, likeness
 from prefix_snapshot._store.records import hashes_of
+from prefix_snapshot._suite.probe_factors import ALTERNATIVES, Factors, environment
+from prefix_snapshot._suite.project import Project
+from prefix_snapshot._suite.results import Result
+from prefix_snapshot._suite.run import Run
 from prefix_snapshot._text import counted
+from prefix_snapshot._text.difference import describe_value
 
 Sent = dict[str, set[str]]
 """The hashes of the prefixes that each owner sent."""
@@ -51,10 +51,12 @@ class Probe:
         if not results:
             return [], ["the probe had no test to run again"]
         first = {result.owner: hashes_of(result.record) for result in results}
-        repeats = [self._repeat(results, surroundings) for surroundings in ALTERNATIVES]
+        repeats = [self._repeat(results, factors) for factors in ALTERNATIVES]
         suspects = [result for result in results if any(_changed(first, sent, result) for sent in repeats)]
         findings = [*self._explain(suspects, first, repeats), *self._paths(results, first)]
-        findings = [each for each in findings if self._project.graded([each], run.results[each.source].marked.ignore)]
+        findings = [
+            kept for each in findings for kept in self._project.graded([each], run.results[each.source].marked.ignore)
+        ]
         for found in findings:
             run.results[found.source].volatile |= found.severity == "error"
         explained = {found.source for found in findings}
@@ -77,13 +79,13 @@ class Probe:
                 yield self._finding(result, "from one run to the next", control, again)
             else:
                 steady.append(result)
-        for surroundings, repeat in zip(ALTERNATIVES, repeats, strict=True):
+        for factors, repeat in zip(ALTERNATIVES, repeats, strict=True):
             affected = [result for result in steady if _changed(control, repeat, result)]
-            alone = {name: self._repeat(affected, {name: value}) for name, value in surroundings.items() if affected}
+            alone = {name: self._repeat(affected, {name: value}) for name, value in factors.items() if affected}
             for result in affected:
-                factors = [name for name, sent in alone.items() if _changed(control, sent, result)]
-                what = " and the ".join(factors) or "date and the time zone, or other factors together"
-                yield self._finding(result, f"with the {what}", control, alone[factors[0]] if factors else repeat)
+                causes = [name for name, sent in alone.items() if _changed(control, sent, result)]
+                what = " and the ".join(causes) or "date and the time zone, or other factors together"
+                yield self._finding(result, f"with the {what}", control, alone[causes[0]] if causes else repeat)
                 steady.remove(result)
         # The first run's seed was random, and all the fixed ones may agree by chance.
         for result in steady:
@@ -130,11 +132,11 @@ class Probe:
             **fields,
         )
 
-    def _repeat(self, results: Iterable[Result], surroundings: Surroundings) -> Sent:
+    def _repeat(self, results: Iterable[Result], factors: Factors) -> Sent:
         """Empty if the run crashed or hung."""
         invocation = self._config.invocation_params
         with TemporaryDirectory(prefix="prefix-probe-", ignore_cleanup_errors=True) as folder:
-            orders = {"tests": [result.test for result in results], "surroundings": surroundings}
+            orders = {"tests": [result.test for result in results], "factors": factors}
             Path(folder, ORDERS).write_text(json.dumps(orders))
             arguments = (
                 ["-o", f"cache_dir={folder}/cache"] if self._config.pluginmanager.has_plugin("cacheprovider") else []
@@ -144,7 +146,7 @@ class Probe:
                 subprocess.run(
                     [sys.executable, "-m", "pytest", *arguments, *map(str, invocation.args)],
                     cwd=invocation.dir,
-                    env={**os.environ, **environment(surroundings), options.PROBE_VARIABLE: folder},
+                    env={**os.environ, **environment(factors), options.PROBE_VARIABLE: folder},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from prefix_snapshot._plugin import options, surroundings
-from prefix_snapshot._plugin.project import Project
-from prefix_snapshot._plugin.results import Parcel
-from prefix_snapshot._plugin.run import Run
+from prefix_snapshot._plugin import options
+from prefix_snapshot._plugin.ids import id_of
+from prefix_snapshot._suite import probe_factors
+from prefix_snapshot._suite.project import Project
+from prefix_snapshot._suite.results import Parcel
+from prefix_snapshot._suite.run import Run
 
 ORDERS, ANSWER = "orders.json", "run.pickle"
 # Options of pytest and other plugins that would write a file, stop early, wait for input or start workers.
@@ -29,7 +31,7 @@ class ProbedRun:
         self._tests = set(orders["tests"])
         self._run = Run()
         self.project: Project | None = None
-        surroundings.enter(orders["surroundings"])
+        probe_factors.enter(orders["factors"])
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
@@ -43,7 +45,7 @@ class ProbedRun:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         assert self.project
-        items[:] = [item for item in items if self.project.id_of(item) in self._tests]
+        items[:] = [item for item in items if id_of(self.project, item) in self._tests]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -9,13 +9,14 @@ from weakref import WeakKeyDictionary
 import pytest
 
 from prefix_snapshot._capture import Capture
-from prefix_snapshot._errors import InputError
-from prefix_snapshot._exchange import Exchange
-from prefix_snapshot._plugin.ledger import Ledger
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._plugin.ids import id_of, id_of_fixture
 from prefix_snapshot._plugin.markers import Node, marked, marked_excuses
 from prefix_snapshot._plugin.options import FIXTURES
-from prefix_snapshot._plugin.project import TEARDOWN, Project
 from prefix_snapshot._providers import is_llm_route
+from prefix_snapshot._suite.project import TEARDOWN, Project
+from prefix_snapshot._suite.request_log import RequestLog
 
 
 class Recording:
@@ -23,22 +24,22 @@ class Recording:
 
     def __init__(self, project: Project, every_test: bool) -> None:
         self.capture = Capture(is_llm_route, self._record, project.settings.root)
-        self.test: Ledger | None = None
-        self.teardown: Ledger | None = None
-        self.fixtures: dict[pytest.FixtureDef[Any], Ledger] = {}
+        self.test: RequestLog | None = None
+        self.teardown: RequestLog | None = None
+        self.fixtures: dict[pytest.FixtureDef[Any], RequestLog] = {}
         """The fixtures wider than a test that are set up now."""
-        self.on_fixture_done: Callable[[Ledger], None] = lambda ledger: None
+        self.on_fixture_done: Callable[[RequestLog], None] = lambda log: None
         self.strays: Counter[str] = Counter()
         """Requests that came after their test, by its id. Under "" those that came outside any test."""
         self._project = project
         self._every_test = every_test
-        self._owners: list[Ledger] = []
+        self._owners: list[RequestLog] = []
         self._starters: WeakKeyDictionary[threading.Thread, str | None] = WeakKeyDictionary()
 
-    def watch(self, item: pytest.Item) -> Ledger:
+    def watch(self, item: pytest.Item) -> RequestLog:
         if self.test is None:
             self._note_threads(None)
-            self.test = self._ledger(self._project.id_of(item), item)
+            self.test = self._log(id_of(self._project, item), item)
             self._owners = [self.test]
             self.capture.start()
         return self.test
@@ -60,7 +61,7 @@ class Recording:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self) -> Generator[None]:
         if self.test:
-            self.teardown = Ledger(self.test.owner + TEARDOWN, self.test.owner, self.test.marked, [], self._project)
+            self.teardown = RequestLog(self.test.owner + TEARDOWN, self.test.owner, self.test.marked, [], self._project)
             self._owners = [self.teardown]
         try:
             yield
@@ -77,29 +78,27 @@ class Recording:
     ) -> Generator[None, object, object]:
         if fixturedef.scope == "function" or self.test is None:
             return (yield)
-        ledger = self.fixtures[fixturedef] = self._ledger(
-            self._project.id_of_fixture(fixturedef, request), request.node
-        )
-        self._owners.append(ledger)
+        log = self.fixtures[fixturedef] = self._log(id_of_fixture(self._project, fixturedef, request), request.node)
+        self._owners.append(log)
         try:
             return (yield)
         except BaseException:
-            ledger.passed = False
+            log.passed = False
             raise
         finally:
             self._owners.pop()
             self._note_threads(None)
             # Finalizers run last in, first out, so this one precedes the fixture's own teardown.
-            request.addfinalizer(lambda: self._owners.append(ledger))
+            request.addfinalizer(lambda: self._owners.append(log))
 
     def pytest_fixture_post_finalizer(self, fixturedef: pytest.FixtureDef[Any]) -> None:
-        if ledger := self.fixtures.pop(fixturedef, None):
-            self._owners = [owner for owner in self._owners if owner is not ledger]
-            self.on_fixture_done(ledger)
+        if log := self.fixtures.pop(fixturedef, None):
+            self._owners = [owner for owner in self._owners if owner is not log]
+            self.on_fixture_done(log)
 
-    def _ledger(self, owner: str, node: Node) -> Ledger:
+    def _log(self, owner: str, node: Node) -> RequestLog:
         try:
-            return Ledger(
+            return RequestLog(
                 owner, self.test.owner if self.test else owner, marked(node), marked_excuses(node), self._project
             )
         except InputError as error:

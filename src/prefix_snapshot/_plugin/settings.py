@@ -1,75 +1,34 @@
 """The options and ini values of a run, checked before any test starts."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from prefix_snapshot._errors import InputError, require_extra
+from prefix_snapshot._analysis.config import Config
+from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._plugin.options import is_on
 from prefix_snapshot._report.files import check_destination, check_writable
-from prefix_snapshot._rules.catalog import rule_id
 from prefix_snapshot._store import SUFFIX
 from prefix_snapshot._store.declarations import checked_reason
+from prefix_snapshot._suite.settings import Settings
 
-SCOPES = ("all", "static")
-
-
-@dataclass(frozen=True)
-class Settings:
-    root: Path
-    """What the ids in the store are relative to."""
-    folder: Path
-    scope: str
-    boundaries: list[re.Pattern[str]] | None
-    masks: list[re.Pattern[str]]
-    severities: dict[str, str]
-    store_text: bool
-    dynamic_budget: int
-    min_hit_rate: float | None
-    strict: bool = False
-    update: bool = False
-    prune: bool = False
-    probe: bool = False
-    offline: bool = False
-    reason: str | None = None
-    reports: tuple[Path, ...] = ()
-    trace: Path | None = None
+_EXPECTED = {
+    "store_text": "true or false",
+    "dynamic_budget": "a whole number of tokens",
+    "min_hit_rate": "a number from 0 to 1",
+}
 
 
 def read_settings(config: pytest.Config) -> Settings:
-    folder = _ini(config, "prefix_snapshot_dir", "a path").strip()
-    if not folder:
-        raise InputError("prefix_snapshot_dir is empty")
-    root = _root(config, folder)
-    if any(path.is_file() for path in (root / folder, *(root / folder).parents)):
-        raise InputError(f"prefix_snapshot_dir: {folder} is a file, or lies in one")
-    budget = _ini(config, "prefix_dynamic_budget", "a whole number of tokens")
-    if budget < 0:
-        raise InputError(f"prefix_dynamic_budget must not be negative, but is {budget}")
-    min_hit_rate = _ini(config, "prefix_min_hit_rate", "a number from 0 to 1")
-    if min_hit_rate is not None and not 0 <= min_hit_rate <= 1:
-        raise InputError(f"prefix_min_hit_rate must be a number from 0 to 1, such as 0.8, but is {min_hit_rate:g}")
-    return Settings(
-        root=root,
-        folder=root / folder,
-        scope=choice(_ini(config, "prefix_scope", "all or static"), SCOPES, "prefix_scope"),
-        boundaries=_patterns(config, "prefix_boundary"),
-        masks=_patterns(config, "prefix_mask") or [],
-        severities=_severities(_ini(config, "prefix_rules", "a list of rule=severity")),
-        store_text=_ini(config, "prefix_store_text", "true or false"),
-        dynamic_budget=budget,
-        min_hit_rate=min_hit_rate,
-        **(_flags(config) if is_on(config) else {}),
-    )
-
-
-def choice(value: object, choices: tuple[str, ...], where: str) -> str:
-    if (chosen := str(value).strip().lower()) not in choices:
-        raise InputError(f"{where} must be {' or '.join(choices)}, not {value!r}")
-    return chosen
+    shared = Config(**{key.name: _ini(config, key.name) for key in fields(Config)})
+    root = _root(config, shared.snapshot_dir)
+    folder = root / shared.snapshot_dir
+    if any(path.is_file() for path in (folder, *folder.parents)):
+        raise InputError(f"prefix_snapshot_dir: {shared.snapshot_dir} is a file, or lies in one")
+    id_prefix = "".join(f"{part}/" for part in config.rootpath.relative_to(root).parts)
+    return Settings(root, folder, id_prefix, shared, **(_flags(config) if is_on(config) else {}))
 
 
 def _flags(config: pytest.Config) -> dict[str, Any]:
@@ -103,32 +62,8 @@ def _root(config: pytest.Config, folder: str) -> Path:
     return config.rootpath
 
 
-def _ini(config: pytest.Config, key: str, expected: str) -> Any:
+def _ini(config: pytest.Config, key: str) -> Any:
     try:
-        return config.getini(key)
+        return config.getini(f"prefix_{key}")
     except (TypeError, ValueError, pytest.UsageError) as error:
-        raise InputError(f"{key} must be {expected}: {error}") from None
-
-
-def _patterns(config: pytest.Config, key: str) -> list[re.Pattern[str]] | None:
-    lines = _ini(config, key, "a list of regular expressions")
-    return None if lines is None else [_pattern(line, key) for line in lines]
-
-
-def _pattern(line: str, key: str) -> re.Pattern[str]:
-    try:
-        pattern = re.compile(line, re.MULTILINE)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise InputError(f"{key}: {line!r} is not a regular expression: {error}") from None
-    if pattern.search(""):
-        raise InputError(f"{key}: {line!r} matches empty text, and so would match everywhere")
-    return pattern
-
-
-def _severities(lines: list[str]) -> dict[str, str]:
-    severities = {}
-    for entry in re.sub(r"\s*=\s*", "=", " ".join(lines)).replace(",", " ").split():
-        rule, _, severity = entry.partition("=")
-        rule = rule_id(rule, "prefix_rules")
-        severities[rule] = choice(severity, ("error", "warning", "off"), f"prefix_rules: the severity of {rule}")
-    return severities
+        raise InputError(f"prefix_{key} must be {_EXPECTED.get(key, 'text')}: {error}") from None

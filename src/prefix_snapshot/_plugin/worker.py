@@ -4,21 +4,21 @@ from typing import Any
 
 import pytest
 
-from prefix_snapshot._plugin.census import Census
+from prefix_snapshot._plugin.collection import Collection
 from prefix_snapshot._plugin.recording import Recording
 
 WORKER_OUTPUT = "prefix_snapshot"
 
 
 class Worker:
-    def __init__(self, census: Census, recording: Recording) -> None:
-        self._census = census
+    def __init__(self, collection: Collection, recording: Recording) -> None:
+        self._collection = collection
         self._recording = recording
         self._deselected = False
 
     def closing(self) -> dict[str, Any]:
         """Plain data, which is all that xdist can send."""
-        count = self._census.count()._asdict()
+        count = self._collection.count()._asdict()
         return {**count, "strays": dict(self._recording.strays), "deselected": self._deselected}
 
     def pytest_deselected(self) -> None:

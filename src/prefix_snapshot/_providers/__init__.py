@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
-from prefix_snapshot._decoding import SharingDecoder
-from prefix_snapshot._exchange import Exchange, Json
+from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._providers import anthropic, chat, converse, gemini, responses
+from prefix_snapshot._providers.decoding import SharingDecoder
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.reply import Reply
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from prefix_snapshot._decoding import derive_each
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.decoding import derive_each
 from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, Limits, limits_of
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, TOOLS, Prompt, Section, Setting, setting
 from prefix_snapshot._providers.reply import Reply, usage_beside

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest, xxh3_64_intdigest
 
-from prefix_snapshot._credentials import without_keys, without_secret_fields
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._text import encoded
+from prefix_snapshot._text.credentials import readable, without_secret_fields
 
 Kind = Literal["tool", "text", "call", "result", "thinking", "media", "other"]
 
@@ -52,9 +52,7 @@ class Block:
 
     def readable(self) -> str:
         """The text as diffs and snapshots show it."""
-        if self.kind == "tool":
-            return without_keys(json.dumps(json.loads(self.text), ensure_ascii=False, indent=2))
-        return without_keys(self.text)
+        return readable(self.text, self.kind)
 
 
 Group = tuple[Block, ...]

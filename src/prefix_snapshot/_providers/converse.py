@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote
 
-from prefix_snapshot._decoding import derive_each
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.anthropic import model_settings
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.decoding import derive_each
 from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, Scheme, limits_of
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt, Section, setting
 from prefix_snapshot._providers.reply import Reply, usage_beside

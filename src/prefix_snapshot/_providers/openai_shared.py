@@ -5,7 +5,7 @@ from typing import Any
 
 from xxhash import xxh3_64_digest
 
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.anthropic import marker_ttl
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope

@@ -7,7 +7,7 @@ from itertools import accumulate, chain, compress, count
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from prefix_snapshot._finding import Severity
+from prefix_snapshot._core.finding import Severity
 from prefix_snapshot._providers.blocks import Block, Group, as_text
 from prefix_snapshot._providers.models import Limits
 

@@ -4,8 +4,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers.blocks import as_text, call_block, text_block
-from prefix_snapshot._usage import Usage
 
 
 @dataclass(slots=True)

@@ -4,11 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from prefix_snapshot._credentials import without_secret_fields
-from prefix_snapshot._decoding import derive_each
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.decoding import derive_each
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, limits_of
 from prefix_snapshot._providers.openai_shared import (
     content_blocks,
@@ -19,6 +18,7 @@ from prefix_snapshot._providers.openai_shared import (
 )
 from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section, setting
 from prefix_snapshot._providers.reply import Reply, usage_within
+from prefix_snapshot._text.credentials import without_secret_fields
 
 ROUTE = re.compile(r"/responses$")
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._core.usage import Usage, total_usage
 from prefix_snapshot._report.model import RequestRow
 from prefix_snapshot._report.totals import grouped
-from prefix_snapshot._usage import Usage, total_usage
 
 
 class Flag(NamedTuple):

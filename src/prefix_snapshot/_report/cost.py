@@ -1,11 +1,11 @@
 """Dollars for lost tokens, from the price list that genai-prices ships. It is never fetched anew."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._core.finding import Finding
 
 # Small enough to stay below every long-context price tier.
 _SAMPLE_TOKENS = 1000
@@ -23,11 +23,11 @@ class _Surcharge(NamedTuple):
     uncached: float
 
 
-def add_prices(findings: Iterable[Finding]) -> None:
-    for finding in findings:
-        if finding.estimated_tokens_lost and finding.model and (price := _surcharge(finding.provider, finding.model)):
-            per_token = price.uncached if finding.rule in _UNCACHED_RULES else price.written
-            finding.estimated_dollars_lost = round(finding.estimated_tokens_lost * per_token, 8)
+def priced(finding: Finding) -> Finding:
+    if not (finding.estimated_tokens_lost and finding.model and (price := _surcharge(finding.provider, finding.model))):
+        return finding
+    per_token = price.uncached if finding.rule in _UNCACHED_RULES else price.written
+    return replace(finding, estimated_dollars_lost=round(finding.estimated_tokens_lost * per_token, 8))
 
 
 @cache

@@ -1,7 +1,7 @@
 """How every report writes a number."""
 
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._text import counted
-from prefix_snapshot._usage import Usage
 
 
 def about_tokens(count: int) -> str:

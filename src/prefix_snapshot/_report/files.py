@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from prefix_snapshot._errors import InputError, require_extra
+from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._report import html, json_report, markdown, prometheus
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Report

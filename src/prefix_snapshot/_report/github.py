@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path, PurePath
 
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report import markdown, text
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Report

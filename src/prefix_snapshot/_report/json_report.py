@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._report.inert import INLINE_COMMAND
 from prefix_snapshot._report.model import Report, RequestRow
-from prefix_snapshot._usage import Usage
 
 FORMAT = 1
 
@@ -27,6 +27,7 @@ def render(report: Report) -> str:
             for declared in report.invalidations
         ],
         "notes": report.notes,
+        "skipped": dict(report.skipped),
     }
     if report.prefixes is not None:
         document["prefixes"] = [

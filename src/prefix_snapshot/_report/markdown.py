@@ -5,7 +5,7 @@ GitHub finds mentions and links even in backslash-escaped text, but not in code.
 
 import re
 
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report import text
 from prefix_snapshot._report.figures import hit_rate
 from prefix_snapshot._report.inert import inert

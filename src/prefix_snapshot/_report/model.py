@@ -1,10 +1,11 @@
 """The data that every report is drawn from."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from prefix_snapshot._finding import Finding
-from prefix_snapshot._usage import Usage, total_usage
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._core.usage import Usage, total_usage
 
 
 class BreakpointMark(NamedTuple):
@@ -51,6 +52,8 @@ class Report:
     """What limits the result, such as a model whose rules are not known."""
     checks_requests: bool = True
     """False for the gate, which reads the store alone."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    """Input that was not checked, by reason."""
 
     @property
     def errors(self) -> int:

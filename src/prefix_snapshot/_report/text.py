@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report.figures import about_dollars, about_tokens, hit_rate
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Invalidation, Report

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._core.usage import Usage, total_usage
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Invalidation, Report
-from prefix_snapshot._usage import Usage, total_usage
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")

@@ -7,18 +7,17 @@ from typing import Any
 from prefix_snapshot._cache.breakpoints import breakpoints_of, lookup_positions, window_start
 from prefix_snapshot._cache.entries import effective_settings
 from prefix_snapshot._cache.history import last_question, without_thinking
-from prefix_snapshot._cache.simulation import Step
-from prefix_snapshot._cache.static import Static
-from prefix_snapshot._credentials import without_keys
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._cache.step import Static, Step
+from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.models import Scheme
 from prefix_snapshot._providers.prompt import DIGEST_SIZE, MESSAGES, SYSTEM, TOOLS, Prompt, Setting
 from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._rules.difference import LIVE_CAUSES, describe
-from prefix_snapshot._rules.likeness import wholly_different
 from prefix_snapshot._rules.loss import loss
 from prefix_snapshot._text import common_length
+from prefix_snapshot._text.credentials import without_keys
+from prefix_snapshot._text.difference import LIVE_CAUSES, describe
+from prefix_snapshot._text.likeness import wholly_different
 
 
 def breaks(

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from prefix_snapshot._errors import InputError
-from prefix_snapshot._finding import Finding, Severity
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.finding import Finding, Severity
 
 _ANTHROPIC = "https://platform.claude.com/docs/en/build-with-claude/prompt-caching"
 _OPENAI = "https://developers.openai.com/api/docs/guides/prompt-caching"

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from functools import lru_cache
 from typing import NamedTuple
 
-from prefix_snapshot._cache.prefix import Entry
-from prefix_snapshot._live_values import CLOCK, TEMPORARY_PATH
+from prefix_snapshot._prefix.recipe import Entry
+from prefix_snapshot._text.live_values import CLOCK, TEMPORARY_PATH
 
 _NUMBER = re.compile(r"\d+")
 _TIME_OF_DAY = re.compile(r"(\d{1,2}):(\d\d):(\d\d)")
@@ -44,7 +44,7 @@ def _candidates(text: str) -> list[tuple[str, int, str]]:
 def _is_now(value: str, now: int) -> bool:
     if unix := _UNIX_TIME.fullmatch(value):
         return abs(now - int(unix[1])) <= _RECENT_SECONDS
-    moments = [datetime.fromtimestamp(now - ago, zone) for zone in (None, UTC) for ago in (0, _RECENT_SECONDS)]
+    moments = [datetime.fromtimestamp(now - ago, zone) for zone in (None, timezone.utc) for ago in (0, _RECENT_SECONDS)]
     if any(_names_day(value, moment) for moment in moments):
         return True
     time = _TIME_OF_DAY.match(value)

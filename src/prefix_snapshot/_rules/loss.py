@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from prefix_snapshot._cache.simulation import Step
+from prefix_snapshot._cache.step import Step
 from prefix_snapshot._providers.models import Scheme
 from prefix_snapshot._providers.prompt import TIER_NAMES, Prompt
 

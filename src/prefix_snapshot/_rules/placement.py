@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from prefix_snapshot._cache.simulation import Step
-from prefix_snapshot._cache.static import Boundaries, Static, last_system_marker
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._cache.step import Static, Step
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._prefix.static import Boundaries, last_system_marker
 from prefix_snapshot._providers.models import Scheme
 from prefix_snapshot._providers.prompt import DIGEST_SIZE
 from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._rules.difference import describe_value
 from prefix_snapshot._rules.loss import loss_from, model_of
 from prefix_snapshot._text import common_length
+from prefix_snapshot._text.difference import describe_value
 
 
 def boundary_not_split(step: Step, boundaries: Boundaries) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """Markers that the API would refuse with a 400, which a mock accepts."""
 
 from prefix_snapshot._cache.breakpoints import MARKER_LIMIT, automatic_position, takes_marker
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.models import Scheme
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._rules.catalog import finding

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from prefix_snapshot._cache.prefix import Entry, Prefix
-from prefix_snapshot._finding import Finding
-from prefix_snapshot._live_values import kind_of_change
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._prefix.recipe import Entry, Prefix
 from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._rules.difference import changed_line, describe, differing_parts
-from prefix_snapshot._rules.likeness import shared_fraction
+from prefix_snapshot._text.difference import changed_line, describe, differing_parts
+from prefix_snapshot._text.likeness import shared_fraction
+from prefix_snapshot._text.live_values import kind_of_change
 
 # Variants come in numbers, so the last few are enough to compare with. It keeps large suites linear.
 _NEIGHBOURS = 12

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from prefix_snapshot._cache.prefix import text_digest
-from prefix_snapshot._errors import InputError
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._prefix.recipe import text_digest
+from prefix_snapshot._prefix.record import Record
 from prefix_snapshot._store import SUFFIX, formats
 from prefix_snapshot._store.naming import seniority, slug
-from prefix_snapshot._store.records import UNREADABLE, Record, Store, module_of
+from prefix_snapshot._store.records import UNREADABLE, Store, module_of
 from prefix_snapshot._store.syntax import Damaged, NewerFormat
 
 FOLDERS = INVALIDATIONS, PREFIXES, TESTS = "invalidations", "prefixes", "tests"

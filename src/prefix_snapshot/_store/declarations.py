@@ -2,13 +2,15 @@
 
 import secrets
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
-from prefix_snapshot._credentials import without_keys
-from prefix_snapshot._errors import InputError
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._prefix.record import UNCACHED
+from prefix_snapshot._report.model import Invalidation
 from prefix_snapshot._store.moves import Move
 from prefix_snapshot._store.naming import slug
-from prefix_snapshot._store.records import CACHED_MESSAGES, UNCACHED, UNREADABLE, Change, Declaration, Store
+from prefix_snapshot._store.records import CACHED_MESSAGES, UNREADABLE, Change, Declaration, Store
+from prefix_snapshot._text.credentials import without_keys
 
 
 def checked_reason(reason: object, where: str) -> str:
@@ -32,8 +34,15 @@ def reusable(store: Store) -> set[tuple[str | None, str | None]]:
 
 def new_declaration(reason: str, changes: Iterable[Change], earlier: Iterable[Declaration]) -> tuple[str, Declaration]:
     """The name has a random part, so that two branches never add the same file."""
-    declaration = Declaration(reason, datetime.now(UTC).date().isoformat(), tuple(sorted(set(changes), key=repr)))
+    declaration = Declaration(
+        reason, datetime.now(timezone.utc).date().isoformat(), tuple(sorted(set(changes), key=repr))
+    )
     taken = set(earlier)
     while declaration in taken:
         declaration = declaration._replace(repeat=declaration.repeat + 1)
     return f"{declaration.date}-{slug(declaration.changes[0].name)}-{secrets.token_hex(4)}", declaration
+
+
+def invalidation_row(declaration: Declaration) -> Invalidation:
+    names = dict.fromkeys(change.name for change in declaration.changes)
+    return Invalidation(declaration.reason, tuple(names), declaration.date)

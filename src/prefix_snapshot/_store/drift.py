@@ -2,20 +2,22 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from prefix_snapshot._cache.prefix import text_digest
-from prefix_snapshot._cache.simulation import Step
-from prefix_snapshot._finding import Finding
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._prefix.observation import Observation
+from prefix_snapshot._prefix.recipe import text_digest
+from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages
 from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._rules.difference import describe
 from prefix_snapshot._rules.loss import loss_from, model_of
 from prefix_snapshot._store.matching import Mismatch, mismatches
-from prefix_snapshot._store.observation import Observation
 from prefix_snapshot._store.prefix_diff import Difference, difference, likeness
-from prefix_snapshot._store.records import UNCACHED, Conversation, Messages, Store
+from prefix_snapshot._store.records import Store
 from prefix_snapshot._text import counted
+from prefix_snapshot._text.difference import describe
 
 _UPDATE = "If this is intended:\n  pytest --prefix-snapshot-update"
 
@@ -35,11 +37,12 @@ class Drift:
         else:
             pairs = mismatches(recorded, observation.record, self._store.prefixes, self._comparer(observation))
             found = [each for pair in pairs for each in self._describe(pair, observation)]
+        causes: dict[str, Finding] = {}
         for each in found:
-            each.source = test
             edit = (each.line, each.column, each.excerpt) if each.excerpt and each.fix != _UPDATE else each.message
-            each.group = text_digest(repr(edit))
-        return list({each.group: each for each in reversed(found)}.values())[::-1]
+            group = text_digest(repr(edit))
+            causes.setdefault(group, replace(each, source=test, group=group))
+        return list(causes.values())
 
     def _comparer(self, observation: Observation) -> Callable[[str, str], float]:
         prefixes = ChainMap(observation.prefixes, self._store.prefixes)

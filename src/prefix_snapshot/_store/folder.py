@@ -9,8 +9,8 @@ from pathlib import Path
 from syrupy.data import Snapshot, SnapshotCollection
 from syrupy.extensions.single_file import SingleFileSnapshotExtension
 
-from prefix_snapshot._cache.prefix import text_digest
-from prefix_snapshot._errors import InputError
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._prefix.recipe import text_digest
 from prefix_snapshot._store import SUFFIX
 from prefix_snapshot._store.contents import FOLDERS, INVALIDATIONS, Contents, contents_of, store_of
 from prefix_snapshot._store.records import Store

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
-from prefix_snapshot._cache.prefix import SETTING, Entry, Prefix, text_digest
-from prefix_snapshot._exchange import Json
-from prefix_snapshot._store.records import UNCACHED, Change, Conversation, Declaration, Messages, Record
+from prefix_snapshot._core.exchange import Json
+from prefix_snapshot._prefix.recipe import SETTING, Entry, Prefix, text_digest
+from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages, Record
+from prefix_snapshot._store.records import Change, Declaration
 from prefix_snapshot._store.syntax import Damaged, field, optional_text, parse, render, texts
 
 _BYTES_PER_TOKEN = 4

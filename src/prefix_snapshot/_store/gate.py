@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from prefix_snapshot._prefix.record import UNCACHED
 from prefix_snapshot._store.declarations import change_for, reusable
 from prefix_snapshot._store.moves import Move, Pairing, moves
-from prefix_snapshot._store.records import UNCACHED, UNREADABLE, Change, Declaration, Store
+from prefix_snapshot._store.records import UNREADABLE, Change, Declaration, Store
 
 Stores = Mapping[str, Store]
 """By their folder within the repository."""

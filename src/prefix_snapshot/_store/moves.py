@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from prefix_snapshot._cache.prefix import Prefix
+from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.record import UNCACHED, Conversation, Record
 from prefix_snapshot._store.prefix_diff import likeness
-from prefix_snapshot._store.records import CACHED_MESSAGES, UNCACHED, Conversation, Record, function_of, hashes_of
+from prefix_snapshot._store.records import CACHED_MESSAGES, function_of, hashes_of
 
 _CANDIDATES = 32
 

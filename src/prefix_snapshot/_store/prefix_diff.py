@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from prefix_snapshot._cache.prefix import Entry, Prefix
-from prefix_snapshot._finding import Excerpt
-from prefix_snapshot._rules.difference import describe
-from prefix_snapshot._rules.likeness import shared_fraction
+from prefix_snapshot._core.finding import Excerpt
+from prefix_snapshot._prefix.recipe import Entry, Prefix
 from prefix_snapshot._text import visible
+from prefix_snapshot._text.difference import describe
+from prefix_snapshot._text.likeness import shared_fraction
 
 
 class Difference(NamedTuple):

@@ -4,39 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from prefix_snapshot._cache.prefix import Prefix
+from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.record import UNCACHED, Conversation, Record
 
-# These stand where a prefix's hash would.
-UNCACHED = "uncached"
+# These stand where a prefix's hash would, like `UNCACHED`.
 CACHED_MESSAGES = "cached-messages"
 UNREADABLE = "?"
 """Followed by the name of a prefix whose file is damaged or missing."""
-
-
-class Messages(NamedTuple):
-    lead_in: str | None = None
-    breakpoints: tuple[str, ...] = ()
-    """The first request's, after the lead-in: the blocks from there to the request's end, and the TTL."""
-    opening: tuple[str, ...] = ()
-    turns: tuple[str, ...] = ()
-    """Hashes of the own turns: those in the first request, and those that later requests add."""
-    cached: bool = False
-    """Whether any request caches messages."""
-
-
-class Conversation(NamedTuple):
-    prefixes: tuple[str, ...]
-    """Each static prefix, in the order of first use."""
-    requests: int
-    messages: Messages | None
-    """None under the scope `static`."""
-
-    @property
-    def hashes(self) -> tuple[str, ...]:
-        return (*self.prefixes, self.messages.lead_in) if self.messages and self.messages.lead_in else self.prefixes
-
-
-Record = tuple[Conversation, ...]
 
 
 class Change(NamedTuple):

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from prefix_snapshot._errors import InputError
+from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._store import SUFFIX
 from prefix_snapshot._store.contents import FOLDERS, require_intact, store_of
 from prefix_snapshot._store.folder import is_store_file

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from prefix_snapshot._cache.prefix import Prefix
+from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.record import Record
 from prefix_snapshot._store import naming
 from prefix_snapshot._store.contents import PREFIXES, path_of, tests_path
 from prefix_snapshot._store.declarations import change_for, reusable
 from prefix_snapshot._store.matching import extended, mismatches
 from prefix_snapshot._store.moves import Move, moves
-from prefix_snapshot._store.records import UNREADABLE, Change, Record, Store, hashes_of
+from prefix_snapshot._store.records import UNREADABLE, Change, Store, hashes_of
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from prefix_snapshot._errors import InputError
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._traces.cassette import read_cassette
-from prefix_snapshot._traces.entry import TraceEntry
 from prefix_snapshot._traces.lines import read_lines
 
 _CASSETTE_START = re.compile(rb'(?:\xef\xbb\xbf)?[\s{-]*(?:"?version"?: *1,?\s*)?"?interactions"?:')
 _BUFFER = 1 << 20
 
 
-def read_entries(path: str, on_progress: Callable[[int], None] = lambda size: None) -> Iterator[TraceEntry]:
+def read_exchanges(path: str, on_progress: Callable[[int], None] = lambda size: None) -> Iterator[Exchange]:
     """`on_progress` gets the size of each piece that was read."""
     try:
         with Path(path).open("rb", buffering=_BUFFER) as file:

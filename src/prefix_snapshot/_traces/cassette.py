@@ -7,19 +7,19 @@ from contextlib import suppress
 from functools import partial
 from typing import IO, Any
 
-from prefix_snapshot._decoding import NESTING_LIMIT
-from prefix_snapshot._errors import InputError, require_extra
-from prefix_snapshot._exchange import Exchange, Json, public_url, response_documents
+from prefix_snapshot._core.errors import InputError, require_extra
+from prefix_snapshot._core.exchange import Exchange, Json, public_url, response_documents
 from prefix_snapshot._providers.blocks import as_object
+from prefix_snapshot._providers.decoding import NESTING_LIMIT
 from prefix_snapshot._text import encoded
-from prefix_snapshot._traces.entry import TraceEntry, header
+from prefix_snapshot._traces.headers import header
 
 SIZE_LIMIT = 256 << 20
 _OTHER_METHODS = {"GET", "HEAD", "PUT", "PATCH", "DELETE", "OPTIONS"}
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
-def read_cassette(file: IO[bytes], path: str, on_progress: Callable[[int], None]) -> Iterator[TraceEntry]:
+def read_cassette(file: IO[bytes], path: str, on_progress: Callable[[int], None]) -> Iterator[Exchange]:
     content = file.read(SIZE_LIMIT + 1)
     if len(content) > SIZE_LIMIT:
         raise InputError(f"{path}: the cassette is over the limit of {SIZE_LIMIT >> 20} MiB")
@@ -28,12 +28,14 @@ def read_cassette(file: IO[bytes], path: str, on_progress: Callable[[int], None]
         if not isinstance(interactions, list):
             raise InputError(f'{path}:1: not a VCR cassette, since it has no list of "interactions"')
         exchanges = _exchanges(interactions)
+    except InputError:
+        raise
     except RecursionError:
         raise InputError(f"{path}: nested deeper than the limit of {NESTING_LIMIT} levels") from None
     except (ValueError, TypeError) as error:
         raise InputError(f"{path}: cannot read the cassette: {error}") from None
     on_progress(len(content))
-    return map(TraceEntry, exchanges)
+    return iter(exchanges)
 
 
 def _document(content: bytes, path: str) -> Any:

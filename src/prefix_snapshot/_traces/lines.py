@@ -6,17 +6,17 @@ from functools import partial
 from typing import IO, Any
 from urllib.parse import urlsplit
 
-from prefix_snapshot._decoding import NESTING_LIMIT, SharingDecoder
-from prefix_snapshot._errors import InputError
-from prefix_snapshot._exchange import Exchange, public_url, response_documents
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.exchange import Exchange, public_url, response_documents
 from prefix_snapshot._providers import is_llm_route
+from prefix_snapshot._providers.decoding import NESTING_LIMIT, SharingDecoder
 from prefix_snapshot._text import encoded
-from prefix_snapshot._traces.entry import TraceEntry, header
+from prefix_snapshot._traces.headers import header
 
 LINE_LIMIT = 64 << 20
 
 
-def read_lines(file: IO[bytes], path: str, on_progress: Callable[[int], None]) -> Iterator[TraceEntry]:
+def read_lines(file: IO[bytes], path: str, on_progress: Callable[[int], None]) -> Iterator[Exchange]:
     decoder = SharingDecoder()
     for number, line in enumerate(iter(partial(file.readline, LINE_LIMIT + 1), b""), 1):
         on_progress(len(line))
@@ -25,7 +25,7 @@ def read_lines(file: IO[bytes], path: str, on_progress: Callable[[int], None]) -
                 raise ValueError(f"the line is over the limit of {LINE_LIMIT >> 20} MiB")
             text = line.decode("utf-8-sig")
             if text and not text.isspace():
-                yield _entry(decoder.decode(text))
+                yield exchange_of(decoder.decode(text))
         except UnicodeDecodeError:
             raise InputError(f"{path}:{number}: the file is not UTF-8 text") from None
         except json.JSONDecodeError as error:
@@ -38,11 +38,11 @@ def read_lines(file: IO[bytes], path: str, on_progress: Callable[[int], None]) -
             raise InputError(f"{path}:{number}: {error}") from None
 
 
-def _entry(line: Any) -> TraceEntry:
+def exchange_of(line: Any) -> Exchange:
     if not isinstance(line, dict):
         raise ValueError("the line is not a JSON object")
     if "request" not in line and "url" not in line:
-        return TraceEntry(Exchange("", line))
+        return Exchange("", line)
     url, body, response = line.get("url") or "", line.get("request"), line.get("response")
     if not isinstance(url, str):
         raise ValueError('"url" is not a string')
@@ -54,4 +54,5 @@ def _entry(line: Any) -> TraceEntry:
         response = response_documents(encoded(response))
     documents = [each for each in (response if isinstance(response, list) else [response]) if isinstance(each, dict)]
     exchange = Exchange(public_url(url), body, header(line.get("headers"), "anthropic-beta"), lambda: documents)
-    return TraceEntry(exchange, str(line.get("test") or ""))
+    exchange.test = str(line.get("test") or "")
+    return exchange

@@ -4,8 +4,8 @@ from typing import Any
 
 import yaml
 
-from prefix_snapshot._decoding import NESTING_LIMIT
-from prefix_snapshot._errors import InputError
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._providers.decoding import NESTING_LIMIT
 
 _NODE_SIZE = 16
 

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from prefix_snapshot._credentials import without_keys, without_secret_fields
-from prefix_snapshot._exchange import Exchange
+from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._text.credentials import without_keys, without_secret_fields
 
 # The fields that lead from a body or a response to where a provider takes credentials.
 _TOWARDS_SECRETS = frozenset({"requests", "params", "response", "input", "tools", "mcp_servers"})

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._offline.answers import Demands, ToolCall, Turn, pieces
 
 REQUIRED: tuple[str, ...] = ("messages", "max_tokens")

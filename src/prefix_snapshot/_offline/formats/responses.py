@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from prefix_snapshot._exchange import Json
+from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._offline.answers import CREATED, Demands, ToolCall, Turn, pieces
 
 REQUIRED: tuple[str, ...] = ()

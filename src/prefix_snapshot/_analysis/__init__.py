@@ -1,0 +1,1 @@
+"""Feeds requests to the cache model and the rules."""

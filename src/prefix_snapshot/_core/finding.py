@@ -1,0 +1,58 @@
+"""What a rule reports."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning"]
+
+
+class Excerpt(NamedTuple):
+    """A short window on the first differing character. This is the only place where a finding holds prompt text."""
+
+    before: str | None
+    after: str | None
+    """None where that side has no such block. Invisible characters are already spelled out."""
+
+
+class Location(NamedTuple):
+    file: str
+    """Relative to pytest's root directory, with forward slashes."""
+    line: int
+    holds_text: bool
+    """True if the changed text is on that line; False if the line only made the call."""
+
+
+@dataclass(slots=True, frozen=True)
+class Finding:
+    rule: str
+    severity: Severity
+    message: str
+    source: str = ""
+    """A node id or a trace's path. Empty for a finding about the whole run."""
+    request: int | None = None
+    """Counts from 1 within the source."""
+    path: str | None = None
+    line: int | None = None
+    column: int | None = None
+    """Line and column, from 1, of the first differing character within the block at `path`."""
+    excerpt: Excerpt | None = None
+    cause: str | None = None
+    """clock, id, path, order, whitespace or truncation."""
+    fix: str = ""
+    provider: str | None = None
+    model: str | None = None
+    kept: tuple[str, ...] = ()
+    lost: tuple[str, ...] = ()
+    """Which of tools, system and messages are still read from the cache, and which are not. A tier can be in both."""
+    estimated_tokens_kept: int = 0
+    estimated_tokens_lost: int = 0
+    estimated_dollars_lost: float | None = None
+    recurring: bool = False
+    """Whether the loss is paid on every call, and not once."""
+    occurrences: int = 1
+    """How many of the source's requests show it."""
+    location: Location | None = None
+    group: str = ""
+    """Equal for findings with one cause, so that a report prints the details once. Holds no prompt text."""
+    needles: tuple[str, ...] = ()
+    """Text to look for in the project's files, best first. Cleared before a finding is reported."""

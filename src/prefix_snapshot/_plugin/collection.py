@@ -1,0 +1,63 @@
+"""Which recorded tests are gone. It takes evidence: never a test that was only deselected, skipped or failed."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._plugin.ids import id_of
+from prefix_snapshot._plugin.markers import marked
+from prefix_snapshot._store.records import module_of
+from prefix_snapshot._suite.project import TEARDOWN, Project, fixture_name
+from prefix_snapshot._suite.run import Absences
+
+
+class Collection:
+    def __init__(self, config: pytest.Config, project: Project, recorded: Iterable[str]) -> None:
+        self._config = config
+        self._project = project
+        self._recorded = recorded
+        self._items: dict[str, pytest.Item] = {}
+        self._collected: set[str] = set()
+        self._incomplete: set[str] = set()
+        self._skipped: set[str] = set()
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._items[id_of(self._project, item)] = item
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        module = self._project.settings.id_prefix + module_of(report.nodeid)
+        (self._collected if report.passed else self._incomplete).add(module)
+        if report.skipped:
+            self._skipped.add(module)
+
+    def count(self) -> Absences:
+        root = self._project.settings.root
+        exists = cache(lambda module: (root / module).exists())
+        whole = set() if self._config.getoption("lf", False) else self._collected - self._incomplete
+        picked = {self._file_of(argument) for argument in self._config.args if "::" in argument}
+        whole = {module for module in whole if (root / module).resolve() not in picked} if picked else whole
+        # With --pyargs, an argument does not name its file.
+        whole = set() if picked and self._config.option.pyargs else whole
+        gone = []
+        for owner in self._recorded:
+            module, test = module_of(owner), owner.removesuffix(TEARDOWN)
+            if test in self._items:
+                is_gone = _is_disabled(self._items[test])
+            else:
+                is_gone = not exists(module) or (module in whole and not fixture_name(owner))
+            if is_gone:
+                gone.append(owner)
+        return Absences(gone, [owner for owner in self._recorded if module_of(owner) in self._skipped])
+
+    def _file_of(self, argument: str) -> Path:
+        return (self._config.invocation_params.dir / module_of(argument)).resolve()
+
+
+def _is_disabled(item: pytest.Item) -> bool:
+    with suppress(InputError):
+        return not marked(item).enabled
+    return False

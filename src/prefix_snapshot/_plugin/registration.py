@@ -1,0 +1,84 @@
+"""Registers the parts of the plugin that a run needs."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pytest
+
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._plugin import options
+from prefix_snapshot._plugin.checking import Checking
+from prefix_snapshot._plugin.collection import Collection
+from prefix_snapshot._plugin.controller import Controller
+from prefix_snapshot._plugin.recording import Recording
+from prefix_snapshot._plugin.settings import read_settings
+from prefix_snapshot._plugin.worker import Worker
+from prefix_snapshot._report.inert import inert
+from prefix_snapshot._store.contents import require_intact
+from prefix_snapshot._store.folder import Folder
+from prefix_snapshot._store.records import Store
+from prefix_snapshot._suite.checker import Checker
+from prefix_snapshot._suite.project import Project
+
+_RECORDING = "prefix-snapshot-recording"
+
+
+def turn_on(config: pytest.Config) -> None:
+    plugins = config.pluginmanager
+    probed_run = plugins.get_plugin(options.PROBED_RUN)
+    with _as_usage_error():
+        project = Project(read_settings(config))
+        store = Store() if probed_run else _read_store(project)
+    recording = _start_recording(config, project, every_test=True)
+    recording.capture.start()
+    is_controller = not (probed_run or hasattr(config, "workerinput"))
+    plugins.register(Checking(project, recording, Checker(project, store), os.getpid() if is_controller else None))
+    if probed_run:
+        probed_run.project = project
+        return
+    collection = Collection(config, project, store.tests)
+    worker = Worker(collection, recording)
+    plugins.register(collection)
+    plugins.register(worker)
+    if is_controller:
+        probe = None
+        if project.settings.probe:
+            from prefix_snapshot._plugin.probe import Probe
+
+            probe = Probe(config, project)
+        plugins.register(Controller(project, store, worker, probe))
+
+
+def prepare_fixtures(config: pytest.Config) -> Recording:
+    """With the plugin off, only the tests that use one of its fixtures are recorded, and none is judged."""
+    recording: Recording | None = config.pluginmanager.get_plugin(_RECORDING)
+    with _as_usage_error():
+        return recording or _start_recording(config, Project(read_settings(config)), every_test=False)
+
+
+def _start_recording(config: pytest.Config, project: Project, *, every_test: bool) -> Recording:
+    recording = Recording(project, every_test)
+    config.pluginmanager.register(recording, _RECORDING)
+    config.add_cleanup(recording.capture.stop)
+    return recording
+
+
+def _read_store(project: Project) -> Store:
+    settings, folder = project.settings, Folder(project.settings.folder)
+    if not (settings.update or settings.prune):
+        store = folder.read()
+    else:
+        with folder.locked():
+            store = folder.read()
+    if not (settings.update and settings.reason):
+        require_intact(store.damaged, folder.location)
+    return store
+
+
+@contextmanager
+def _as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise pytest.UsageError(inert(str(error))) from None

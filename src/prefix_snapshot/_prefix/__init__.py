@@ -1,0 +1,1 @@
+"""The hash recipe: all that decides a stored hash, once a request has been read."""

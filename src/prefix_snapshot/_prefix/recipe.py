@@ -1,0 +1,126 @@
+"""The hash recipe: a static prefix or a lead-in in the form that is the same in every run."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from xxhash import xxh3_64_hexdigest
+
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.store_format import STORE_FORMAT
+from prefix_snapshot._providers.blocks import Block, compact
+from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._text import encoded
+from prefix_snapshot._text.credentials import without_keys
+from prefix_snapshot._text.live_values import without_live_values
+
+PrefixKind = Literal["static", "lead-in"]
+SETTING = "setting "
+_MASKED = "<masked>"
+_REMEMBERED = 512
+
+
+@dataclass(slots=True, frozen=True)
+class Entry:
+    """A block or a setting."""
+
+    label: str
+    digest: str
+    markers: tuple[str, ...] = ()
+    text: str | None = field(default=None, compare=False)
+    """None if the store holds hashes only."""
+    path: str = field(default="", compare=False)
+    tokens: int = field(default=0, compare=False)
+    """These two come from a request, and are not stored."""
+
+
+@dataclass(slots=True, frozen=True)
+class Prefix:
+    kind: PrefixKind
+    model: str
+    entries: tuple[Entry, ...]
+    hash: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        outline = [self.kind, self.model, *([entry.label, entry.digest, entry.markers] for entry in self.entries)]
+        object.__setattr__(self, "hash", text_digest(compact(outline)))
+
+    @property
+    def blocks(self) -> list[Entry]:
+        return [entry for entry in self.entries if not entry.label.startswith(SETTING)]
+
+    @property
+    def settings(self) -> dict[str, Entry]:
+        return {entry.label.removeprefix(SETTING): entry for entry in self.entries if entry.label.startswith(SETTING)}
+
+    @property
+    def content(self) -> tuple[str, ...]:
+        """Equal for prefixes that differ only in their markers."""
+        return (self.model, *(entry.label + entry.digest for entry in self.entries))
+
+
+def text_digest(text: str) -> str:
+    return xxh3_64_hexdigest(encoded(text))
+
+
+class Recipe:
+    """Remembers its results, since most tests of a suite send the same few prefixes."""
+
+    def __init__(self, masks: Sequence[re.Pattern[str]] = (), store_format: int = STORE_FORMAT) -> None:
+        self.store_format = store_format
+        self._masks = masks
+        self._texts: dict[bytes, tuple[str, str]] = {}
+        self._turns: dict[bytes, str] = {}
+        self._prefixes: dict[object, Prefix] = {}
+
+    def static(self, step: Step) -> Prefix | None:
+        """None if the request is not cached."""
+        prompt, static = step.prompt, step.static
+        if not static.key:
+            return None
+        settings = sorted((name, setting.value) for name, setting in prompt.settings.items() if setting.in_snapshot)
+        markers = [(end, prompt.blocks[end - 1].markers) for end in prompt.marked if end <= static.end]
+        key = (prompt.model, static.key, *settings, *markers)
+        if key not in self._prefixes:
+            entries = self._entries(prompt, static.blocks(prompt), 0)
+            for name, value in settings:
+                text = self.masked(without_keys(value))
+                entries.append(Entry(SETTING + name, text_digest(text), (), text, name))
+            self._remember(key, Prefix("static", self.masked(prompt.model), tuple(entries)))
+        return self._prefixes[key]
+
+    def lead_in(self, prompt: Prompt, blocks: list[Block]) -> Prefix:
+        key = tuple((block.digest, block.markers) for block in blocks)
+        if key not in self._prefixes:
+            self._remember(key, Prefix("lead-in", "", tuple(self._entries(prompt, blocks, prompt.messages_start))))
+        return self._prefixes[key]
+
+    def turn(self, block: Block) -> str:
+        if block.digest not in self._turns:
+            text = self.masked(block.readable())
+            scrubbed = text if block.kind == "media" else without_live_values(text)
+            self._turns[block.digest] = text_digest(f"{block.label}\n{scrubbed}")
+        return self._turns[block.digest]
+
+    def masked(self, text: str) -> str:
+        for mask in self._masks:
+            text = mask.sub(_MASKED, text)
+        return text
+
+    def _entries(self, prompt: Prompt, blocks: list[Block], start: int) -> list[Entry]:
+        entries = []
+        for index, block in enumerate(blocks, start):
+            if block.digest not in self._texts:
+                text = self.masked(block.readable())
+                self._texts[block.digest] = text, text_digest(text)
+            text, digest = self._texts[block.digest]
+            tokens = prompt.tokens(index + 1) - prompt.tokens(index)
+            entries.append(Entry(block.label, digest, block.markers, text, prompt.path(index), tokens))
+        return entries
+
+    def _remember(self, key: object, prefix: Prefix) -> None:
+        if len(self._prefixes) > _REMEMBERED:
+            self._prefixes.clear()
+            self._texts.clear()
+        self._prefixes[key] = prefix

@@ -1,0 +1,66 @@
+"""Where a request's static prefix ends and its dynamic region begins."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from prefix_snapshot._cache.step import Static, Step
+from prefix_snapshot._providers.blocks import text_block
+from prefix_snapshot._providers.prompt import Prompt
+
+_SENTINEL, _TAG = "__GEODE_PROMPT_CACHE_BOUNDARY__", "<dynamic_context>"
+# Each with a text that it cannot match without, which is far faster to look for.
+_DEFAULTS = [(_SENTINEL, re.compile(_SENTINEL)), (_TAG, re.compile(rf"^[ \t]*{_TAG}[ \t]*\r?$", re.MULTILINE))]
+_REMEMBERED_BLOCKS = 4096
+
+
+class Boundary(NamedTuple):
+    block: int
+    start: int
+    end: int
+
+
+class Boundaries:
+    def __init__(self, patterns: Sequence[re.Pattern[str]] | None = None) -> None:
+        self._patterns = _DEFAULTS if patterns is None else [("", pattern) for pattern in patterns]
+        self._spans: dict[bytes, tuple[int, int] | None] = {}
+
+    def first(self, prompt: Prompt, before: int) -> Boundary | None:
+        """The first boundary in the system blocks before a position."""
+        for index in range(prompt.system_start, before):
+            block = prompt.blocks[index]
+            if block.digest not in self._spans:
+                if len(self._spans) > _REMEMBERED_BLOCKS:
+                    self._spans.clear()
+                matches = (pattern.search(block.text) for sign, pattern in self._patterns if sign in block.text)
+                self._spans[block.digest] = min((match.span() for match in matches if match), default=None)
+            if span := self._spans[block.digest]:
+                return Boundary(index, *span)
+        return None
+
+
+def last_system_marker(prompt: Prompt) -> int:
+    return max((end for end in prompt.marked if prompt.system_start < end <= prompt.messages_start), default=0)
+
+
+def static_of(step: Step, boundaries: Boundaries, inherited: Static | None) -> Static:
+    prompt = step.prompt
+    if not step.breakpoints:
+        return Static()
+    if end := last_system_marker(prompt):
+        return Static(end, None, True, prompt.digests_between(0, end))
+    if step.cached_end <= prompt.system_start:
+        return Static(step.cached_end, None, True, prompt.digests_between(0, step.cached_end))
+    # A later turn may give up its system marker to have one more for the messages.
+    marked_before = inherited and inherited.closed and inherited.end > prompt.system_start
+    if inherited and marked_before and inherited.key == prompt.digests_between(0, inherited.end):
+        return inherited
+    boundary = boundaries.first(prompt, prompt.messages_start)
+    end = boundary.block if boundary else prompt.messages_start
+    key = prompt.digests_between(0, end)
+    if not (boundary and boundary.start):
+        return Static(end, None, bool(boundary), key or b"no text")
+    whole = prompt.blocks[end]
+    partial = replace(text_block(whole.role, whole.text[: boundary.start]), label=whole.label)
+    return Static(end, partial, True, key + partial.digest)

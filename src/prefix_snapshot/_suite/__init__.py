@@ -1,0 +1,1 @@
+"""A test run without pytest: checking a test, the whole run, and updates."""

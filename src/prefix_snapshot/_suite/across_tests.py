@@ -1,0 +1,75 @@
+"""Checks that need the results of several tests."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from prefix_snapshot._analysis.engine import group_of
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._prefix.record import UNCACHED
+from prefix_snapshot._report.model import Report
+from prefix_snapshot._rules.catalog import finding
+from prefix_snapshot._rules.variants import Use, variants
+from prefix_snapshot._store.records import Store, hashes_of
+from prefix_snapshot._suite.project import Project
+from prefix_snapshot._suite.results import Result
+from prefix_snapshot._suite.run import Run
+from prefix_snapshot._text import counted
+
+PRUNE = 'pytest --prefix-snapshot-update --prefix-snapshot-prune --prefix-reason "why"'
+
+
+def variant_findings(run: Run, project: Project) -> Iterator[Finding]:
+    """Also marks the results whose prefix turns out to be volatile."""
+    first_uses: dict[str, Use] = {}
+    users: defaultdict[str, dict[str, Result]] = defaultdict(dict)
+    for result in run.in_order():
+        for digest, request, provider, wire_format in result.uses if result.passed else ():
+            users[digest][result.owner] = result
+            if digest not in first_uses:
+                first_uses[digest] = Use(run.prefixes[digest], result.owner, request, provider, wire_format)
+    for found, pair in variants(first_uses.values(), project.sources.hold):
+        first, second = (users[use.prefix.hash] for use in pair)
+        ignored = [rule for use in pair for rule in run.results[use.source].marked.ignore]
+        # A test that sent both has reported them itself.
+        if first.keys().isdisjoint(second) and (counting := project.graded([found], ignored)):
+            found = replace(counting[0], group=group_of(counting[0]))
+            for result in (*first.values(), *second.values()):
+                result.volatile |= found.rule == "volatile-prefix" and found.severity == "error"
+            yield found
+
+
+def unused_records(gone: set[str]) -> list[Finding]:
+    return [finding("snapshot-unused", "a recorded test is gone", source=test, group="gone") for test in sorted(gone)]
+
+
+def abandoned_prefixes(store: Store, gone: set[str], run: Run) -> Iterator[Finding]:
+    """Renaming a test along with an edit leaves the old prefix to tests that are gone."""
+    live = hashes_of(each for test, record in store.tests.items() if test not in gone for each in record)
+    sent = hashes_of(each for result in run.results.values() for each in result.record)
+    for name, digest in sorted((store.names[digest], digest) for digest in store.prefixes.keys() - live - sent):
+        yield abandoned(name, store.prefixes[digest].model)
+
+
+def abandoned(name: str, model: str) -> Finding:
+    title = f"{name} ({model})" if model else name
+    message = f"{title}: no test sends it any more, and its recorded tests are gone"
+    return finding("snapshot-drift", message, fix=f"If it was edited or retired on purpose:\n  {PRUNE}")
+
+
+def low_hit_rate(report: Report, minimum: float | None) -> Iterator[Finding]:
+    rate = report.predicted.hit_rate
+    if minimum is not None and rate is not None and rate < minimum:
+        yield finding("hit-rate-below", f"the predicted hit rate is {rate:.1%}, and the minimum is {minimum:.1%}")
+
+
+def limits_of_the_check(run: Run) -> Iterator[str]:
+    """What ran but was not checked."""
+    results = run.in_order()
+    yield from sorted({note for result in results for note in result.notes})
+    if uncached := [result.owner for result in results if any(UNCACHED in each.prefixes for each in result.record)]:
+        who = uncached[0] if len(uncached) == 1 else f"{uncached[0]} and {counted(len(uncached) - 1, 'other test')}"
+        yield f"{who} sent requests with no breakpoint. Nothing of them is cached, so their text may change freely"
+    for test, count in sorted(run.strays.items()):
+        when = f"from a thread that outlived {test}" if test else "outside any test"
+        yield f"not checked: {counted(count, 'request')} {when}"

@@ -1,0 +1,77 @@
+"""The requests of one test or fixture, with what it declared around them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cached_property
+from threading import get_ident
+
+from prefix_snapshot._analysis.engine import Engine, Excuse
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._suite.marks import Marked
+from prefix_snapshot._suite.project import Project
+
+_conversation: ContextVar[str | None] = ContextVar("prefix_snapshot_conversation", default=None)
+
+
+class RequestLog:
+    def __init__(self, owner: str, test: str, marked: Marked, excuses: list[Excuse], project: Project) -> None:
+        self.owner = owner
+        self.test = test
+        """The test during which the owner first ran."""
+        self.passed = True
+        self.marked = marked
+        self.project = project
+        self.entries: list[tuple[Exchange, str | None, tuple[Excuse, ...]]] = []
+        self.excuses = excuses
+        self._in_force = tuple(excuses)
+        self._open_conversations: list[tuple[int, str]] = []
+
+    def add(self, exchange: Exchange) -> None:
+        name = _conversation.get()
+        if name is None and self._open_conversations:
+            # A new thread starts with an empty context. A task that is outside the block stays outside.
+            thread, latest = self._open_conversations[-1]
+            name = latest if thread != get_ident() else None
+        self.entries.append((exchange, name, self._in_force))
+
+    @contextmanager
+    def excusing(self, excuse: Excuse) -> Iterator[None]:
+        self.excuses.append(excuse)
+        self._in_force = (excuse, *self._in_force)
+        try:
+            yield
+        finally:
+            self._in_force = tuple(other for other in self._in_force if other is not excuse)
+
+    @contextmanager
+    def conversation(self, name: str) -> Iterator[None]:
+        token, opened = _conversation.set(name), (get_ident(), name)
+        self._open_conversations.append(opened)
+        try:
+            yield
+        finally:
+            self._open_conversations.remove(opened)
+            _conversation.reset(token)
+
+    def engine(self) -> Engine:
+        engine = Engine(self.owner, self.project.criteria)
+        for entry in self.entries.copy():
+            engine.add(*entry)
+        return engine
+
+    @cached_property
+    def settled_steps(self) -> list[Step]:
+        """For a fixture that has been set up, which many tests then ask."""
+        return self.engine().steps
+
+    def graded(self, findings: list[Finding], engine: Engine) -> list[Finding]:
+        """The findings that count here, each with the line that made its call."""
+        counting = self.project.graded(findings, self.marked.ignore)
+        for index, found in enumerate(counting):
+            if found.request and (caller := engine.steps[found.request - 1].caller):
+                counting[index] = replace(found, location=self.project.call_location(*caller))
+        return counting

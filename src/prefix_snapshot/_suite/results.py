@@ -1,0 +1,61 @@
+"""What the process that ran a test tells the one that judges the run and writes the files."""
+
+import pickle
+from dataclasses import dataclass, field
+
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.record import Record
+from prefix_snapshot._report.model import Invalidation, RequestRow
+from prefix_snapshot._suite.marks import Marked
+
+_ATTRIBUTE = "prefix_snapshot_parcel"
+
+
+@dataclass(slots=True)
+class Result:
+    """Of a test, its teardown or a fixture."""
+
+    owner: str
+    test: str
+    """The test during which it ran."""
+    passed: bool
+    """Whether its own assertions passed. Only then does it count for the store."""
+    marked: Marked = field(default_factory=Marked)
+    record: Record = ()
+    first_prefix: str = ""
+    findings: list[Finding] = field(default_factory=list)
+    drift: list[Finding] = field(default_factory=list)
+    """The findings that an update would resolve."""
+    volatile: bool = False
+    uses: list[tuple[str, int, str, str]] = field(default_factory=list)
+    """Hash, request, provider and wire format of the static prefixes to compare with those of other tests."""
+    requests: list[RequestRow] = field(default_factory=list)
+    invalidations: list[Invalidation] = field(default_factory=list)
+    notes: set[str] = field(default_factory=set)
+    trace: str = ""
+
+
+@dataclass(slots=True)
+class Parcel:
+    """Rides on a test report, the one channel that xdist, pytest-forked and a plain run have in common."""
+
+    results: list[Result] = field(default_factory=list)
+    prefixes: list[Prefix] = field(default_factory=list)
+    """Each is sent once by a process, which keeps reports small."""
+    finished: str | None = None
+    """The test that this report ends."""
+    spoiled: bool = False
+    """Whether that test's teardown failed."""
+    unused_fixtures: list[str] = field(default_factory=list)
+    """Those that a test asked for, and that may not have been set up since it did not pass."""
+
+    def attach_to(self, report: object, *, leaves_process: bool) -> None:
+        setattr(report, _ATTRIBUTE, pickle.dumps(self) if leaves_process else self)
+
+    @staticmethod
+    def taken_from(report: object) -> "Parcel | None":
+        """Removed, so that prompt text reaches no other plugin's log. The bytes come from a process of this run."""
+        carried = vars(report).pop(_ATTRIBUTE, None)
+        parcel: Parcel | None = pickle.loads(carried) if isinstance(carried, bytes) else carried
+        return parcel

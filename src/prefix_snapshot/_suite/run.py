@@ -1,0 +1,64 @@
+"""All that the tests of one run reported, in the process that judges it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._store.records import Store
+from prefix_snapshot._suite.project import TEARDOWN, fixture_name
+from prefix_snapshot._suite.results import Parcel, Result
+
+
+class Absences(NamedTuple):
+    gone: list[str]
+    skipped: list[str]
+    """Those in modules that skipped themselves."""
+
+
+@dataclass
+class Run:
+    results: dict[str, Result] = field(default_factory=dict)
+    prefixes: dict[str, Prefix] = field(default_factory=dict)
+    strays: Counter[str] = field(default_factory=Counter)
+    count: Absences = field(default_factory=lambda: Absences([], []))
+    narrowed: bool = False
+    """Whether tests were picked by name, or the run stopped early."""
+    deselected: bool = False
+    _finished: set[str] = field(default_factory=set)
+    _unused_fixtures: set[str] = field(default_factory=set)
+
+    def add(self, parcel: Parcel) -> None:
+        self.prefixes.update((prefix.hash, prefix) for prefix in parcel.prefixes)
+        self._unused_fixtures.update(parcel.unused_fixtures)
+        for result in parcel.results:
+            # A rerun replaces a test's result. A fixture runs once on each worker, and its worst result counts.
+            earlier = self.results.get(result.owner) if fixture_name(result.owner) else None
+            if earlier is None or _gravity(result) > _gravity(earlier):
+                self.results[result.owner] = result
+        if parcel.finished:
+            self._finished.add(parcel.finished)
+            if parcel.spoiled and parcel.finished in self.results:
+                self.results[parcel.finished].passed = False
+
+    def in_order(self) -> list[Result]:
+        """The same order whichever worker ran which test, and when."""
+        return [self.results[owner] for owner in sorted(self.results)]
+
+    def is_full(self, store: Store) -> bool:
+        """Whether every recorded test that still exists had its turn."""
+        accounted = self._finished.union(*self.count)
+        tests = (owner.removesuffix(TEARDOWN) for owner in store.tests if not fixture_name(owner))
+        return not self.narrowed and all(test in accounted or test + TEARDOWN in accounted for test in tests)
+
+    def gone(self, store: Store) -> set[str]:
+        """A fixture is gone when a whole run did without it."""
+        gone = set(self.count.gone)
+        if self.is_full(store) and not (self.count.skipped or self.deselected):
+            unseen = store.tests.keys() - self.results.keys()
+            gone |= {owner for owner in unseen if (name := fixture_name(owner)) and name not in self._unused_fixtures}
+        return gone
+
+
+def _gravity(result: Result) -> tuple[bool, int, str]:
+    return result.passed, len(result.findings + result.drift), repr(result.record)

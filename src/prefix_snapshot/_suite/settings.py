@@ -1,0 +1,24 @@
+"""What a test run was asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from prefix_snapshot._analysis.config import Config
+
+
+@dataclass(frozen=True)
+class Settings:
+    root: Path
+    """What the ids in the store are relative to."""
+    folder: Path
+    id_prefix: str
+    """Leads from `root` to pytest's root directory."""
+    config: Config
+    strict: bool = False
+    update: bool = False
+    prune: bool = False
+    probe: bool = False
+    offline: bool = False
+    reason: str | None = None
+    reports: tuple[Path, ...] = ()
+    trace: Path | None = None

@@ -1,0 +1,104 @@
+"""Judges a run as a whole, and updates the store if asked to."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._report.model import Report, StoredPrefix
+from prefix_snapshot._report.text import bounded
+from prefix_snapshot._rules.catalog import finding
+from prefix_snapshot._store.declarations import invalidation_row
+from prefix_snapshot._store.folder import Folder
+from prefix_snapshot._store.records import Store, hashes_of
+from prefix_snapshot._suite import across_tests
+from prefix_snapshot._suite.project import Project, fixture_name
+from prefix_snapshot._suite.run import Run
+from prefix_snapshot._suite.updating import update_store
+from prefix_snapshot._text import counted
+
+Probe = Callable[[Run], tuple[list[Finding], list[str]]]
+
+
+@dataclass
+class Verdict:
+    store: Store
+    report: Report = field(default_factory=Report)
+    late_findings: list[Finding] = field(default_factory=list)
+    """Those that have not failed a test."""
+    problems: list[str] = field(default_factory=list)
+    """Files that could not be read or written."""
+    update_summary: str = ""
+
+
+def verdict_on(run: Run, store: Store, project: Project, probe: Probe | None, *, interrupted: bool) -> Verdict:
+    settings, results = project.settings, run.in_order()
+    verdict = Verdict(store)
+    report, late = verdict.report, verdict.late_findings
+    for result in results:
+        findings = result.findings + ([] if settings.update else result.drift)
+        (late if fixture_name(result.owner) else report.findings).extend(findings)
+        report.requests += result.requests
+        report.invalidations += result.invalidations
+    report.notes += across_tests.limits_of_the_check(run)
+    if not interrupted:
+        _check_whole_run(verdict, run, project, probe)
+    elif settings.update or settings.prune:
+        verdict.update_summary = "nothing was written: the run was interrupted"
+    report.findings += late
+    report.prefixes = _verification(verdict.store, run)
+    if run.is_full(store) and not (interrupted or report.errors):
+        unchecked = [name for name, _, verified in report.prefixes if not verified]
+        report.notes += bounded([f"not checked: {name}, as no test of it passed" for name in unchecked], "prefixes")
+    return verdict
+
+
+def _check_whole_run(verdict: Verdict, run: Run, project: Project, probe: Probe | None) -> None:
+    settings, report, late = project.settings, verdict.report, verdict.late_findings
+    is_full, gone = run.is_full(verdict.store), run.gone(verdict.store)
+
+    def add(findings: Iterable[Finding], *, may_fail: bool) -> None:
+        for found in project.enforced(project.graded(findings)):
+            late.append(found if may_fail else replace(found, severity="warning"))
+
+    if not (report.requests or verdict.store.tests or verdict.store.prefixes):
+        add([finding("nothing-recorded", "no test sent an LLM request that could be recorded")], may_fail=True)
+    add(across_tests.variant_findings(run, project), may_fail=is_full)
+    add(across_tests.low_hit_rate(report, settings.config.min_hit_rate), may_fail=is_full)
+    if probe:
+        findings, notes = probe(run)
+        add(findings, may_fail=True)
+        report.notes += notes
+    if settings.update or settings.prune:
+        _update(verdict, run, gone, project)
+    gone &= verdict.store.tests.keys()
+    add(across_tests.unused_records(gone), may_fail=is_full)
+    if not settings.prune:
+        add(across_tests.abandoned_prefixes(verdict.store, gone, run), may_fail=is_full and not settings.update)
+
+
+def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> None:
+    try:
+        outcome = update_store(Folder(project.settings.folder), run, gone, project.settings)
+    except InputError as error:
+        verdict.problems.append(str(error))
+        return
+    verdict.store, verdict.update_summary = outcome.store, outcome.summary
+    reported = {*verdict.report.findings, *verdict.late_findings}
+    verdict.late_findings += [found for found in outcome.undeclared if found not in reported]
+    if outcome.declaration:
+        verdict.report.invalidations.insert(0, invalidation_row(outcome.declaration))
+    results = [result for result in run.results.values() if result.requests and project.settings.update]
+    for why, count in (
+        ("that did not pass", sum(not result.passed for result in results)),
+        ("with a volatile prefix", sum(result.passed and result.volatile for result in results)),
+    ):
+        verdict.report.notes += [f"not recorded: {counted(count, 'test')} {why}"] if count else []
+
+
+def _verification(store: Store, run: Run) -> list[StoredPrefix]:
+    verified: set[str] = set()
+    for result in run.results.values():
+        if result.passed:
+            verified |= hashes_of(result.record) & hashes_of(store.tests.get(result.owner, ()))
+    return sorted(StoredPrefix(store.names[digest], digest, digest in verified) for digest in store.prefixes)
