@@ -11,6 +11,7 @@ from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.results import Parcel
 from prefix_snapshot._suite.run import Absences, Run
+from prefix_snapshot._suite.run_checks import RunCheck
 from prefix_snapshot._suite.verdict import Probe, Verdict, verdict_on
 
 _NODE_ID = "prefix-snapshot"
@@ -18,6 +19,7 @@ _NODE_ID = "prefix-snapshot"
 
 class Controller:
     def __init__(self, project: Project, store: Store, worker: Worker, probe: Probe | None) -> None:
+        self.checks: list[RunCheck] = []
         self._project = project
         self._store = store
         self._worker = worker
@@ -64,13 +66,17 @@ class Controller:
         run.count = Absences(sorted({*run.count.gone, *closing["gone"]}), [*run.count.skipped, *closing["skipped"]])
         run.strays.update(closing["strays"])
         run.deselected |= closing["deselected"]
+        for name, data in closing["gathered"].items():
+            run.gathered[name].append(data)
 
     def _conclude(self, session: pytest.Session, *, interrupted: bool) -> None:
         config = session.config
         self._take(self._worker.closing())
         picked = config.option.keyword or config.option.deselect or config.getoption("lf", False)
         self._run.narrowed |= bool(picked) or any("::" in argument for argument in config.args)
-        self._verdict = verdict_on(self._run, self._store, self._project, self._probe, interrupted=interrupted)
+        self._verdict = verdict_on(
+            self._run, self._store, self._project, self._probe, self.checks, interrupted=interrupted
+        )
         self._output.write_files(self._verdict, self._run)
         if failure := self._output.failure(self._verdict):
             _fail_as_a_test(session, failure)

@@ -1,5 +1,6 @@
 """What a process that collects and runs tests has to say at its end, under xdist or not."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pytest
@@ -12,6 +13,8 @@ WORKER_OUTPUT = "prefix_snapshot"
 
 class Worker:
     def __init__(self, collection: Collection, recording: Recording) -> None:
+        self.gatherers: dict[str, Callable[[], object]] = {}
+        """Each gives plain data for `Run.gathered`."""
         self._collection = collection
         self._recording = recording
         self._deselected = False
@@ -19,7 +22,8 @@ class Worker:
     def closing(self) -> dict[str, Any]:
         """Plain data, which is all that xdist can send."""
         count = self._collection.count()._asdict()
-        return {**count, "strays": dict(self._recording.strays), "deselected": self._deselected}
+        gathered = {name: gather() for name, gather in self.gatherers.items()}
+        return {**count, "strays": dict(self._recording.strays), "deselected": self._deselected, "gathered": gathered}
 
     def pytest_deselected(self) -> None:
         self._deselected = True

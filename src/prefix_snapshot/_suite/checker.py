@@ -1,6 +1,7 @@
 """Runs the rules on a log, and compares it with the store."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.observation import Observation
@@ -23,7 +24,7 @@ class Checker:
         self._drift = Drift(store)
 
     def concerns(self, log: RequestLog) -> bool:
-        return log.marked.enabled and bool(log.entries or log.excuses or log.owner in self._store.tests)
+        return log.marked.enabled and bool(log.entries or log.excuses or _own(log) or log.owner in self._store.tests)
 
     def result(self, log: RequestLog, fixtures: Iterable[RequestLog]) -> tuple[Result, list[Prefix]]:
         """As if the owner had passed. `fixtures` are those whose replies it may hold."""
@@ -40,7 +41,7 @@ class Checker:
             for excuse in log.excuses
             if excuse not in engine.excused and log.owner == log.test
         ]
-        findings = log.graded(engine.findings + unused, engine)
+        findings = log.graded(engine.findings + _own(log) + unused, engine)
         volatile = any(map(_shows_live_value, findings))
         drift = self._drift.findings(log.owner, observation)
         # An update would refuse a volatile prefix, so "record it" would be bad advice.
@@ -65,6 +66,10 @@ class Checker:
         if settings.trace:
             result.trace = "".join(trace_line(exchange, log.owner) for exchange, *_ in log.entries)
         return result, [*observation.prefixes.values(), *(use.prefix for use in uses)]
+
+
+def _own(log: RequestLog) -> list[Finding]:
+    return [replace(found, source=log.owner) for found in getattr(log, "findings", ())]
 
 
 def _shows_live_value(found: Finding) -> bool:

@@ -1,8 +1,8 @@
 """All that the tests of one run reported, in the process that judges it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._store.records import Store
@@ -25,6 +25,8 @@ class Run:
     narrowed: bool = False
     """Whether tests were picked by name, or the run stopped early."""
     deselected: bool = False
+    gathered: defaultdict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    """For the checks of the whole run: by name, the plain data that each process had at its end."""
     _finished: set[str] = field(default_factory=set)
     _unused_fixtures: set[str] = field(default_factory=set)
 

@@ -1,6 +1,6 @@
 """Judges a run as a whole, and updates the store if asked to."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from prefix_snapshot._core.errors import InputError
@@ -14,6 +14,7 @@ from prefix_snapshot._store.records import Store, hashes_of
 from prefix_snapshot._suite import across_tests
 from prefix_snapshot._suite.project import Project, fixture_name
 from prefix_snapshot._suite.run import Run
+from prefix_snapshot._suite.run_checks import FinishedRun, RunCheck
 from prefix_snapshot._suite.updating import update_store
 from prefix_snapshot._text import counted
 
@@ -31,7 +32,9 @@ class Verdict:
     update_summary: str = ""
 
 
-def verdict_on(run: Run, store: Store, project: Project, probe: Probe | None, *, interrupted: bool) -> Verdict:
+def verdict_on(
+    run: Run, store: Store, project: Project, probe: Probe | None, checks: Sequence[RunCheck], *, interrupted: bool
+) -> Verdict:
     settings, results = project.settings, run.in_order()
     verdict = Verdict(store)
     report, late = verdict.report, verdict.late_findings
@@ -42,7 +45,7 @@ def verdict_on(run: Run, store: Store, project: Project, probe: Probe | None, *,
         report.invalidations += result.invalidations
     report.notes += across_tests.limits_of_the_check(run)
     if not interrupted:
-        _check_whole_run(verdict, run, project, probe)
+        _check_whole_run(verdict, run, project, probe, checks)
     elif settings.update or settings.prune:
         verdict.update_summary = "nothing was written: the run was interrupted"
     report.findings += late
@@ -53,7 +56,9 @@ def verdict_on(run: Run, store: Store, project: Project, probe: Probe | None, *,
     return verdict
 
 
-def _check_whole_run(verdict: Verdict, run: Run, project: Project, probe: Probe | None) -> None:
+def _check_whole_run(
+    verdict: Verdict, run: Run, project: Project, probe: Probe | None, checks: Sequence[RunCheck]
+) -> None:
     settings, report, late = project.settings, verdict.report, verdict.late_findings
     is_full, gone = run.is_full(verdict.store), run.gone(verdict.store)
 
@@ -75,6 +80,9 @@ def _check_whole_run(verdict: Verdict, run: Run, project: Project, probe: Probe 
     add(across_tests.unused_records(gone), may_fail=is_full)
     if not settings.prune:
         add(across_tests.abandoned_prefixes(verdict.store, gone, run), may_fail=is_full and not settings.update)
+    finished = FinishedRun(run, verdict.store, _verified(verdict.store, run), is_full, report)
+    for check in checks:
+        add(check(finished), may_fail=True)
 
 
 def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> None:
@@ -96,9 +104,14 @@ def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> Non
         verdict.report.notes += [f"not recorded: {counted(count, 'test')} {why}"] if count else []
 
 
-def _verification(store: Store, run: Run) -> list[StoredPrefix]:
+def _verified(store: Store, run: Run) -> set[str]:
     verified: set[str] = set()
     for result in run.results.values():
         if result.passed:
             verified |= hashes_of(result.record) & hashes_of(store.tests.get(result.owner, ()))
+    return verified
+
+
+def _verification(store: Store, run: Run) -> list[StoredPrefix]:
+    verified = _verified(store, run)
     return sorted(StoredPrefix(store.names[digest], digest, digest in verified) for digest in store.prefixes)
