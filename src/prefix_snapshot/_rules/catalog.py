@@ -19,6 +19,7 @@ class Rule(NamedTuple):
     why: str
     fix: str
     references: tuple[str, ...] = _BOTH
+    since_format: int = 1
 
 
 RULES = {
@@ -199,6 +200,30 @@ RULES = {
         "The request went out untouched, and no rule or snapshot covers it.",
         "Send the body as plain JSON in UTF-8, or pass it to prefix_cache.record(body).",
         (),
+    ),
+    "prompt-unguarded": Rule(
+        "error",
+        "In a whole run, a file that prefix_require names has no text in a verified prefix, or a pattern matches no file.",
+        "An edit to that prompt would pass unseen.",
+        "See which prefix_watch line would guard it:\n  pytest --prefix-coverage",
+        (),
+        2,
+    ),
+    "nothing-guarded": Rule(
+        "warning",
+        "Requests were seen, but the store holds no prefix.",
+        "With no prefix stored, no edit to a prompt can fail the run.",
+        "See what is not guarded, and what would guard it:\n  pytest --prefix-coverage",
+        (),
+        2,
+    ),
+    "capture-failed": Rule(
+        "warning",
+        "A call looked like an LLM request, but could not be recorded.",
+        "The call went ahead untouched, and no rule or snapshot covers it.",
+        "Pass plain lists and dicts, or hand the body to prefix_cache.record(body).",
+        (),
+        2,
     ),
 }
 
