@@ -11,9 +11,9 @@ from tests.report.samples import drift
 @pytest.fixture(autouse=True)
 def offline_and_uncached(monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("prices must not be fetched"))
-    cost._surcharge.cache_clear()
+    cost.prices.cache_clear()
     yield
-    cost._surcharge.cache_clear()
+    cost.prices.cache_clear()
 
 
 def dollars_a_million(**changes):

@@ -59,8 +59,8 @@ def test_format_1():
         "notes": ["the limits of house-model are not known"],
         "skipped": {},
         "prefixes": [
-            {"name": "shop", "hash": "0a1b", "verified": True},
-            {"name": "triage", "hash": "2c3d", "verified": False},
+            {"name": "shop", "hash": "0a1b", "verified": True, "tokens": 0, "approximate": False},
+            {"name": "triage", "hash": "2c3d", "verified": False, "tokens": 0, "approximate": False},
         ],
     }
 

@@ -87,7 +87,10 @@ def test_summary_ends_with_the_verified_prefixes():
     ("report", "lines"),
     [
         (Report(), ["0 requests; 0 errors, 0 warnings"]),
-        (Report(prefixes=[]), ["0 requests; 0 errors, 0 warnings", "verified 0 of 0 stored prefixes"]),
+        (
+            Report(prefixes=[]),
+            ["0 requests; 0 errors, 0 warnings", "verified 0 of 0 stored prefixes: nothing is guarded"],
+        ),
         (Report(requests=[ROW]), ["1 request, hit rate 0% predicted; 0 errors, 0 warnings"]),
         (
             Report(requests=[ROW._replace(observed=Usage(1, 1, 0))]),

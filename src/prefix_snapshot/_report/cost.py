@@ -1,5 +1,6 @@
 """Dollars for lost tokens, from the price list that genai-prices ships. It is never fetched anew."""
 
+import sys
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
@@ -16,40 +17,52 @@ _UNCACHED_RULES = frozenset(
 _PRICE_LISTS = {"bedrock": "aws", "other": None}
 
 
-class _Surcharge(NamedTuple):
-    """Dollars a token, beyond the price of a cache read."""
+class Prices(NamedTuple):
+    """Dollars for one input token."""
 
-    written: float
+    read: float
+    write: float
+    write_1h: float
     uncached: float
 
 
 def priced(finding: Finding) -> Finding:
-    if not (finding.estimated_tokens_lost and finding.model and (price := _surcharge(finding.provider, finding.model))):
+    if not (finding.estimated_tokens_lost and finding.model and (price := prices(finding.provider, finding.model))):
         return finding
-    per_token = price.uncached if finding.rule in _UNCACHED_RULES else price.written
+    per_token = (price.uncached if finding.rule in _UNCACHED_RULES else price.write) - price.read
+    if price.read == price.uncached:
+        return finding
     return replace(finding, estimated_dollars_lost=round(finding.estimated_tokens_lost * per_token, 8))
 
 
+def missing_prices() -> str:
+    """Why no model has a price. Empty if the price list is installed."""
+    if find_spec("genai_prices"):
+        return ""
+    needs = "Python 3.11 and " if sys.version_info < (3, 11) else ""
+    return f'costs in dollars need {needs}the "cost" extra: pip install "pytest-prefix-snapshot[cost]"'
+
+
 @cache
-def _surcharge(provider: str | None, model: str) -> _Surcharge | None:
-    if find_spec("genai_prices") is None:
+def prices(provider: str | None, model: str) -> Prices | None:
+    """None if they are not known. Where the list has no price for a kind of token, it is that of plain input."""
+    if missing_prices():
         return None
     from genai_prices import Usage, calc_price
 
     model = model.removeprefix("models/")
     price_list = _price_list(provider or "other", model)
+    size = _SAMPLE_TOKENS
     usages = [
-        Usage(input_tokens=_SAMPLE_TOKENS, cache_read_tokens=_SAMPLE_TOKENS),
-        Usage(input_tokens=_SAMPLE_TOKENS, cache_write_tokens=_SAMPLE_TOKENS),
-        Usage(input_tokens=_SAMPLE_TOKENS),
+        Usage(input_tokens=size, cache_read_tokens=size),
+        Usage(input_tokens=size, cache_write_tokens=size),
+        Usage(input_tokens=size, cache_write_tokens=size, cache_write_1h_tokens=size),
+        Usage(input_tokens=size),
     ]
     try:
-        read, written, uncached = (calc_price(usage, model, provider_id=price_list).input_price for usage in usages)
+        return Prices(*(float(calc_price(each, model, provider_id=price_list).input_price) / size for each in usages))
     except LookupError:
         return None
-    if read == uncached:  # The list has no cache price for this model.
-        return None
-    return _Surcharge(float(written - read) / _SAMPLE_TOKENS, float(uncached - read) / _SAMPLE_TOKENS)
 
 
 def _price_list(provider: str, model: str) -> str | None:

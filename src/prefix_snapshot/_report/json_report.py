@@ -1,18 +1,28 @@
 """The JSON report. Its fields are public: within one format number they are only ever added to."""
 
+from __future__ import annotations
+
 import json
-from typing import Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._report.inert import INLINE_COMMAND
-from prefix_snapshot._report.model import Report, RequestRow
+
+if TYPE_CHECKING:
+    from prefix_snapshot._report.model import Report, RequestRow
 
 FORMAT = 1
 
 
 def render(report: Report) -> str:
-    document: dict[str, Any] = {
+    # The report may be printed into a CI log. The escape leaves each string's value as it is.
+    return INLINE_COMMAND.sub(r"\\u0023", json.dumps(document(report), indent=2))
+
+
+def document(report: Report) -> dict[str, Any]:
+    fields: dict[str, Any] = {
         "format": FORMAT,
         "summary": {
             "errors": report.errors,
@@ -23,18 +33,21 @@ def render(report: Report) -> str:
         "findings": [_finding(finding) for finding in report.findings],
         "requests": [_request(row) for row in report.requests],
         "invalidations": [
-            {"reason": declared.reason, "subjects": declared.subjects, "date": declared.date}
+            {"reason": declared.reason, "subjects": list(declared.subjects), "date": declared.date}
             for declared in report.invalidations
         ],
-        "notes": report.notes,
+        "notes": list(report.notes),
         "skipped": dict(report.skipped),
     }
     if report.prefixes is not None:
-        document["prefixes"] = [
-            {"name": prefix.name, "hash": prefix.hash, "verified": prefix.verified} for prefix in report.prefixes
-        ]
-    # The report may be printed into a CI log. The escape leaves each string's value as it is.
-    return INLINE_COMMAND.sub(r"\\u0023", json.dumps(document, indent=2))
+        fields["prefixes"] = [asdict(prefix) for prefix in report.prefixes]
+    if report.coverage:
+        fields["coverage"] = {
+            "call_sites": [site._asdict() for site in report.coverage.call_sites],
+            "prompts": [prompt._asdict() for prompt in report.coverage.prompts],
+            "suggestions": list(report.coverage.suggestions),
+        }
+    return fields
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
@@ -55,8 +68,8 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "fix": finding.fix,
         "provider": finding.provider,
         "model": finding.model,
-        "kept": finding.kept,
-        "lost": finding.lost,
+        "kept": list(finding.kept),
+        "lost": list(finding.lost),
         "estimated_tokens_kept": finding.estimated_tokens_kept,
         "estimated_tokens_lost": finding.estimated_tokens_lost,
         "estimated_dollars_lost": finding.estimated_dollars_lost,

@@ -32,7 +32,8 @@ def render(report: Report) -> str:
         _section("Declared invalidations", [_declaration(declared) for declared in merged_invalidations(report)]),
         _section("Warnings", [_cause(cause) for cause in causes if cause[0].severity == "warning"]),
         _section("Hit rate by model", [_model_row(totals) for totals in by_model(report)], head=_MODEL_TABLE),
-        _section("Notes", [f"- {_code(note)}" for note in dict.fromkeys(report.notes)]),
+        _section("Coverage", [_fenced(text.coverage(report), "text")] if report.coverage else []),
+        _section("Notes", [f"- {_code(note)}" for note in text.limits(report)]),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -54,9 +55,14 @@ def _section(title: str, entries: list[str], head: list[str] | None = None) -> s
 def _cause(cause: list[Finding]) -> str:
     lines = [f"**{_code(cause[0].rule)}** {_code(text.description(cause))}\n"]
     if body := text.body(cause):
-        # Only backticks at the start of a line can close the fence.
-        lines += ["```diff", *(re.sub(r"\A( *)`(?=``)", r"\1\\u{60}", _line(line)) for line in body), "```\n"]
+        lines.append(_fenced(body, "diff"))
     return "\n".join(lines)
+
+
+def _fenced(lines: list[str], language: str) -> str:
+    # Only backticks at the start of a line can close the fence.
+    content = (re.sub(r"\A( *)`(?=``)", r"\1\\u{60}", _line(line)) for line in lines)
+    return "\n".join([f"```{language}", *content, "```\n"])
 
 
 def _declaration(declared: Invalidation) -> str:

@@ -1,11 +1,13 @@
 """The data that every report is drawn from."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import Usage, total_usage
+from prefix_snapshot._report import json_report
 
 
 class BreakpointMark(NamedTuple):
@@ -35,14 +37,43 @@ class Invalidation(NamedTuple):
     """None for a declaration inside a test."""
 
 
-class StoredPrefix(NamedTuple):
+@dataclass(slots=True, frozen=True, order=True)
+class StoredPrefix:
     name: str
     hash: str
     verified: bool
+    tokens: int = 0
+    """An estimate of its size. 0 if it is not known, as for a prefix that no request sent."""
+    approximate: bool = False
+    """Whether it was seen above the wire, with its markers or its model unknown."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.name, self.hash, self.verified))
+
+
+class CallSite(NamedTuple):
+    file: str
+    line: int
+    requests: int
+
+
+class PromptFile(NamedTuple):
+    file: str
+    guarded: float
+    """From 0 to 1: the share of its literal text that lies in a stored prefix."""
+
+
+class Coverage(NamedTuple):
+    call_sites: list[CallSite]
+    prompts: list[PromptFile]
+    suggestions: list[str]
+    """Lines for `prefix_watch`, best first."""
 
 
 @dataclass(slots=True)
 class Report:
+    """The outcome of an analysis. `findings` and `to_dict` are public, and the rest may change."""
+
     findings: list[Finding] = field(default_factory=list)
     requests: list[RequestRow] = field(default_factory=list)
     invalidations: list[Invalidation] = field(default_factory=list)
@@ -54,6 +85,11 @@ class Report:
     """False for the gate, which reads the store alone."""
     skipped: Counter[str] = field(default_factory=Counter)
     """Input that was not checked, by reason."""
+    coverage: Coverage | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON report, as plain data."""
+        return json_report.document(self)
 
     @property
     def errors(self) -> int:

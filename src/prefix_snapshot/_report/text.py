@@ -10,6 +10,7 @@ from prefix_snapshot._report.totals import merged_invalidations, sources
 from prefix_snapshot._text import counted
 
 _LISTED = 5
+_COVERAGE_ROWS = 20
 _LIKELY_CAUSES = {
     "clock": "a date or time that changes",
     "id": "an id that is generated anew",
@@ -43,6 +44,9 @@ def summary(report: Report) -> list[str]:
         "; ".join(filter(None, [traffic(report), tally(report)])),
         *bounded([f"declared: {_declaration(each)}" for each in merged_invalidations(report)], "declarations"),
         *bounded([f"note: {note}" for note in dict.fromkeys(report.notes)], "notes", limit=20),
+        skipped(report),
+        *coverage(report),
+        approximation(report),
         verification(report),
     ]
     return [inert(line) for line in lines if line]
@@ -74,7 +78,46 @@ def tally(report: Report) -> str:
 def verification(report: Report) -> str:
     if report.prefixes is None:
         return ""
-    return f"verified {sum(prefix.verified for prefix in report.prefixes)} of {len(report.prefixes)} stored prefixes"
+    verified = [prefix for prefix in report.prefixes if prefix.verified]
+    line = f"verified {len(verified)} of {len(report.prefixes)} stored prefixes"
+    if not report.prefixes:
+        return f"{line}: nothing is guarded"
+    tokens = sum(prefix.tokens for prefix in verified)
+    return f"{line}, guarding {about_tokens(tokens)}" if tokens else line
+
+
+def limits(report: Report) -> list[str]:
+    """All that qualifies the result."""
+    return [line for line in (approximation(report), skipped(report), *dict.fromkeys(report.notes)) if line]
+
+
+def approximation(report: Report) -> str:
+    names = [prefix.name for prefix in report.prefixes or () if prefix.approximate]
+    if not names:
+        return ""
+    return f"approximate (tools and system text only, as seen above the wire): {_joined(*bounded(names))}"
+
+
+def skipped(report: Report) -> str:
+    reasons = [f"{reason} ({count:,})" for reason, count in report.skipped.most_common() if count]
+    return f"skipped: {'; '.join(bounded(reasons, 'reasons', limit=10))}" if reasons else ""
+
+
+def coverage(report: Report) -> list[str]:
+    """What is not guarded, the least guarded first."""
+    if report.coverage is None:
+        return []
+    sites, prompts, suggestions = report.coverage
+    unseen = [f"  no request through {site.file}:{site.line}" for site in sites if not site.requests]
+    files = [f"  {int(guarded * 100):3}% {file}" for file, guarded in sorted(prompts, key=lambda each: each.guarded)]
+    lines = [f"call sites: {len(sites) - len(unseen):,} of {len(sites):,} sent a request"]
+    lines += bounded(unseen, "call sites", limit=_COVERAGE_ROWS)
+    lines.append("prompt files, by the share of their text that is guarded:" if files else "prompt files: none found")
+    lines += bounded(files, "files", limit=_COVERAGE_ROWS)
+    if suggestions:
+        lines += ["to guard more, add to the pytest configuration:", "  prefix_watch ="]
+        lines += bounded([f"      {each}" for each in suggestions], "suggestions", limit=10)
+    return lines
 
 
 def description(cause: list[Finding]) -> str:
