@@ -168,7 +168,7 @@ def test_the_order_of_tests_changes_no_stored_content(suite):
 def test_the_sharing_decoder_gives_what_json_does(documents, indent):
     decoder = SharingDecoder()
     for document in documents * 2:
-        assert json.dumps(decoder.decode(json.dumps(document, indent=indent))) == json.dumps(document)
+        assert json.dumps(decoder.decode(json.dumps(document, indent=indent).encode())) == json.dumps(document)
 
 
 def with_a_value_replaced(data, value):
@@ -235,4 +235,4 @@ def test_the_sharing_decoder_follows_long_histories_that_grow_shrink_and_change(
     decoder = SharingDecoder()
     for length, edited in versions:
         body = {"messages": [{"number": number, "edited": number == edited} for number in range(length)]}
-        assert decoder.decode(json.dumps(body)) == body
+        assert decoder.decode(json.dumps(body).encode()) == body

@@ -80,7 +80,9 @@ def test_sound_requests(request_):
     ],
 )
 def test_conversations_whose_static_prefixes_differ_by_a_value(values, expected):
-    assert found(*(claude([user(value)], f"Serve {value}\n{POLICY}") for value in values)) == [expected]
+    *others, last = found(*(claude([user(value)], f"Serve {value}\n{POLICY}") for value in values))
+    assert last == expected
+    assert others == [("shared-text-after-variable", "warning", 2)] * (expected[1] == "warning")
 
 
 def test_one_fixed_date_and_different_agents_are_no_variants():

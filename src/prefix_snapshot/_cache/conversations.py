@@ -1,143 +1,186 @@
-"""Finds the earlier request whose history a request carries on."""
+"""Finds the earlier request whose history a request carries on. Candidates come from indexes, whatever lies between."""
 
-from array import array
-from collections import Counter, defaultdict
-from difflib import SequenceMatcher
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
 from itertools import islice
-from operator import attrgetter
-from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
 from prefix_snapshot._cache.step import Step
+from prefix_snapshot._cache.turns import Turns, best_of_equals, likeliest
 from prefix_snapshot._providers.blocks import Block
-from prefix_snapshot._providers.prompt import DIGEST_SIZE
-from prefix_snapshot._text import common_length
+from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._text import encoded
+from prefix_snapshot._text.sketch import sketch
 
-# How many earlier requests are tried from each source of candidates. It keeps long traces linear.
-_CANDIDATES = 16
-_ALIKE = 0.8
-_DISTINCTIVE_LENGTH = 20
-_fingerprint = attrgetter("fingerprint")
-
-
-class _History(NamedTuple):
-    step: Step
-    blocks: list[Block]
-    """The message blocks, without thinking."""
-    fingerprints: "array[int]"
-    final_turn: int
-    """Where the blocks after the last assistant block begin."""
-
-    def key(self, length: int) -> int:
-        return xxh3_64_intdigest(memoryview(self.fingerprints)[:length])
+_TRIED = 16
+"""How many of one conversation's requests are tried, and how many of a request's blocks lead to a candidate."""
 
 
 class Linker:
+    """Ask for a request's parent, then offer the request to later ones. No conversation spans two tests."""
+
+    def __init__(self, store_format: int, horizon: float) -> None:
+        self._horizon = horizon
+        self._tests: defaultdict[str, _Indexed | _Recent] = defaultdict(_Recent if store_format == 1 else _Indexed)
+        self._asked: Turns | None = None
+
+    def parent_of(self, step: Step, test: str) -> Step | None:
+        new = self._asked = Turns(step)
+        if not new.final_turn or step.prompt.continues:
+            return None
+        return self._tests[test].parent_of(new, step.moment.start - self._horizon)
+
+    def offer(self, step: Step, test: str) -> None:
+        new = self._asked if self._asked and self._asked.step is step else Turns(step)
+        if new.blocks:
+            self._tests[test].add(new)
+
+    def forget(self, before: float) -> None:
+        for test, index in [*self._tests.items()]:
+            if isinstance(index, _Indexed) and not index.forget(before):
+                del self._tests[test]
+
+
+class _Indexed:
+    """Each index holds the latest request under a key. Where several share a key, their traits are added to it."""
+
     def __init__(self) -> None:
-        self._histories: list[_History] = []
-        self._by_whole: defaultdict[int, list[_History]] = defaultdict(list)
-        self._by_last_block: dict[int, _History] = {}
+        self._by_history: dict[Hashable, Step] = {}
+        self._by_block: dict[Hashable, Step] = {}
+        """The request that brought a block into its conversation, or that got it as a reply."""
+        self._shared: set[int] = set()
+        self._openers: dict[Hashable, Step] = {}
+        self._conversations: dict[int, list[Step]] = {}
 
-    def link(self, step: Step) -> None:
-        """Set the step's parent, unless the server's own history did, and offer it to later steps."""
-        blocks = step.prompt.blocks[step.prompt.messages_start :]
-        if "thinking" in step.prompt.traits:
-            blocks = [block for block in blocks if block.fingerprint]
-        if not blocks:
-            return
-        final_turn = next((end for end in range(len(blocks), 0, -1) if blocks[end - 1].role == "assistant"), 0)
-        history = _History(step, blocks, array("Q", map(_fingerprint, blocks)), final_turn)
-        if final_turn and step.parent is None and not step.prompt.continues:
-            step.parent = self._direct_parent(history) or self._likely_parent(history)
-        self._histories.append(history)
-        self._by_whole[history.key(len(blocks))].append(history)
-        self._by_last_block[blocks[-1].fingerprint] = history
+    def add(self, new: Turns) -> None:
+        step = new.step
+        self._conversations.setdefault(step.conversation, []).append(step)
+        key = new.key(len(new.blocks))
+        if (equal := self._by_history.setdefault(key, step)) is not step:
+            for each in (step,) if key in self._shared else (equal, step):
+                self._by_history.update(((key, trait), each) for trait in _traits(each.prompt, _said(each)))
+            self._by_history[key] = step
+            self._shared.add(key)
+        for block in new.blocks[new.last_reply if step.parent else 0 :]:
+            if (holder := self._by_block.setdefault(block.fingerprint, step)) is not step:
+                for each in (step,) if block.fingerprint in self._shared else (holder, step):
+                    self._by_block[block.fingerprint, _head(each.prompt)] = each
+                self._by_block[block.fingerprint] = step
+                self._shared.add(block.fingerprint)
+        if not step.parent:
+            self._openers.update((sign, step) for sign in (*_said(step), *_signs(new, new.blocks[-1:])))
 
-    def _direct_parent(self, new: _History) -> Step | None:
-        """An earlier request that is exactly this one without its last assistant turn and what follows."""
-        turn_start = new.final_turn
-        while turn_start and new.blocks[turn_start - 1].role == "assistant":
-            turn_start -= 1
-        equals = self._by_whole.get(new.key(turn_start), [])[-_CANDIDATES:]
-        if len(equals) <= 1:
-            return equals[0].step if equals else None
-        present = set(new.fingerprints[turn_start:])
-        return max(equals, key=lambda old: (_reply_in(old, present) is True, *_closeness(old, new))).step
+    def parent_of(self, new: Turns, since: float) -> Step | None:
+        key = new.key(new.last_reply)
+        direct = self._by_history.get(key)
+        if direct and key in self._shared:
+            traits = _traits(new.prompt, [*new.fingerprints[new.last_reply : new.final_turn]])
+            equals = {direct, *filter(None, (self._by_history.get((key, trait)) for trait in traits))}
+            direct = best_of_equals([each for each in equals if each.moment.start >= since] or [direct], new)
+        direct = direct if direct and direct.moment.start >= since else None
+        if direct is None:
+            return self._likely_parent(new, since)
+        if self._shared.isdisjoint(new.fingerprints) or _head(direct.prompt_or_longer) == _head(new.prompt):
+            return direct
+        # Under another prompt, the same messages may as well be another conversation's.
+        likely = self._likely_parent(new, since)
+        if likely and likely.conversation != direct.conversation and _head(likely.prompt) == _head(new.prompt):
+            return likely if len(Turns(likely).blocks) >= new.last_reply else direct
+        return direct
 
-    def _likely_parent(self, new: _History) -> Step | None:
-        present = set(new.fingerprints)
-        ending_here = islice(filter(None, map(self._by_last_block.get, reversed(new.fingerprints))), _CANDIDATES)
-        candidates = {old.step.number: old for old in (*self._histories[-_CANDIDATES:], *ending_here)}
-        best: tuple[tuple[float, ...], Step] | None = None
-        for number in sorted(candidates, reverse=True):
-            old = candidates[number]
-            if best and len(old.blocks) < best[0][0]:
-                continue
-            matched = sum(map(present.__contains__, old.fingerprints))
-            held = _reply_in(old, present)
-            rank = (matched - (len(old.blocks) - matched) / 2, held is True, *_closeness(old, new))
-            if (best is None or rank > best[0]) and _carries_on(old, new, matched, held):
-                best = rank, old.step
-        return best[1] if best else None
+    def forget(self, before: float) -> bool:
+        """Says whether anything is left."""
+        for index in (self._by_history, self._by_block, self._openers):
+            for key in [key for key, step in index.items() if step.moment.start < before]:
+                del index[key]
+        self._shared = {key for key in self._shared if key in self._by_history or key in self._by_block}
+        for number, steps in [*self._conversations.items()]:
+            while steps and steps[0].moment.start < before:
+                steps.pop(0).parent = None
+            if not steps:
+                del self._conversations[number]
+        return bool(self._conversations)
 
+    def _likely_parent(self, new: Turns, since: float) -> Step | None:
+        """First the conversation that knows most of the request, and then the parent in it, as if it were alone."""
+        head, present = _head(new.prompt), set(new.fingerprints)
+        leads: defaultdict[int, list[Step]] = defaultdict(list)
+        for step in dict.fromkeys(self._leads(new, head)):
+            if step.moment.start >= since:
+                leads[step.conversation].append(step)
 
-def _reply_in(old: _History, present: set[int]) -> bool | None:
-    """None if the reply was not seen."""
-    said = old.step.reply.fingerprints()
-    return not present.isdisjoint(said) if said else None
+        def standing(number: int) -> tuple[int, bool]:
+            known = [Turns(step) for step in {leads[number][0], self._conversations[number][-1]}]
+            said = {fingerprint for old in known for fingerprint in _said(old.step)}
+            shared = present.intersection(said.union(*(old.fingerprints for old in known)))
+            return len(shared), any(_head(old.prompt) == head for old in known)
 
+        standings = (
+            {number: standing(number) for number in leads} if len(leads) > 1 else dict.fromkeys(leads, (0, True))
+        )
+        for level in sorted(set(standings.values()), reverse=True):
+            numbers = [number for number in leads if standings[number] == level]
+            steps = {step for number in numbers for step in (*leads[number], *self._conversations[number][-_TRIED:])}
+            # A conversation with this very prompt that is not carried on leaves no room for a stranger.
+            parent = likeliest([Turns(step) for step in steps if step.moment.start >= since], new)
+            if parent or (level[0] and level[1]):
+                return parent
+        return None
 
-def _closeness(old: _History, new: _History) -> tuple[bool, int, bool, int]:
-    """Among equals the one that gives no break wins, so that a doubt never becomes a finding."""
-    before, after = old.step.prompt, new.step.prompt
-    shared = common_length(before.digests, after.digests) // DIGEST_SIZE
-    return before.model == after.model, shared, before.settings == after.settings, old.step.number
-
-
-def _carries_on(old: _History, new: _History, matched: int, held: bool | None) -> bool:
-    answered = new.fingerprints[: new.final_turn]
-    if old.final_turn == len(old.blocks):
-        return len(old.blocks) < len(new.blocks) and matched == len(old.blocks)
-    asked_before = set(old.fingerprints[: old.final_turn])
-    questions = [block for block in old.blocks[old.final_turn :] if block.fingerprint not in asked_before]
-    half_reappears = 2 * matched >= len(old.blocks)
-    if any(block.fingerprint in answered for block in questions):
-        return half_reappears or (old.fingerprints[-1] in answered and held is not False)
-    # What it asked last is not here as it was sent. So the new request needs a reply that the old one lacks.
-    news = _new_replies(old, new)
-    if not news:
-        return old.fingerprints == new.fingerprints[: len(old.blocks)] and len(old.blocks) < new.final_turn
-    # A short reply, such as a label, may as well be a further few-shot example.
-    quoted = held and any(len(new.blocks[index].text) >= _DISTINCTIVE_LENGTH for index in news)
-    if half_reappears and (quoted or not questions or any(block.kind == "result" for block in questions)):
-        return True
-    reworded = any(
-        _alike(question.text, block.text)
-        for question in questions[-4:]
-        for index in (news[0], news[-1])
-        for block in new.blocks[max(index - 2, 0) : index]
-        if block.role == "user"
-    )
-    return reworded and (half_reappears or not old.final_turn)
-
-
-def _new_replies(old: _History, new: _History) -> list[int]:
-    """Counts repeats, since a mock gives the same reply again and again."""
-    known = Counter(old.fingerprints[: old.final_turn])
-    indexes = []
-    for index, block in enumerate(new.blocks):
-        if block.role == "assistant":
-            known[block.fingerprint] -= 1
-            if known[block.fingerprint] < 0:
-                indexes.append(index)
-    return indexes
+    def _leads(self, new: Turns, head: int) -> Iterator[Step]:
+        for keys in (reversed(new.fingerprints), ((each, head) for each in reversed(new.fingerprints))):
+            yield from islice(filter(None, map(self._by_block.get, keys)), _TRIED)
+        first_reply = next(index for index, block in enumerate(new.blocks) if block.role == "assistant")
+        signs = _signs(new, new.blocks[max(first_reply - 2, 0) : first_reply])
+        yield from filter(None, map(self._openers.get, (*new.fingerprints[first_reply:][:_TRIED], *signs)))
 
 
-def _alike(first: str, second: str) -> bool:
-    shorter, longer = sorted((first.strip(), second.strip()), key=len)
-    if len(shorter) >= 12 and shorter in longer:
-        return True
-    if len(shorter) < _ALIKE * len(longer) / 2:
-        return False
-    return SequenceMatcher(None, shorter[:2000].split(), longer[:2000].split(), autojunk=False).ratio() >= _ALIKE
+class _Recent:
+    """The candidates of store format 1, whose records depend on them."""
+
+    def __init__(self) -> None:
+        self._all: list[Turns] = []
+        self._by_history: defaultdict[int, list[Step]] = defaultdict(list)
+        self._by_last_block: dict[int, Turns] = {}
+
+    def add(self, new: Turns) -> None:
+        self._all.append(new)
+        self._by_history[new.key(len(new.blocks))].append(new.step)
+        self._by_last_block[new.fingerprints[-1]] = new
+
+    def parent_of(self, new: Turns, since: float) -> Step | None:
+        if equals := self._by_history.get(new.key(new.last_reply)):
+            return best_of_equals(equals[-_TRIED:], new)
+        ending_here = islice(filter(None, map(self._by_last_block.get, reversed(new.fingerprints))), _TRIED)
+        return likeliest([*{*self._all[-_TRIED:], *ending_here}], new)
+
+
+def _head(prompt: Prompt) -> int:
+    """Equal for the same model, tools and system text."""
+    return xxh3_64_intdigest(prompt.digests_between(0, prompt.messages_start) + encoded(prompt.model))
+
+
+def _said(step: Step) -> list[int]:
+    return step.reply.fingerprints()
+
+
+def _traits(prompt: Prompt, reply: list[int]) -> Iterator[Hashable]:
+    """What tells requests with the same messages apart, and mostly outlasts an edit."""
+    head = _head(prompt)
+    yield from (head, (head, *prompt.settings.values()), prompt.model, prompt.digests_between(0, prompt.system_start))
+    yield from (*reply, *((head, each) for each in reply))
+    for block in prompt.blocks[prompt.system_start : prompt.messages_start]:
+        yield from (block.digest, *_sketch(block.text))
+
+
+_sketch = lru_cache(maxsize=256)(sketch)
+
+
+def _signs(new: Turns, questions: list[Block]) -> Iterator[Hashable]:
+    """What a first question keeps when it is reworded: its prompt, its start or its end."""
+    yield _head(new.prompt)
+    for question in questions:
+        text = question.text.strip()
+        yield from (hash(text[:12]), hash(text[:48]), hash(text[-48:]), hash(text[-12:]))

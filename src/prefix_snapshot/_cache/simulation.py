@@ -1,54 +1,125 @@
 """Sends requests through the cache model in order, starting from a cold cache."""
 
-from prefix_snapshot._cache.breakpoints import breakpoints_of
-from prefix_snapshot._cache.entries import Cache
-from prefix_snapshot._cache.history import last_question, with_stored_history, without_thinking
-from prefix_snapshot._cache.step import Step
-from prefix_snapshot._core.exchange import Exchange
-from prefix_snapshot._providers import forget_histories, read_exchange
-from prefix_snapshot._providers.prompt import Prompt
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from math import inf
+from urllib.parse import urlsplit
 
-_CONCURRENT_REQUESTS = 64
+from prefix_snapshot._cache.cache import Cache
+from prefix_snapshot._cache.conversations import Linker
+from prefix_snapshot._cache.entries import Moment
+from prefix_snapshot._cache.history import last_question, with_stored_history, without_thinking
+from prefix_snapshot._cache.keys import Keys
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.exchange import Exchange, Json
+from prefix_snapshot._providers import Reader
+from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._providers.reply import Reply
 
 
 class Simulation:
-    def __init__(self) -> None:
-        forget_histories()
-        self.steps: list[Step] = []
-        self._cache = Cache()
-        self._by_reply_id: dict[str | None, Step] = {}
-        self._by_thread: dict[str | None, Step] = {}
-        self._unidentified: list[Step] = []
+    """With a `horizon`, all that was last used more than so many seconds ago is forgotten."""
 
-    def add(self, exchange: Exchange) -> list[Step]:
-        """No step for a request that is not for an LLM, and several for a batch. Raises `UnreadableRequest`."""
-        prompts, read_reply = read_exchange(exchange)
-        first = len(self.steps)
-        for prompt in prompts:
-            parent = self._stored_parent(prompt)
-            if parent or prompt.continues:
-                prompt = with_stored_history(prompt, parent.prompt if parent else None)
-            if prompt.limits.drops_old_thinking:
-                prompt = without_thinking(prompt, last_question(prompt))
-            breakpoints = breakpoints_of(prompt)
-            predicted, reach = self._cache.send(prompt, breakpoints)
-            origin = exchange.sent_at, exchange.caller, exchange.response, read_reply
-            step = Step(len(self.steps) + 1, prompt, breakpoints, predicted, reach, *origin, parent)
-            self.steps.append(step)
-            self._unidentified.append(step)
-            if prompt.thread:
-                self._by_thread[prompt.thread] = step
-        return self.steps[first:]
+    def __init__(self, reader: Reader | None = None, horizon: float = inf, lifetime: float | None = None) -> None:
+        self.requests = self.conversations = 0
+        self._reader = reader or Reader()
+        self._horizon = horizon
+        self._cache = Cache(horizon, lifetime)
+        self._linker = Linker(self._reader.store_format, horizon)
+        self._by_name: dict[tuple[str, str], Step] = {}
+        """By reply id, server-side thread, or the name that a test gave."""
+        self._unindexed: deque[Step] = deque()
+        self._awaited: deque[tuple[Step, Callable[[], Sequence[Json]], Callable[[Sequence[Json]], Reply]]]
+        self._awaited = deque(maxlen=1)
+        self._now = 0.0
+        self._forgotten = -inf
+
+    def add(self, exchange: Exchange, name: str | None = None) -> list[Step]:
+        """No step for a request that is not for an LLM, and several for a batch. Raises `UnreadableRequest`.
+
+        `name` puts the request into a conversation by hand.
+        """
+        prompts, read_reply = self._reader.read(exchange)
+        if not prompts:
+            return []
+        while self._awaited:
+            # The stand-in answers a request once it has been through the cache.
+            step, response, read_late = self._awaited.pop()
+            step.reply = read_late(documents) if (documents := response()) else step.reply
+        reply = read_reply(documents := exchange.response())
+        if exchange.usage:
+            reply.usage, reply.counts_reads = exchange.usage, True
+        reply.id = exchange.reply_id or reply.id
+        steps = [self._step(prompt, reply, exchange, name) for prompt in prompts]
+        if not documents:
+            self._awaited.append((steps[-1], exchange.response, read_reply))
+        return steps
+
+    def _step(self, prompt: Prompt, reply: Reply, exchange: Exchange, name: str | None) -> Step:
+        now = self._moment(exchange, prompt)
+        parent = self._stored_parent(prompt) if prompt.continues or prompt.thread else None
+        if parent or prompt.continues:
+            prompt = with_stored_history(prompt, parent.prompt if parent else None)
+        if prompt.policy.drops_old_thinking and "thinking" in prompt.traits:
+            prompt = without_thinking(prompt, last_question(prompt))
+        points = prompt.policy.breakpoints(prompt)
+        outcome = self._cache.send(prompt, points, Keys(prompt), now)
+        self.requests += 1
+        step = Step(
+            self.requests,
+            prompt,
+            points,
+            points[-1].position if points else 0,
+            now,
+            outcome.predicted,
+            outcome.reach,
+            outcome.long_write,
+            outcome.miss,
+            reply,
+            exchange.sent_at,
+            exchange.caller,
+            parent,
+        )
+        if name is None:
+            step.parent = parent or self._linker.parent_of(step, exchange.test)
+        else:
+            step.parent, self._by_name["test", name] = self._by_name.get(("test", name)), step
+        if step.parent:
+            step.conversation, step.parent.carried_on = step.parent.conversation, True
+        else:
+            step.conversation = self.conversations = self.conversations + 1
+        if name is None:
+            self._linker.offer(step, exchange.test)
+        if prompt.thread:
+            self._by_name["thread", prompt.thread] = step
+        self._unindexed.append(step)
+        return step
+
+    def _moment(self, exchange: Exchange, prompt: Prompt) -> Moment:
+        now = self._now = self._now if exchange.time is None else exchange.time
+        ready = -inf if exchange.duration is None or exchange.time is None else now + exchange.duration - 1e-6
+        moment = Moment(now, ready, _partition(exchange.url, exchange.partition, prompt.cache_key))
+        if now - self._forgotten > self._horizon * 1.25:
+            self._forget(moment)
+        return moment
 
     def _stored_parent(self, prompt: Prompt) -> Step | None:
-        if not prompt.continues:
-            return self._by_thread.get(prompt.thread)
-        # A response that was still on its way is read again next time.
-        waiting = []
-        for step in self._unidentified:
-            if reply_id := step.reply.id:
-                self._by_reply_id[reply_id] = step
-            else:
-                waiting.append(step)
-        self._unidentified = waiting[-_CONCURRENT_REQUESTS:]
-        return self._by_reply_id.get(prompt.continues)
+        while self._unindexed:
+            if reply_id := (step := self._unindexed.popleft()).reply.id:
+                self._by_name["reply", reply_id] = step
+        parent = self._by_name.get(("reply", prompt.continues) if prompt.continues else ("thread", prompt.thread or ""))
+        return parent if parent and self._now - parent.moment.start <= self._horizon else None
+
+    def _forget(self, now: Moment) -> None:
+        before = self._forgotten = now.start - self._horizon
+        self._cache.forget(now, before)
+        self._linker.forget(before)
+        self._by_name = {name: step for name, step in self._by_name.items() if step.moment.start >= before}
+        while self._unindexed and self._unindexed[0].moment.start < before:
+            self._unindexed.popleft()
+
+
+@lru_cache(maxsize=1024)
+def _partition(url: str, label: str, cache_key: str) -> str:
+    return "\0".join((urlsplit(url).netloc, label, cache_key))

@@ -1,13 +1,13 @@
 """One request in the cache model."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from prefix_snapshot._cache.breakpoints import Breakpoint
-from prefix_snapshot._core.exchange import Json
+from prefix_snapshot._cache.cache import Miss
+from prefix_snapshot._cache.entries import Moment
 from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers.blocks import Block
+from prefix_snapshot._providers.policy import Breakpoint
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.reply import Reply
 
@@ -35,31 +35,47 @@ class Step:
 
     number: int
     prompt: Prompt
-    breakpoints: list[Breakpoint]
+    breakpoints: tuple[Breakpoint, ...]
+    cached_end: int
+    moment: Moment
     predicted: Usage
     reach: int
+    long_write: int
+    miss: Miss | None
+    reply: Reply
     sent_at: float | None
     caller: tuple[str, int] | None
-    _response: Callable[[], Sequence[Json]]
-    _read_reply: Callable[[Sequence[Json]], Reply]
     parent: "Step | None" = None
     """The request whose history this one carries on."""
     conversation: int = 0
     """Counts from 1."""
     static: Static = _NOT_CACHED
-    _reply: Reply | None = None
+    carried_on: bool = False
+    _folded: "tuple[Step, int] | None" = None
+
+    def fold_into(self, child: "Step") -> None:
+        """Give up the prompt if the child's holds all of it, so that a conversation keeps its text once."""
+        if self._folded or child.prompt.continues or child.prompt.thread:
+            return
+        old, new = self.prompt, child.prompt
+        if new.starts_with(old) and new.has_groups_of(old) and not old.instructions and "thinking" not in old.traits:
+            self._folded = child, len(old.blocks)
+            del self.prompt
 
     @property
-    def cached_end(self) -> int:
-        return self.breakpoints[-1].position if self.breakpoints else 0
+    def prompt_or_longer(self) -> Prompt:
+        """Costs nothing for a folded step."""
+        holder = self
+        while holder._folded:
+            holder = holder._folded[0]
+        if self._folded:
+            self._folded = holder, self._folded[1]
+        return holder.prompt
 
-    @property
-    def reply(self) -> Reply:
-        """Read anew until the response has begun to arrive."""
-        if self._reply is not None:
-            return self._reply
-        documents = self._response()
-        reply = self._read_reply(documents)
-        if documents:
-            self._reply, self._response = reply, tuple
-        return reply
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """A folded step's prompt is cut out anew. It has the later one's markers, so go by `breakpoints`."""
+            if name != "prompt":
+                raise AttributeError(name)
+            return self.prompt_or_longer.until(self._folded[1])

@@ -6,8 +6,10 @@ from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from prefix_snapshot._core.exchange import Exchange, Json
+from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._providers import anthropic, chat, converse, gemini, responses
 from prefix_snapshot._providers.decoding import SharingDecoder
+from prefix_snapshot._providers.policy import approximated
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.reply import Reply
 
@@ -27,8 +29,6 @@ class WireFormat(Protocol):
 
 # For a body without a URL, the first that recognises it reads it.
 _FORMATS: tuple[WireFormat, ...] = (gemini, converse, anthropic, chat, responses)
-_decoder = SharingDecoder()
-forget_histories = _decoder.forget_histories
 
 
 class UnreadableRequest(Exception):
@@ -49,27 +49,39 @@ def is_llm_route(path: str) -> bool:
     return _format_at(path) is not None
 
 
-def read_exchange(exchange: Exchange) -> Reading:
-    url = exchange.url.rstrip("/")
-    wire_format = _format_at(url)
-    try:
-        body = exchange.body if isinstance(exchange.body, dict) else _decoder.decode(exchange.body.decode())
-        if not isinstance(body, dict):
-            raise ValueError
-        if not url:
-            wire_format = next((candidate for candidate in _FORMATS if candidate.recognises(body)), None)
-        if wire_format:
-            prompts = wire_format.read(body, url, exchange.betas)
-            for prompt in prompts:
-                prompt.wire_format = wire_format.__name__
-            return Reading(prompts, wire_format.read_reply)
-    except RecursionError:
-        raise UnreadableRequest("its body is nested too deeply") from None
-    except ValueError:
-        # Chat and mail services have a /messages route too, and take forms there.
-        if wire_format and (isinstance(exchange.body, dict) or b'"model"' in exchange.body or _is_distinct(url)):
-            raise UnreadableRequest("its body is not a JSON object in UTF-8") from None
-    return Reading([], chat.read_reply)
+class Reader:
+    """Reads requests as the release that wrote `store_format` did. Remembers their recent tools and messages."""
+
+    def __init__(self, store_format: int = STORE_FORMAT) -> None:
+        self.store_format = store_format
+        self._decoder = SharingDecoder()
+
+    def read(self, exchange: Exchange) -> Reading:
+        url = exchange.url.rstrip("/")
+        wire_format = _format_at(url)
+        try:
+            body = exchange.body if isinstance(exchange.body, dict) else self._decoder.decode(exchange.body)
+            if not isinstance(body, dict):
+                raise ValueError
+            if exchange.approximate and "messages" in body and "model" not in body and "/model/" not in url:
+                body = {**body, "model": ""}
+            if not url:
+                wire_format = next((candidate for candidate in _FORMATS if candidate.recognises(body)), None)
+            if wire_format:
+                prompts = wire_format.read(body, url, exchange.betas)
+                for prompt in prompts:
+                    prompt.wire_format = wire_format.__name__
+                    if exchange.approximate:
+                        prompt.approximate, prompt.policy = True, approximated(prompt.policy)
+                return Reading(prompts, wire_format.read_reply)
+        except RecursionError:
+            raise UnreadableRequest("its body is nested too deeply") from None
+        except ValueError:
+            # Chat and mail services have a /messages route too, and take forms there.
+            names_model = isinstance(exchange.body, dict) or b'"model"' in bytes(exchange.body)
+            if wire_format and (names_model or _is_distinct(url)):
+                raise UnreadableRequest("its body is not a JSON object in UTF-8") from None
+        return Reading([], chat.read_reply)
 
 
 def _is_distinct(url: str) -> bool:
@@ -77,4 +89,4 @@ def _is_distinct(url: str) -> bool:
 
 
 def read_prompts(exchange: Exchange) -> list[Prompt]:
-    return read_exchange(exchange).prompts
+    return Reader().read(exchange).prompts

@@ -9,7 +9,8 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each
-from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, Limits, limits_of
+from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_of
+from prefix_snapshot._providers.policy import Policy
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, TOOLS, Prompt, Section, Setting, setting
 from prefix_snapshot._providers.reply import Reply, usage_beside
 
@@ -53,7 +54,7 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
 
 def _prompt(body: Json, url: str, betas: str, model_in_url: str = "") -> Prompt:
     model = model_in_url or str(body.get("model", ""))
-    limits = limits_of(model, UNKNOWN_WITH_MARKERS)
+    policy = policy_of(model, UNKNOWN_WITH_MARKERS)
     tools, messages = as_list(body.get("tools")), as_list(body.get("messages"))
     system = derive_each(as_list(body.get("system") or None), _system)
     if system and not model_in_url and system[0][0].text.startswith(_ATTRIBUTION):
@@ -66,22 +67,22 @@ def _prompt(body: Json, url: str, betas: str, model_in_url: str = "") -> Prompt:
     thread = as_object(body.get("thread"))
     prompt = Prompt(
         model,
-        limits,
+        policy,
         sections,
-        _settings(body, limits, betas) if betas or not body.keys() <= _PLAIN_FIELDS else {},
+        _settings(body, policy, betas) if betas or not body.keys() <= _PLAIN_FIELDS else {},
         automatic=marker_ttl(body),
         platform="bedrock" if "/invoke" in url else "vertex" if model_in_url else "direct",
         continues=str(thread.get("previous_message_id")) if thread.get("type") == "continue" else None,
     )
     for section, elements, what in ((sections[0], tools, "a deferred tool"), (sections[2], messages, _TURN_SCOPED)):
         if () in section.groups:
-            prompt.rejected_markers += [
+            prompt.rejected_markers += tuple(
                 (f"{section.name}[{index}]", f"{what} takes no marker")
                 for index, element in enumerate(elements)
                 if not section.groups[index] and any(map(marker_ttl, [element, *as_list(element.get("content"))]))
-            ]
+            )
     if prompt.automatic and prompt.platform == "bedrock":
-        prompt.rejected_markers.append(("cache_control", "bedrock-runtime takes no top-level cache_control"))
+        prompt.rejected_markers += (("cache_control", "bedrock-runtime takes no top-level cache_control"),)
     return prompt
 
 
@@ -93,23 +94,23 @@ def marker_ttl(members: Any) -> str | None:
     return str(marker.get("ttl") or "5m") if isinstance(marker, dict) else None
 
 
-def model_settings(fields: Json, limits: Limits) -> dict[str, Setting]:
+def model_settings(fields: Json, policy: Policy) -> dict[str, Setting]:
     """The settings that Claude takes in Bedrock Converse too."""
     settings: dict[str, Setting] = {}
     thinking, output = as_object(fields.get("thinking")), as_object(fields.get("output_config"))
     mode = {key: thinking[key] for key in ("type", "budget_tokens") if thinking.get(key) is not None}
-    setting(settings, "thinking", mode, MESSAGES, default={"type": limits.default_thinking})
-    effort, guessed = output.get("effort"), limits.default_effort is None
+    setting(settings, "thinking", mode, MESSAGES, default={"type": policy.default_thinking})
+    effort, guessed = output.get("effort"), policy.default_effort is None
     usual = guessed and effort in ("medium", "high")
-    setting(settings, "output_config.effort", effort, MESSAGES, limits.default_effort, may_be_default=usual)
+    setting(settings, "output_config.effort", effort, MESSAGES, policy.default_effort, may_be_default=usual)
     output_format = as_object(output.get("format") or fields.get("output_format"))
     setting(settings, "output_config.format", envelope(output_format), SYSTEM)
     setting(settings, "output_config.task_budget", envelope(as_object(output.get("task_budget"))), MESSAGES)
     return settings
 
 
-def _settings(body: Json, limits: Limits, betas: str) -> dict[str, Setting]:
-    settings = model_settings(body, limits)
+def _settings(body: Json, policy: Policy, betas: str) -> dict[str, Setting]:
+    settings = model_settings(body, policy)
     choice = {key: value for key, value in envelope(as_object(body.get("tool_choice"))).items() if value is not False}
     setting(settings, "tool_choice", choice, MESSAGES, default={"type": "auto"})
     setting(settings, "speed", body.get("speed"), SYSTEM, default="standard")
@@ -197,6 +198,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
         usage = as_object(message.get("usage"))
         counts = (usage.get(key) for key in ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"))
         reply.usage = reply.usage or usage_beside(*counts)
+        reply.counts_reads |= usage.get("cache_read_input_tokens") is not None
         parts = enumerate(as_list(message.get("content")))
         streamed = str(event.get("index")), event.get("content_block") or event.get("delta")
         for index, part in (*parts, streamed):

@@ -8,7 +8,7 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each
-from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, limits_of
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_of
 from prefix_snapshot._providers.openai_shared import (
     content_blocks,
     message_group,
@@ -39,7 +39,7 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
         return []
     deployment = _DEPLOYMENT.search(url)
     model = str(body.get("model") or (deployment[1] if deployment else ""))
-    limits = limits_of(model, UNKNOWN_AUTOMATIC)
+    policy = policy_of(model, UNKNOWN_AUTOMATIC)
     tools_field = "functions" if body.get("functions") else "tools"
     sections = [
         Section(tools_field, derive_each(as_list(body.get(tools_field)), tool_group)),
@@ -53,7 +53,7 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
         "verbosity": body.get("verbosity"),
         "response_format": output,
     }
-    return [with_caching(Prompt(model, limits, sections, settings_of(body, limits, rendered)), body)]
+    return [with_caching(Prompt(model, policy, sections, settings_of(body, policy, rendered)), body)]
 
 
 def _message(message: Any) -> Group:
@@ -90,6 +90,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
             details = as_object(usage.get("prompt_tokens_details"))
             read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
             reply.usage = usage_within(usage.get("prompt_tokens"), read, details.get("cache_write_tokens"))
+            reply.counts_reads = read is not None or details.get("cached_tokens") is not None
         for choice in map(as_object, as_list(document.get("choices"))):
             message = as_object(choice.get("message") or choice.get("delta"))
             reply.add(str(choice.get("index")), message.get("content"))

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -10,7 +12,9 @@ from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.anthropic import model_settings
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each
-from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, Scheme, limits_of
+from prefix_snapshot._providers.marker_policy import MarkerPolicy
+from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_of
+from prefix_snapshot._providers.policy import Policy
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt, Section, setting
 from prefix_snapshot._providers.reply import Reply, usage_beside
 
@@ -26,7 +30,7 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
     in_url = ROUTE.search(url)
     model = unquote(in_url[1]) if in_url else str(body.get("modelId", ""))
     # Whatever a model does on its maker's own API, Converse caches at cache points.
-    limits = limits_of(model, UNKNOWN_WITH_MARKERS)._replace(scheme=Scheme.MARKERS)
+    policy = _at_cache_points(policy_of(model, UNKNOWN_WITH_MARKERS))
     tool_config = as_object(body.get("toolConfig"))
     sections = [
         Section("toolConfig.tools", derive_each(as_list(tool_config.get("tools")), _tool)),
@@ -34,12 +38,17 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
         Section("messages", derive_each(as_list(body.get("messages")), _message)),
     ]
     _fold_cache_points(sections)
-    settings = model_settings(as_object(body.get("additionalModelRequestFields")), limits)
-    severity = "error" if limits.provider == "anthropic" else "warning"
+    settings = model_settings(as_object(body.get("additionalModelRequestFields")), policy)
+    severity = "error" if policy.provider == "anthropic" else "warning"
     setting(settings, "toolConfig.toolChoice", tool_config.get("toolChoice"), MESSAGES, {"auto": {}}, severity=severity)
     output_format = as_object(body.get("outputConfig")).get("textFormat")
     setting(settings, "outputConfig.textFormat", output_format, SYSTEM, severity=severity)
-    return [Prompt(model, limits, sections, settings, platform="bedrock")]
+    return [Prompt(model, policy, sections, settings, platform="bedrock")]
+
+
+@lru_cache(maxsize=256)
+def _at_cache_points(policy: Policy) -> Policy:
+    return MarkerPolicy(**asdict(policy))
 
 
 def _fold_cache_points(sections: list[Section]) -> None:
@@ -111,6 +120,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
         if usage := as_object(event.get("usage")):
             counts = (usage.get(key) for key in ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"))
             reply.usage = usage_beside(*counts)
+            reply.counts_reads = usage.get("cacheReadInputTokens") is not None
         parts = enumerate(as_list(as_object(as_object(event.get("output")).get("message")).get("content")))
         streamed = str(event.get("contentBlockIndex")), event.get("start") or event.get("delta")
         for index, part in (*parts, streamed):

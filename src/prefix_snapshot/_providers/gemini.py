@@ -8,7 +8,7 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each
-from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, limits_of
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_of
 from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section, Setting, setting
 from prefix_snapshot._providers.reply import Reply, usage_within
 
@@ -34,7 +34,7 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
     settings: dict[str, Setting] = {}
     # The name of a stored cache is new in every run.
     setting(settings, "cachedContent", body.get("cachedContent"), TOOLS, severity="warning", in_snapshot=False)
-    return [Prompt(model, limits_of(model, UNKNOWN_AUTOMATIC), sections, settings)]
+    return [Prompt(model, policy_of(model, UNKNOWN_AUTOMATIC), sections, settings)]
 
 
 def _camel_case(members: Any) -> Json:

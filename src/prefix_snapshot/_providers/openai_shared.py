@@ -9,10 +9,12 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.anthropic import marker_ttl
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
-from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS, Limits, Scheme
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS
+from prefix_snapshot._providers.policy import Policy
 from prefix_snapshot._providers.prompt import TOOLS, Prompt, Setting, setting
 
 DEFAULT_TTL = "30m"
+_IN_MEMORY_SECONDS = 600.0
 _MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _MEDIA_TYPES = ("image_url", "input_image", "file", "input_file", "input_audio")
@@ -66,17 +68,17 @@ def tool_group(tool: Any) -> Group:
     return (definition.marked(ttl) if ttl else definition,)
 
 
-def settings_of(body: Json, limits: Limits, rendered: dict[str, Any]) -> dict[str, Setting]:
+def settings_of(body: Json, policy: Policy, rendered: dict[str, Any]) -> dict[str, Setting]:
     """`rendered` holds the effort, the verbosity and the output format, under the format's own names."""
     settings: dict[str, Setting] = {}
-    severity = "error" if limits.provider == "openai" else "warning"
+    severity = "error" if policy.provider == "openai" else "warning"
     for name, value in rendered.items():
         default = {"type": "text"} if "format" in name else "medium" if "verbosity" in name else None
         usual = value in ("medium", "none")
         setting(settings, name, value, TOOLS, default, severity=severity, may_be_default=usual)
-    if limits.provider == "openai":
+    if policy.provider == "openai":
         setting(settings, "parallel_tool_calls", body.get("parallel_tool_calls"), TOOLS, default=True)
-        setting(settings, "prompt_cache_key", body.get("prompt_cache_key"), TOOLS, in_snapshot=False)
+        setting(settings, "prompt_cache_key", body.get("prompt_cache_key"), TOOLS, in_snapshot=False, in_key=False)
         if body.get("service_tier") not in ("auto", "default"):
             setting(settings, "service_tier", body.get("service_tier"), TOOLS)
     return settings
@@ -86,10 +88,13 @@ def with_caching(prompt: Prompt, body: Json) -> Prompt:
     """Settle how the prompt is cached, which for an unknown model or a gateway shows only in its markers."""
     options = as_object(body.get("prompt_cache_options"))
     ttls = {ttl for position in prompt.marked for ttl in prompt.blocks[position - 1].markers}
-    if prompt.limits is UNKNOWN_AUTOMATIC and (marker_ttl(body) or ttls & {"5m", "1h"}):
-        prompt = replace(prompt, limits=UNKNOWN_WITH_MARKERS)
-    if prompt.limits.scheme is Scheme.MARKERS:
+    if prompt.policy is UNKNOWN_AUTOMATIC and (marker_ttl(body) or ttls & {"5m", "1h"}):
+        prompt = replace(prompt, policy=UNKNOWN_WITH_MARKERS)
+    if prompt.policy.needs_markers:
         prompt.automatic = marker_ttl(body)
-    elif prompt.limits.scheme is Scheme.MESSAGE_ENDS:
+    elif prompt.policy.has_breakpoints:
+        prompt.cache_key = str(body.get("prompt_cache_key") or "")
         prompt.automatic = None if options.get("mode") == "explicit" else str(options.get("ttl") or DEFAULT_TTL)
+    elif body.get("prompt_cache_retention") in ("in_memory", "in-memory"):
+        prompt.lifetime = _IN_MEMORY_SECONDS
     return prompt

@@ -2,18 +2,20 @@
 
 from array import array
 from bisect import bisect_right
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, compress, count
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from prefix_snapshot._core.finding import Severity
 from prefix_snapshot._providers.blocks import Block, Group, as_text
-from prefix_snapshot._providers.models import Limits
+from prefix_snapshot._providers.policy import Policy
+from prefix_snapshot._text import common_length
 
 TOOLS, SYSTEM, MESSAGES = range(3)
 TIER_NAMES = ("tools", "system", "messages")
 DIGEST_SIZE = 8
+_CONTENT_SWITCHES = {"citations": SYSTEM, "images": MESSAGES}
 
 _digest, _markers, _trait, _weight = map(attrgetter, ("digest", "markers", "trait", "weight"))
 
@@ -48,7 +50,7 @@ class Prompt:
     """A position counts the blocks before it, so the entry that ends with `blocks[4]` is at position 5."""
 
     model: str
-    limits: Limits
+    policy: Policy
     sections: list[Section]
     """In cache order. The last one holds the messages."""
     settings: dict[str, Setting]
@@ -62,8 +64,13 @@ class Prompt:
     """The server-side conversation that the request adds to."""
     instructions: Block | None = None
     """Text that the provider renders after the messages, and never caches."""
-    rejected_markers: list[tuple[str, str]] = field(default_factory=list)
+    rejected_markers: tuple[tuple[str, str], ...] = ()
     """Path and reason of each marker that the API refuses, where the blocks do not show it."""
+    cache_key: str = ""
+    """A key that gives the request a cache of its own."""
+    lifetime: float | None = None
+    """Seconds, where the request names a lifetime other than by a marker."""
+    approximate: bool = False
 
     blocks: list[Block] = field(init=False)
     digests: bytes = field(init=False)
@@ -97,6 +104,46 @@ class Prompt:
         earlier_groups = bisect_right(self._group_ends, len(self.blocks) - 1)
         return max(self._group_ends[earlier_groups - 1] if earlier_groups else 0, self.messages_start)
 
+    @property
+    def limits(self) -> Policy:
+        return self.policy
+
+    def markers(self) -> list[tuple[int, str]]:
+        """The block and the TTL of each."""
+        return [(end - 1, ttl) for end in self.marked for ttl in self.blocks[end - 1].markers]
+
+    def effective_settings(self) -> dict[str, Setting]:
+        """The settings, with those that Claude takes from the content."""
+        if self.policy.provider != "anthropic" or self.traits.isdisjoint(_CONTENT_SWITCHES):
+            return self.settings
+        switches = {name: tier for name, tier in _CONTENT_SWITCHES.items() if name in self.traits}
+        return self.settings | {name: Setting("present", tier, "warning") for name, tier in switches.items()}
+
+    def starts_with(self, other: "Prompt") -> bool:
+        """Whether this is the other with messages added, markers aside."""
+        return (
+            self.digests.startswith(other.digests)
+            and (self.model, self.settings, self.traits) == (other.model, other.settings, other.traits)
+            and (self.policy, self.wire_format) == (other.policy, other.wire_format)
+        )
+
+    def shared_start(self, other: "Prompt") -> tuple[int, int]:
+        """How many blocks both start with, and how many characters of the next."""
+        blocks = common_length(self.digests, other.digests) // DIGEST_SIZE
+        if blocks in (len(self.blocks), len(other.blocks)):
+            return blocks, 0
+        return blocks, common_length(self.blocks[blocks].text, other.blocks[blocks].text)
+
+    def has_groups_of(self, other: "Prompt") -> bool:
+        return self._group_ends[: len(other._group_ends)] == other._group_ends
+
+    def until(self, position: int) -> "Prompt":
+        """Without the messages after a position."""
+        *head, messages = self.sections
+        dropped = len(self._group_ends) - bisect_right(self._group_ends, position)
+        groups = messages.groups[: len(messages.groups) - dropped]
+        return replace(self, sections=[*head, messages._replace(groups=groups)])
+
     def tier_start(self, tier: int) -> int:
         return (0, self.system_start, self.messages_start, len(self.blocks))[tier]
 
@@ -108,11 +155,11 @@ class Prompt:
 
     def tokens(self, position: int) -> int:
         """An estimate of the tokens before a position."""
-        preamble = self.limits.tool_preamble if position and self.system_start else 0
-        return preamble + self.tokens_in(self._weights[position])
+        preamble = self.policy.tool_preamble if position and self.system_start else 0
+        return preamble + round(self._weights[position] / self.policy.bytes_per_token)
 
     def tokens_in(self, weight: int) -> int:
-        return round(weight / self.limits.bytes_per_token)
+        return round(weight / self.policy.bytes_per_token)
 
     def path(self, index: int) -> str:
         """Where a block is in the request body."""

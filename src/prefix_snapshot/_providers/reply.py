@@ -12,6 +12,8 @@ from prefix_snapshot._providers.blocks import as_text, call_block, text_block
 class Reply:
     id: str | None = None
     usage: Usage | None = None
+    counts_reads: bool = False
+    """Whether the usage has a field for cached tokens. No figure is not a figure of zero."""
     _pieces: dict[Hashable, list[str]] = field(default_factory=dict)
     _tool_names: dict[Hashable, str] = field(default_factory=dict)
     _fingerprints: list[int] | None = None

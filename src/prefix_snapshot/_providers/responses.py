@@ -8,7 +8,7 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each
-from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, limits_of
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_of
 from prefix_snapshot._providers.openai_shared import (
     content_blocks,
     message_group,
@@ -32,10 +32,10 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
     if not ("model" in body or "prompt" in body):
         return []
     model = str(body.get("model", ""))
-    limits = limits_of(model, UNKNOWN_AUTOMATIC)
+    policy = policy_of(model, UNKNOWN_AUTOMATIC)
     instructions = blocks.text_block("developer", body["instructions"]) if body.get("instructions") else None
     leading: list[Group] = []
-    if instructions and limits.instructions_cached:
+    if instructions and policy.instructions_cached:
         leading, instructions = [message_group({}, [instructions])], None
     items = body.get("input")
     sections = [
@@ -49,12 +49,12 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
         "text.verbosity": text.get("verbosity"),
         "text.format": envelope(as_object(text.get("format"))),
     }
-    settings = settings_of(body, limits, rendered)
+    settings = settings_of(body, policy, rendered)
     setting(settings, "prompt", envelope(as_object(body.get("prompt")), ("variables",)), TOOLS)
     previous, thread = body.get("previous_response_id"), body.get("conversation")
     prompt = Prompt(
         model,
-        limits,
+        policy,
         sections,
         settings,
         continues=str(previous) if previous else None,
@@ -100,6 +100,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
             details = as_object(usage.get("input_tokens_details"))
             read, write = details.get("cached_tokens"), details.get("cache_write_tokens")
             reply.usage = usage_within(usage.get("input_tokens"), read, write)
+            reply.counts_reads = read is not None
         if event.get("type") == "response.output_item.done":
             items.append(event.get("item"))
         items = list(as_list(response.get("output"))) or items

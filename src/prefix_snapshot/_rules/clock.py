@@ -67,3 +67,8 @@ def _names_day(value: str, day: datetime) -> bool:
     for year in (day.year, day.year % 100):
         orders += [[day.day, day.month, year], [day.month, day.day, year]]
     return (numbers[:3] in orders and ":" not in value[:3]) or value.startswith(f"{day:%Y%m%d}")
+
+
+def is_a_date(value: str) -> bool:
+    """Whether a clock value changes once a day."""
+    return ":" not in value and not re.search(r"\d{9}|\d{8}\D\d{6}", value)

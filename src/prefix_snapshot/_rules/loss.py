@@ -3,7 +3,6 @@
 from typing import Any
 
 from prefix_snapshot._cache.step import Step
-from prefix_snapshot._providers.models import Scheme
 from prefix_snapshot._providers.prompt import TIER_NAMES, Prompt
 
 
@@ -28,10 +27,24 @@ def loss(paid: Step, kept_until: int, kept_characters: int = 0) -> dict[str, Any
 
 def loss_from(paid: Step, index: int) -> dict[str, Any]:
     """The same for a change in one block: only an entry that ends before it is still read."""
-    if paid.prompt.limits.scheme is Scheme.INTERVALS:
+    if paid.prompt.policy.reads_within_blocks:
         return loss(paid, index)
     return loss(paid, max((point.position for point in paid.breakpoints if point.position <= index), default=0))
 
 
+def missed(step: Step) -> dict[str, Any]:
+    """The same for an entry that time or a partition kept from a request. Empty if its usage shows that it was read."""
+    miss, prompt, usage = step.miss, step.prompt, step.reply.usage
+    assert miss
+    if usage and 2 * usage.read > miss.tokens + step.predicted.read:
+        return {}
+    return {
+        **model_of(prompt),
+        "path": prompt.path(min(max(miss.position, 1), len(prompt.blocks)) - 1),
+        "estimated_tokens_kept": step.predicted.read,
+        "estimated_tokens_lost": miss.tokens - step.predicted.read,
+    }
+
+
 def model_of(prompt: Prompt) -> dict[str, Any]:
-    return {"provider": prompt.limits.provider, "model": prompt.model}
+    return {"provider": prompt.policy.provider, "model": prompt.model}

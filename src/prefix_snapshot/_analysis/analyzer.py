@@ -1,0 +1,61 @@
+"""The engine as the library and `analyze` use it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from prefix_snapshot._analysis.config import Config, graded
+from prefix_snapshot._analysis.engine import Criteria, Engine
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._report.cost import priced
+from prefix_snapshot._report.model import Report
+from prefix_snapshot._rules.catalog import finding
+from prefix_snapshot._traces.lines import exchange_of
+
+
+class Analyzer:
+    """Checks requests one at a time, against one cache that starts cold. Not for use by several threads at once."""
+
+    def __init__(self, config: Config | None = None) -> None:
+        if not isinstance(config, Config | None):
+            raise TypeError(f"Analyzer takes a Config, not {type(config).__name__}")
+        self._config = config or Config()
+        self._engine = Engine("", Criteria(self._config), folding=True)
+
+    def feed(self, line: Mapping[str, Any]) -> list[Finding]:
+        """Take a trace line or a request body, and return the findings that are new with it.
+
+        Raises `ValueError` for a line that is no LLM request. The analyzer is then as it was before.
+        """
+        if not isinstance(line, Mapping):
+            raise InputError(f"feed takes a trace line as a dict, not {type(line).__name__}")
+        seen = len(self._engine.steps)
+        try:
+            findings = self._engine.add(exchange_of(dict(line)))
+        except (TypeError, AttributeError, RecursionError) as error:
+            raise InputError(f"the line is not JSON data: {error}") from error
+        if len(self._engine.steps) == seen and not findings:
+            raise InputError("the line is no LLM request")
+        return presentable(findings, self._config)
+
+    def finish(self) -> Report:
+        """The report on all that was fed so far. Some findings, and every count, are known only here."""
+        report = Report(self._engine.findings, self._engine.rows(), notes=sorted(self._engine.notes))
+        report.findings = presentable([*report.findings, *low_hit_rate(report, self._config)], self._config)
+        return report
+
+
+def presentable(findings: Iterable[Finding], config: Config) -> list[Finding]:
+    """Graded and priced, and without prompt text where the configuration forbids it."""
+    return [
+        replace(priced(found), needles=(), excerpt=found.excerpt if config.store_text else None)
+        for found in graded(findings, config)
+    ]
+
+
+def low_hit_rate(report: Report, config: Config) -> list[Finding]:
+    minimum = config.min_hit_rate
+    if minimum is None or (rate := report.predicted.hit_rate) is None or rate >= minimum:
+        return []
+    return [finding("hit-rate-below", f"the predicted hit rate is {rate:.1%}, and the minimum is {minimum:.1%}")]

@@ -1,0 +1,120 @@
+"""Claude's cache, and those like it: entries at markers only, found within a window before each."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from prefix_snapshot._providers.blocks import Block
+from prefix_snapshot._providers.policy import LIFETIMES, LOOKBACK, MARKER_LIMIT, Breakpoint, Policy, Rejection
+from prefix_snapshot._providers.prompt import Prompt
+
+_Markers = list[tuple[int, str]]
+"""The block and the TTL of each."""
+
+
+class MarkerPolicy(Policy):
+    has_breakpoints = needs_markers = True
+    long_ttl = "1h"
+    prolonging_cost = (2 - 1.25) / (1.25 - 0.1)
+
+    def breakpoints(self, prompt: Prompt) -> tuple[Breakpoint, ...]:
+        points = explicit_breakpoints(prompt)
+        return with_automatic(points, prompt, _automatic_position(prompt)) if prompt.automatic else points
+
+    def lookups(self, prompt: Prompt, breakpoints: tuple[Breakpoint, ...]) -> Iterable[int]:
+        if breakpoints and breakpoints[-1].position <= LOOKBACK:
+            return range(breakpoints[-1].position, 0, -1)
+        return _windows(prompt, breakpoints)
+
+    def may_find(self, prompt: Prompt, entry: int, breakpoint: int) -> bool:
+        server_tools = any(block.trait == "server tools" for block in prompt.blocks[entry:breakpoint])
+        return server_tools or _window_start(prompt, breakpoint, generous=True) <= entry
+
+    def asks_in_vain(self, prompt: Prompt) -> bool:
+        # Converse also serves models that cache nothing.
+        return prompt.platform == "bedrock" and self.provider not in ("anthropic", "bedrock")
+
+    def rejections(self, prompt: Prompt) -> Iterator[Rejection]:
+        markers = prompt.markers()
+        if len(markers) + bool(prompt.automatic) > MARKER_LIMIT:
+            automatic = " and a top-level cache_control" if prompt.automatic else ""
+            message = f"{len(markers)} markers{automatic}, but the limit is {MARKER_LIMIT} in all"
+            yield Rejection("too-many-breakpoints", message, prompt.path(markers[-1][0]))
+        yield from _ttl_order(prompt, markers)
+        for path, reason in (*prompt.rejected_markers, *_misplaced(prompt, markers)):
+            yield Rejection("invalid-breakpoint", reason, path)
+
+
+def explicit_breakpoints(prompt: Prompt) -> tuple[Breakpoint, ...]:
+    return _shared(*[(position, prompt.blocks[position - 1].markers[-1]) for position in prompt.marked])
+
+
+@lru_cache(maxsize=1024)
+def _shared(*markers: tuple[int, str]) -> tuple[Breakpoint, ...]:
+    """Most requests have their markers where many others do."""
+    return tuple(Breakpoint(position, ttl, True) for position, ttl in markers)
+
+
+def with_automatic(points: tuple[Breakpoint, ...], prompt: Prompt, position: int) -> tuple[Breakpoint, ...]:
+    if not (prompt.automatic and position) or position in prompt.marked:
+        return points
+    return tuple(sorted([*points, Breakpoint(position, prompt.automatic, False)]))
+
+
+def _takes_marker(block: Block) -> bool:
+    return block.kind != "thinking" and (block.kind != "text" or bool(block.text))
+
+
+def _automatic_position(prompt: Prompt) -> int:
+    return next((end for end in range(len(prompt.blocks), 0, -1) if _takes_marker(prompt.blocks[end - 1])), 0)
+
+
+def _windows(prompt: Prompt, breakpoints: tuple[Breakpoint, ...]) -> Iterator[int]:
+    end = len(prompt.blocks)
+    for position, _, _ in reversed(breakpoints):
+        # Most lookups end within the part of the window that takes no counting.
+        for start in (max(position - LOOKBACK + 1, 1), 0):
+            start = start or _window_start(prompt, position)
+            yield from range(min(position, end), start - 1, -1)
+            end = min(end, start - 1)
+
+
+def _window_start(prompt: Prompt, position: int, *, generous: bool = False) -> int:
+    """The earliest entry that a marker finds. `generous` settles what is not documented in the request's favour."""
+    blocks = prompt.blocks
+    runs_count_once = generous or prompt.platform == "direct"
+    if position <= LOOKBACK:
+        return 1
+    counted = 1
+    while position > 1:
+        kind = blocks[position - 1].kind
+        in_run = runs_count_once and kind in ("call", "result") and blocks[position - 2].kind == kind
+        if not (in_run or (generous and kind == "thinking")):
+            if counted == LOOKBACK:
+                break
+            counted += 1
+        position -= 1
+    return position
+
+
+def _ttl_order(prompt: Prompt, markers: _Markers) -> Iterator[Rejection]:
+    if prompt.automatic:
+        markers = [*markers, (_automatic_position(prompt) - 1, prompt.automatic)]
+    short = None
+    for index, ttl in markers:
+        if short is None and ttl == "5m":
+            short = index
+        elif short is not None and ttl == "1h":
+            message = f"a 1h marker comes after the 5m marker on {prompt.path(short)}"
+            yield Rejection("ttl-order", message, prompt.path(index))
+            return
+
+
+def _misplaced(prompt: Prompt, markers: _Markers) -> Iterator[tuple[str, str]]:
+    for index, ttl in markers:
+        block = prompt.blocks[index]
+        if not _takes_marker(block):
+            yield prompt.path(index), f"{'thinking' if block.kind == 'thinking' else 'empty text'} takes no marker"
+        elif ttl not in LIFETIMES:  # gateways convert OpenAI's two
+            yield prompt.path(index), "the marker's ttl is neither 5m nor 1h"
+        elif prompt.automatic not in (None, ttl) and index + 1 == _automatic_position(prompt):
+            yield prompt.path(index), "the last block's marker and the top-level one differ in ttl"

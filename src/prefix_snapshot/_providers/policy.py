@@ -1,0 +1,119 @@
+"""How a model's cache behaves. All that differs between providers is asked of a `Policy`."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from math import inf
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from prefix_snapshot._core.finding import Severity
+
+if TYPE_CHECKING:
+    from prefix_snapshot._providers.prompt import Prompt
+
+MARKER_LIMIT = 4
+LOOKBACK = 20
+LIFETIMES = {"5m": 300.0, "30m": 1800.0, "1h": 3600.0, "12h": 12 * 3600.0}
+LONG_TTLS = ("1h", "12h")
+
+
+class Breakpoint(NamedTuple):
+    position: int
+    ttl: str
+    """Empty where the provider caches by itself."""
+    explicit: bool
+
+
+class Rejection(NamedTuple):
+    """Something that the API would refuse with a 400, and that a mock accepts."""
+
+    rule: str
+    message: str
+    path: str
+    severity: Severity = "error"
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """As it is: the provider caches by itself, and reads any shared start in steps."""
+
+    has_breakpoints: ClassVar[bool] = False
+    """Whether entries exist at breakpoints only. Such a write has a premium, and such a read is promised."""
+    needs_markers: ClassVar[bool] = False
+    """Whether nothing is cached unless the request asks for it."""
+    whole_requests_only: ClassVar[bool] = False
+    """Whether a read ends where an earlier request ended, or where two of them parted."""
+    rewrites_to_prolong: ClassVar[bool] = False
+    """Whether asking a long lifetime of a short-lived entry is a new write. Otherwise it is read, and stays short."""
+    long_ttl: ClassVar[str] = ""
+    prolonging_cost: ClassVar[float] = 0
+    """What `long_ttl` adds to the price of a write, as a share of what a miss costs."""
+
+    provider: str
+    minimum: int
+    bytes_per_token: float
+    step: int = 1
+    tool_preamble: int = 0
+    """Tokens that the provider adds when there are tools."""
+    lifetime: float = inf
+    """Idle seconds after which an entry without a TTL is surely gone."""
+    drops_old_thinking: bool = True
+    binds_thinking: bool = False
+    """Whether a replayed thinking block is refused once anything before it has changed, cached or not."""
+    instructions_cached: bool = True
+    default_effort: str | None = None
+    default_thinking: str = "disabled"
+    assumed: str | None = None
+    """For a model that is not listed: whose rules it gets."""
+
+    @property
+    def reads_within_blocks(self) -> bool:
+        return not (self.has_breakpoints or self.whole_requests_only)
+
+    @property
+    def scheme(self) -> object:
+        return Scheme.MARKERS if self.needs_markers else None
+
+    def breakpoints(self, prompt: "Prompt") -> tuple[Breakpoint, ...]:
+        """Where a request writes entries."""
+        return (Breakpoint(len(prompt.blocks), "", False),) if prompt.blocks else ()
+
+    def lookups(self, prompt: "Prompt", breakpoints: tuple[Breakpoint, ...]) -> Iterable[int]:
+        """Every position at which the provider would find an entry, the furthest first."""
+        return range(len(prompt.blocks), 0, -1)
+
+    def looks_back(self, prompt: "Prompt") -> bool:
+        """Whether an entry is also found before a breakpoint, and not only at it."""
+        return True
+
+    def may_find(self, prompt: "Prompt", entry: int, breakpoint: int) -> bool:
+        """Whether a breakpoint reaches an entry if all that is not documented goes in the request's favour."""
+        return False
+
+    def asks_in_vain(self, prompt: "Prompt") -> bool:
+        """Whether a marker might cache nothing here."""
+        return False
+
+    def rejections(self, prompt: "Prompt") -> Iterator[Rejection]:
+        # A warning, since users report this refusal but OpenAI does not document it.
+        for index, ttl in prompt.markers() if self.provider == "openai" else ():
+            if ttl in ("30m", "12h"):
+                message = "models before GPT-5.6 are reported to refuse prompt_cache_breakpoint"
+                yield Rejection("invalid-breakpoint", message, prompt.path(index), "warning")
+                return
+
+
+class Scheme:
+    MARKERS = "markers"
+
+
+class WholeRequestPolicy(Policy):
+    """DeepSeek."""
+
+    whole_requests_only = True
+
+
+@lru_cache(maxsize=256)
+def approximated(policy: Policy) -> Policy:
+    """For a request whose markers are unknown: whatever could be cached is taken to be."""
+    return replace(Policy(**asdict(policy)), step=1, assumed=None, binds_thinking=False)

@@ -1,0 +1,46 @@
+from collections.abc import Hashable, Iterator
+
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._rules.context import Context
+from prefix_snapshot._rules.loss import model_of
+from prefix_snapshot._rules.rule import Rule, per_prefix
+
+_WELL_PAST = 1.25
+
+RULE = Rule(
+    "breakpoint-stalled",
+    "warning",
+    "Long text is sent again and again behind a last breakpoint that never moves.",
+    "Nothing after the last breakpoint is cached, so it is billed in full each time.",
+    "Move a marker to the newest message on every turn: see prefix_snapshot.layout.mark_recent_messages.",
+    since_format=2,
+    subject=per_prefix,
+    needs_markers=True,
+)
+
+
+class _Stalled(dict[Hashable, tuple[Step, int]]):
+    """The latest request behind each last breakpoint, and how many in a row have repeated long text there."""
+
+
+@RULE.on("request")
+def check(step: Step, context: Context) -> Iterator[Finding]:
+    prompt, end = step.prompt, step.cached_end
+    long = _WELL_PAST * max(prompt.policy.minimum, 1024)
+    if step.predicted.uncached < long or not (end and prompt.policy.has_breakpoints):
+        return
+    stalled = context.memory(_Stalled)
+    key = step.parent and step.conversation, prompt.model, prompt.digests_between(0, end)
+    earlier, repeats = stalled.get(key, (step.parent, 0))
+    # The dynamic region has a rule of its own.
+    start = max(end, prompt.messages_start) if end > prompt.system_start else end
+    tokens = 0
+    if earlier and earlier.cached_end == end:
+        blocks, characters = prompt.shared_start(earlier.prompt)
+        tokens = prompt.tokens(blocks) + prompt.tokens_in(characters) - prompt.tokens(start)
+    stalled[key] = step, repeats + 1 if tokens >= long else 0
+    if tokens >= long and repeats:
+        message = f"~{tokens:,} tokens behind the last breakpoint are sent again and again, and never cached"
+        details = {"path": prompt.path(end - 1), "estimated_tokens_lost": tokens, **model_of(prompt)}
+        yield RULE.finding(message, recurring=True, **details)

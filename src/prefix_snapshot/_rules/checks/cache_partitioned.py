@@ -1,0 +1,28 @@
+from collections.abc import Iterator
+
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._rules.context import Context
+from prefix_snapshot._rules.loss import missed
+from prefix_snapshot._rules.rule import Rule, per_prefix
+
+RULE = Rule(
+    "cache-partitioned",
+    "warning",
+    "One conversation or prefix is spread over hosts, partitions or cache keys.",
+    "Each host, workspace and region has a cache of its own, and from GPT-5.6 on so has each prompt_cache_key.",
+    "Keep a conversation on one host and workspace, and use one prompt_cache_key for all who share a prefix.",
+    since_format=2,
+    subject=per_prefix,
+)
+
+
+@RULE.on("miss")
+def check(step: Step, context: Context) -> Iterator[Finding]:
+    if step.miss and step.miss.cause == "partitioned" and (details := missed(step)):
+        where = (
+            "under another prompt_cache_key, host or partition"
+            if step.prompt.cache_key
+            else "on another host or in another partition"
+        )
+        yield RULE.finding(f"the entry that it would read lies {where}", **details)

@@ -1,0 +1,23 @@
+from collections.abc import Iterator
+
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._rules.context import Context
+from prefix_snapshot._rules.loss import missed
+from prefix_snapshot._rules.rule import Rule, per_prefix
+
+RULE = Rule(
+    "concurrent-writes",
+    "warning",
+    "Requests write one prefix because none could read the others' yet.",
+    "An entry can be read only once the response that writes it has begun.",
+    "Send one request first, and start the others when its response begins.",
+    since_format=2,
+    subject=per_prefix,
+)
+
+
+@RULE.on("miss")
+def check(step: Step, context: Context) -> Iterator[Finding]:
+    if step.miss and step.miss.cause == "concurrent" and (details := missed(step)):
+        yield RULE.finding("it started before the request that was writing the same prefix had an answer", **details)

@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._rules.context import Context
+from prefix_snapshot._rules.loss import model_of
+from prefix_snapshot._rules.rule import Rule
+
+RULE = Rule(
+    "dynamic-too-large",
+    "warning",
+    "The dynamic region is over prefix_dynamic_budget.",
+    "System text after the static prefix is paid for again by every conversation, or by every call.",
+    "Move what does not change into the static block, or raise prefix_dynamic_budget.",
+    references=(),
+)
+
+
+@RULE.on("request")
+def check(step: Step, context: Context) -> Iterator[Finding]:
+    prompt, static, budget = step.prompt, step.static, context.dynamic_budget
+    # With a marker on the tools alone, the system text is not dynamic but simply uncached.
+    if not static.closed or step.cached_end <= prompt.system_start or static.end == prompt.messages_start:
+        return
+    tokens = prompt.tokens_in(sum(block.weight for block in prompt.blocks[static.end : prompt.messages_start]))
+    tokens -= prompt.tokens_in(static.partial.weight) if static.partial else 0
+    if tokens > budget:
+        yield RULE.finding(
+            f"the dynamic region has ~{tokens:,} tokens, over the budget of {budget:,}",
+            path=prompt.path(static.end),
+            estimated_tokens_lost=tokens - budget,
+            recurring=True,
+            **model_of(prompt),
+        )

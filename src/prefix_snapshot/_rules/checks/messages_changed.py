@@ -1,0 +1,50 @@
+from collections.abc import Iterator
+from itertools import groupby
+
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._providers.prompt import MESSAGES
+from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.rule import DECLARE, Rule, per_conversation
+
+RULE = Rule(
+    "messages-changed",
+    "error",
+    "Cached history was edited, reordered or dropped.",
+    "History is read up to the first changed block. All that follows is billed again.",
+    f"Only append to the history, and send earlier turns exactly as they were first sent.\n{DECLARE}",
+    subject=per_conversation,
+    order=5,
+)
+
+
+@RULE.on("break")
+def check(pair: Pair) -> Iterator[Finding]:
+    if pair.messages is None:
+        return
+    index = pair.old.messages_start + pair.messages
+    if pair.is_bound or not (_only_final_message_replaced(pair, index) or _is_another_attempt(pair, index)):
+        yield pair.changed(RULE, "the history differs", MESSAGES, pair.messages)
+
+
+def _only_final_message_replaced(pair: Pair, index: int) -> bool:
+    """A trailing reminder or an edited question, with the history before it still read."""
+    old, start = pair.old, pair.old.messages_start
+    if index < old.final_start or any(block.kind == "result" for block in old.blocks[index:]):
+        return False
+    return (
+        old.final_start == start
+        or not old.policy.has_breakpoints
+        or pair.child.reach > pair.new.messages_start
+        or any(start < point.position <= index for point in pair.parent.breakpoints)
+    )
+
+
+def _is_another_attempt(pair: Pair, index: int) -> bool:
+    """A retry or a parallel sample: both go on from one question, each with one reply of its own."""
+    offset = pair.new.messages_start - pair.old.messages_start
+    rests = pair.old.blocks[index:], pair.new.blocks[index + offset :]
+    for rest in rests:
+        if [role for role, _ in groupby(block.role for block in rest)] not in (["assistant"], ["assistant", "user"]):
+            return False
+    replies = ({block.fingerprint for block in rest if block.role == "assistant"} - {0} for rest in rests)
+    return pair.old.blocks[index - 1].role == "user" and set.isdisjoint(*replies)

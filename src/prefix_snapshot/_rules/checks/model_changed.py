@@ -1,0 +1,22 @@
+from collections.abc import Iterator
+
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._rules.loss import loss
+from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.rule import DECLARE, Rule, per_conversation
+
+RULE = Rule(
+    "model-changed",
+    "warning",
+    "Cached history moves to another model.",
+    "Each model has a cache of its own.",
+    f"Keep one model for a conversation, or hand the other one a summary.\n{DECLARE}",
+    subject=per_conversation,
+)
+
+
+@RULE.on("departure")
+def check(pair: Pair) -> Iterator[Finding]:
+    if pair.old.model != pair.new.model:
+        message = f"history from {pair.earlier} on {pair.old.model} moves to {pair.new.model}"
+        yield RULE.finding(message, path="model", **loss(pair.parent, 0))

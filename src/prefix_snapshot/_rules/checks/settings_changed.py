@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._providers.prompt import Setting
+from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.rule import DECLARE, Rule
+from prefix_snapshot._text.credentials import without_keys
+from prefix_snapshot._text.difference import describe
+
+RULE = Rule(
+    "settings-changed",
+    "error",
+    "A setting that is part of the cache key changed within a conversation.",
+    "Providers render settings such as effort, tool_choice and the output format into the prompt.",
+    f"Choose the setting once for each conversation.\n{DECLARE}",
+    subject=lambda step, found: (step.conversation, found.path),
+    order=4,
+)
+
+
+@RULE.on("break")
+def check(pair: Pair) -> Iterator[Finding]:
+    """Warnings come first, since an error ends the search."""
+    before, after = pair.old.effective_settings(), pair.new.effective_settings()
+    findings = []
+    for name in sorted(before.keys() | after.keys()):
+        old, new = before.get(name), after.get(name)
+        setting = new or before[name]
+        start = pair.old.tier_start(setting.tier)
+        if old == new or start >= pair.parent.cached_end:
+            continue
+        # Against an omitted setting, a usual value may only spell out a default that we do not know.
+        severity = "warning" if setting.may_be_default and not (old and new) else setting.severity
+        change = describe(_value(old), _value(new)) | {"line": None, "column": None} | pair.loss(start)
+        findings.append(RULE.finding(f"{name} differs from {pair.earlier}", path=name, severity=severity, **change))
+    yield from sorted(findings, key=lambda found: found.severity == "error")
+
+
+def _value(setting: Setting | None) -> str | None:
+    return without_keys(setting.value) if setting else None

@@ -1,0 +1,97 @@
+from collections.abc import Iterator
+
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._rules.context import Context
+from prefix_snapshot._rules.loss import model_of
+from prefix_snapshot._rules.rule import Rule
+from prefix_snapshot._text import common_length
+from prefix_snapshot._text.difference import LIVE_CAUSES, describe
+from prefix_snapshot._text.sketch import Resemblances, sketch
+
+_ANCHOR = 64
+
+RULE = Rule(
+    "shared-text-after-variable",
+    "warning",
+    "Requests share a long text, but only after a short one that differs.",
+    "A cache matches from the start, so all that follows the first difference is paid for again.",
+    "Send the shared text first, with a marker at its end, and what differs after it.",
+    since_format=2,
+    subject=lambda step, found: (step.prompt.model, found.path),
+)
+
+
+class SentAgain(set[Step]):
+    """The requests whose long text another one has too."""
+
+
+class _LongTexts:
+    """Those of earlier first requests. The first is sketched only once there is a second."""
+
+    def __init__(self) -> None:
+        self.index: Resemblances[tuple[Step, int]] = Resemblances()
+        self.waiting: list[tuple[Step, int]] | None = None
+
+
+@RULE.on("opener")
+def check(step: Step, context: Context) -> Iterator[Finding]:
+    prompt = step.prompt
+    long = max(prompt.policy.minimum, 1024)
+    if step.predicted.total - step.predicted.read < long:
+        return
+    unread = enumerate(prompt.blocks[step.reach :], step.reach)
+    places = [index for index, block in unread if block.kind == "text" and prompt.tokens_in(block.weight) >= long]
+    texts = context.memory(_LongTexts)
+    if texts.waiting is None:
+        texts.waiting = [(step, index) for index in places]
+        return
+    while texts.waiting:
+        earlier, index = texts.waiting.pop()
+        texts.index.add(sketch(earlier.prompt_or_longer.blocks[index].text), (earlier, index))
+    findings: list[Finding] = []
+    for index in places:
+        features = sketch(prompt.blocks[index].text)
+        for earlier, other in texts.index.nearest(features, 2):
+            if stranded := [*_stranded(step, index, earlier, other, long)]:
+                context.memory(SentAgain).update((earlier, step))
+                findings += stranded
+        texts.index.add(features, (step, index))
+    # A live value in the static prefix has a rule of its own.
+    in_static = step.reach < step.static.end and all(index < prompt.messages_start for index in places)
+    yield from (found for found in findings[:1] if not (in_static and found.cause in LIVE_CAUSES))
+
+
+def _stranded(step: Step, index: int, earlier: Step, other: int, long: int) -> Iterator[Finding]:
+    new, old = step.prompt, earlier.prompt_or_longer
+    fork, characters = new.shared_start(old)
+    if new.model != old.model or not (new.system_start <= fork <= index and old.system_start <= fork <= other):
+        return
+    text = new.blocks[index].text
+    start, end = _common_run(text, old.blocks[other].text)
+    tokens = new.tokens_in((end - start) * new.blocks[index].weight // len(text))
+    variable = new.tokens(index) + new.tokens_in(start - characters) - new.tokens(fork)
+    # A reply or a tool result in between cannot be moved behind the shared text.
+    movable = all(block.kind == "text" and block.role != "assistant" for block in new.blocks[fork:index])
+    if tokens >= long and (fork < index or start > characters or fork < other) and variable <= tokens / 2 and movable:
+        yield RULE.finding(
+            f"~{tokens:,} tokens shared with request {earlier.number} come after a short text that differs",
+            path=new.path(fork),
+            estimated_tokens_lost=tokens,
+            recurring=True,
+            **describe(old.blocks[fork].readable(), new.blocks[fork].readable()),
+            **model_of(new),
+        )
+
+
+def _common_run(text: str, other: str) -> tuple[int, int]:
+    """The longest part of a text that is in the other too, among those around a few points."""
+    runs = [(0, 0)]
+    for at in range(len(text) // 4, len(text) - _ANCHOR, len(text) // 4):
+        # In a text that repeats itself, the right match is as far from the end.
+        places = {other.find(text[at : at + _ANCHOR]), max(at + len(other) - len(text), 0)} - {-1}
+        runs += [
+            (at - common_length(text[:at][::-1], other[:to][::-1]), at + common_length(text[at:], other[to:]))
+            for to in sorted(places)
+        ]
+    return max(runs, key=lambda run: run[1] - run[0])

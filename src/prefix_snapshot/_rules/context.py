@@ -1,0 +1,26 @@
+"""What a check may consult besides the request."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from prefix_snapshot._prefix.recipe import Recipe
+from prefix_snapshot._prefix.static import Boundaries
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    boundaries: Boundaries
+    recipe: Recipe
+    dynamic_budget: int
+    project_holds: Callable[[str], bool]
+    """Whether a text is written out in one of the project's files."""
+    _memories: dict[type[Any], Any] = field(default_factory=dict)
+
+    def memory(self, kind: type[T]) -> T:
+        """A rule's own object, which lasts for one test or trace."""
+        if kind not in self._memories:
+            self._memories[kind] = kind()
+        return self._memories[kind]  # type: ignore[no-any-return]

@@ -1,0 +1,128 @@
+"""A request beside its parent: where they differ within what the parent paid to cache."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from prefix_snapshot._cache.history import last_question, without_thinking
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._providers.blocks import Block
+from prefix_snapshot._providers.prompt import DIGEST_SIZE, MESSAGES, SYSTEM, TOOLS, Prompt
+from prefix_snapshot._rules.loss import loss
+from prefix_snapshot._rules.rule import Rule
+from prefix_snapshot._text import common_length
+from prefix_snapshot._text.difference import LIVE_CAUSES, describe
+
+
+class Unreached(NamedTuple):
+    """An entry of the parent that is intact, and yet not found."""
+
+    position: int
+    next_breakpoint: int | None
+    details: dict[str, Any]
+
+
+class Pair:
+    """A rule that `is_reported` for the conversation will only be counted, so it gets no diff."""
+
+    def __init__(self, parent: Step, child: Step, is_reported: Callable[[Rule], bool]) -> None:
+        self.parent, self.child = _as_now_rendered(parent, child), child
+        self.old, self.new = self.parent.prompt, child.prompt
+        self.earlier = f"request {parent.number}"
+        self.is_bound = self._replays_bound_thinking()
+        """Whether the provider refuses the request if anything that the parent sent has changed."""
+        self.paid = len(self.old.blocks) if self.is_bound else self.parent.cached_end
+        self.tools, self.system, self.messages = map(self._first_change, (TOOLS, SYSTEM, MESSAGES))
+        """The offset within each tier of the first block that differs, if it was cached."""
+        self._is_reported = is_reported
+
+    @cached_property
+    def static_changed(self) -> bool:
+        old, new = self.parent.static, self.child.static
+        return old.key != new.key and not (old.closed and self.new.digests.startswith(old.key))
+
+    @cached_property
+    def unreached_entry(self) -> Unreached | None:
+        entry = self.parent.cached_end
+        if self.messages is not None:
+            index = self.old.messages_start + self.messages
+            entry = max((point.position for point in self.parent.breakpoints if point.position <= index), default=0)
+        if not (entry and self.new.policy.has_breakpoints):
+            return None
+        tier = self.old.tier_of(entry - 1)
+        position = entry - self.old.tier_start(tier) + self.new.tier_start(tier)
+        if self.child.reach >= position or position in self.new.policy.lookups(self.new, self.child.breakpoints):
+            return None
+        ahead = (point.position for point in self.child.breakpoints if point.position >= position)
+        nearest = next(ahead, None) if self.new.policy.looks_back(self.new) else None
+        return Unreached(position, nearest, {"path": self.new.path(position - 1), **self.loss(entry)})
+
+    def changed(self, rule: Rule, what: str, tier: int, offset: int) -> Finding:
+        if self._is_reported(rule):
+            return rule.finding(what)
+        old_rest, new_rest = (_rest_of_tier(prompt, tier, offset) for prompt in (self.old, self.new))
+        before, after = (rest[0].readable() if rest else None for rest in (old_rest, new_rest))
+        change = describe(before, after)
+        if before == after:
+            relabelled = old_rest[0].label != new_rest[0].label
+            change = describe(old_rest[0].label, new_rest[0].label) if relabelled else {"cause": "id"}
+            change |= {"line": None, "column": None, "needles": ()}
+        else:
+            change["cause"] = _rearrangement(old_rest, new_rest) or change["cause"]
+        prompt = self.new if new_rest else self.old
+        shared = common_length(old_rest[0].text, new_rest[0].text) if old_rest and new_rest else 0
+        return rule.finding(
+            f"{what} from {self.earlier}" + (", before a replayed thinking block" if self.is_bound else ""),
+            path=prompt.path(prompt.tier_start(tier) + offset),
+            recurring=change["cause"] in LIVE_CAUSES,
+            **change,
+            **self.loss(self.old.tier_start(tier) + offset, shared),
+        )
+
+    def loss(self, index: int, shared_characters: int = 0) -> dict[str, Any]:
+        partly_read = self.new.policy.reads_within_blocks and self.child.reach >= index
+        return loss(self.parent, min(self.child.reach, index), shared_characters if partly_read else 0)
+
+    def _first_change(self, tier: int) -> int | None:
+        start, end = self.old.tier_start(tier), self.old.tier_start(tier + 1)
+        before = self.old.digests_between(start, end)
+        after = self.new.digests_between(self.new.tier_start(tier), self.new.tier_start(tier + 1))
+        if before == after:
+            return None
+        offset = common_length(before, after) // DIGEST_SIZE
+        return offset if start + offset < self.paid else None
+
+    def _replays_bound_thinking(self) -> bool:
+        if not (self.new.policy.binds_thinking and "thinking" in self.new.traits):
+            return False
+        known = {block.digest for block in self.old.blocks if block.kind == "thinking"}
+        return any(block.kind == "thinking" and block.digest not in known for block in self.new.blocks)
+
+
+def _as_now_rendered(parent: Step, child: Step) -> Step:
+    """When the provider itself drops the earlier thinking, that loss is not the application's doing."""
+    if not ("thinking" in parent.prompt.traits and child.prompt.policy.drops_old_thinking):
+        return parent
+    if _fingerprints_until_question(child.prompt) == _fingerprints_until_question(parent.prompt):
+        return parent
+    prompt = without_thinking(parent.prompt, len(parent.prompt.blocks))
+    points = prompt.policy.breakpoints(prompt)
+    return replace(parent, prompt=prompt, breakpoints=points, cached_end=points[-1].position if points else 0)
+
+
+def _fingerprints_until_question(prompt: Prompt) -> list[int]:
+    return [block.fingerprint for block in prompt.blocks[prompt.messages_start : last_question(prompt) + 1]]
+
+
+def _rest_of_tier(prompt: Prompt, tier: int, offset: int) -> list[Block]:
+    return prompt.blocks[prompt.tier_start(tier) + offset : prompt.tier_start(tier + 1)]
+
+
+def _rearrangement(old: list[Block], new: list[Block]) -> str | None:
+    """Whole blocks that changed places, or were dropped."""
+    old_digests, new_digests = [block.digest for block in old], [block.digest for block in new]
+    if not (old and new and new_digests[0] in old_digests):
+        return None
+    return "order" if old_digests[0] in new_digests else "truncation"
