@@ -7,7 +7,7 @@ Severity = Literal["error", "warning"]
 
 
 class Excerpt(NamedTuple):
-    """A short window on the first differing character. This is the only place where a finding holds prompt text."""
+    """A short window on the first differing character."""
 
     before: str | None
     after: str | None
@@ -22,8 +22,28 @@ class Location(NamedTuple):
     """True if the changed text is on that line; False if the line only made the call."""
 
 
+class Edit(NamedTuple):
+    """One of the things that changed in a prefix."""
+
+    what: str
+    """Such as `tool added`, or a place in a block. Holds no prompt text."""
+    names: str = ""
+    """The tools that it concerns."""
+    diff: tuple[str, ...] = ()
+    """Lines that start with `- `, `+ ` or two blanks, cut to a readable size and spelled out."""
+    cause: str | None = None
+    location: Location | None = None
+    key: str = ""
+    """Equal for one edit in any prefix and at any line."""
+    needles: tuple[str, ...] = ()
+    inserted: str = ""
+    """The new words. Like the needles, they are looked for in the project's files and then cleared."""
+
+
 @dataclass(slots=True, frozen=True)
 class Finding:
+    """Only `excerpt`, `edits` and `needles` hold prompt text."""
+
     rule: str
     severity: Severity
     message: str
@@ -56,3 +76,9 @@ class Finding:
     """Equal for findings with one cause, so that a report prints the details once. Holds no prompt text."""
     needles: tuple[str, ...] = ()
     """Text to look for in the project's files, best first. Cleared before a finding is reported."""
+    period: str = ""
+    """For a loss that is paid neither once nor on every call: once per day, hour, conversation and so on."""
+    prefix: str | None = None
+    """The name of the stored prefix that changed."""
+    edits: tuple[Edit, ...] = ()
+    """All that changed in it. `path`, `line`, `column` and `excerpt` give the first difference only."""

@@ -172,7 +172,11 @@ def loss(finding: Finding) -> list[str]:
     cost = _joined(
         finding.estimated_tokens_lost and about_tokens(finding.estimated_tokens_lost),
         finding.estimated_dollars_lost and about_dollars(finding.estimated_dollars_lost),
-        "on every call" if finding.recurring else "written once more",
+        "on every call"
+        if finding.recurring
+        else f"once per {finding.period}"
+        if finding.period
+        else "written once more",
     )
     kept_tiers = [f"start of {tier}" if tier in finding.lost else tier for tier in finding.kept]
     lost_tiers = [f"rest of {tier}" if tier in finding.kept else tier for tier in finding.lost]
