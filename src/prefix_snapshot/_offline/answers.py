@@ -13,6 +13,11 @@ CREATED = 1_767_225_600
 """A constant, so that equal requests get equal replies."""
 
 _CHARACTERS_PER_TOKEN = 4
+_FINISHING = re.compile(
+    r"final|finish|submit|terminate|(?:^|_)(?:done|end|stop|exit|answer|respond|complet(?:e|ed|ion))(?:$|_)",
+    re.IGNORECASE,
+)
+_FORCED_ROUNDS = 5
 
 
 class ToolCall(NamedTuple):
@@ -24,8 +29,10 @@ class ToolCall(NamedTuple):
 class Demands(NamedTuple):
     """What a request requires of its answer."""
 
+    tools: Mapping[str, Any]
+    """Argument schemas by name, of the tools that may be called."""
     forced_tools: Mapping[str, Any]
-    """Argument schemas by name, of the tools of which one must be called."""
+    """Those of which one must be called."""
     schema: Any
     """The schema that the text must satisfy, or None for free text."""
     warm_up: bool = False
@@ -46,11 +53,15 @@ class Turn(NamedTuple):
         return -(-len(text) // _CHARACTERS_PER_TOKEN)
 
 
-def fixed_answer(demands: Demands) -> str | ToolCall:
-    if demands.forced_tools:
-        # Frameworks that force a call on every turn list the tool that ends the loop last.
-        name, schema = list(demands.forced_tools.items())[-1]
-        return ToolCall(name, json.dumps(sample(schema or {"type": "object"})))
+def fixed_answer(demands: Demands, rounds: int) -> str | ToolCall:
+    """`rounds` counts the fixed answers that have failed to end the agent's loop."""
+    forced = list(demands.forced_tools)
+    finishing = [name for name in forced or demands.tools if _FINISHING.search(name)]
+    # Most frameworks that force a call on every turn list the tool that ends the loop last.
+    candidates = (finishing or forced) if rounds else forced[-1:]
+    if candidates and rounds < _FORCED_ROUNDS:
+        name = candidates[(rounds - 1) % len(candidates)]
+        return ToolCall(name, json.dumps(sample(demands.tools.get(name) or {"type": "object"})))
     return FIXED_REPLY if demands.schema is None else json.dumps(sample(demands.schema))
 
 

@@ -2,10 +2,15 @@
 
 import re
 import string
+import sys
+from typing import Any
 
 # The standard library has no public parser for patterns.
-from re import _compiler, _parser  # type: ignore[attr-defined]
-from typing import Any
+if sys.version_info >= (3, 11):
+    from re import _compiler, _parser  # type: ignore[attr-defined]
+else:
+    import sre_compile as _compiler
+    import sre_parse as _parser
 
 _ALPHABET = string.ascii_lowercase + string.ascii_uppercase + "1234567890" + string.punctuation + " \t\n"
 

@@ -6,12 +6,13 @@ from collections import Counter, deque
 
 from xxhash import xxh3_64_hexdigest
 
+from prefix_snapshot._analysis.engine import Engine
 from prefix_snapshot._cache.breakpoints import LONG_TTLS
-from prefix_snapshot._cache.simulation import Simulation
 from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._offline import routes
 from prefix_snapshot._offline.answers import ToolCall, Turn, fixed_answer
+from prefix_snapshot._offline.loops import EndlessLoop, Loops
 from prefix_snapshot._offline.schema_sample import NoSample
 from prefix_snapshot._offline.wire import Call, Reply, bad_request, json_reply
 from prefix_snapshot._providers import UnreadableRequest, read_prompts
@@ -29,7 +30,10 @@ class Provider:
     def __init__(self) -> None:
         self.queue: deque[str | ToolCall] = deque()
         self.refusals: list[str] = []
-        self._simulation = Simulation()
+        self.rejections: list[str] = []
+        """Why it answered 400 where the provider would too."""
+        self._engine = Engine()
+        self._loops = Loops()
         self._repeats: Counter[str] = Counter()
         self._lock = threading.Lock()
 
@@ -45,7 +49,7 @@ class Provider:
 
     def _reply(self, call: Call, body: bytes) -> Reply | None:
         counted = routes.counted_route(call)
-        # The simulation reads the response later, when a request names it in `previous_response_id`.
+        # The engine reads the response later, when a request names it in `previous_response_id`.
         response: list[Json] = []
         exchange = Exchange(counted or call.url, body, call.headers.get("anthropic-beta", ""), lambda: response)
         try:
@@ -57,7 +61,7 @@ class Provider:
         if len(prompts) != 1:
             raise _Unanswerable(reason)
         if counted:
-            [step] = Simulation().add(exchange)
+            step = _step(Engine(), exchange)
             kind = {"object": "response.input_tokens"} if counted.endswith("/responses") else {}
             return json_reply({**kind, "input_tokens": step.predicted.total})
 
@@ -66,22 +70,23 @@ class Provider:
         if route is None:
             raise _Unanswerable(_UNKNOWN_ROUTE)
         if problems := _problems(route, request, prompts[0]):
+            self.rejections += problems
             return bad_request("; ".join(problems))
 
-        answer = self._next_answer(route, request)
-        [step] = self._simulation.add(exchange)
+        step = _step(self._engine, exchange)
+        answer = self._next_answer(route, request, step)
         turn = Turn(self._new_id(body), step.prompt.model, answer, step.predicted, _long_write(step))
         document = route.format.document(request, turn)
         response.append(document)
         return route.stream(route.format.events(request, document)) if route.stream else json_reply(document)
 
-    def _next_answer(self, route: routes.Route, request: Json) -> str | ToolCall | None:
+    def _next_answer(self, route: routes.Route, request: Json, step: Step) -> str | ToolCall | None:
         try:
             demands = route.format.demands(request)
             if demands.warm_up:
                 return None
-            return self.queue.popleft() if self.queue else fixed_answer(demands)
-        except NoSample as error:
+            return self.queue.popleft() if self.queue else fixed_answer(demands, self._loops.rounds(step))
+        except (NoSample, EndlessLoop) as error:
             raise _Unanswerable(f"{error}. Queue an answer with the prefix_provider fixture") from None
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             raise _Unanswerable("its tools, tool choice or output schema are malformed") from None
@@ -91,6 +96,11 @@ class Provider:
         digest = xxh3_64_hexdigest(body)
         self._repeats[digest] += 1
         return f"offline{digest}{self._repeats[digest]}"
+
+
+def _step(engine: Engine, exchange: Exchange) -> Step:
+    engine.add(exchange)
+    return engine.steps[-1]
 
 
 def _problems(route: routes.Route, request: Json, prompt: Prompt) -> list[str]:

@@ -36,3 +36,10 @@ def provider_of(stand_in: StandIn) -> Provider:
 def refusals(stand_in: StandIn) -> list[str]:
     """A message for each route that was kept off the network but not answered."""
     return list(dict.fromkeys(provider_of(stand_in).refusals))
+
+
+def take_rejections(stand_in: StandIn) -> list[str]:
+    """What was wrong with the requests that got the provider's own 400 since the last call."""
+    provider = provider_of(stand_in)
+    rejections, provider.rejections = provider.rejections, []
+    return list(dict.fromkeys(rejections))

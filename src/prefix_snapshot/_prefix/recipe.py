@@ -12,8 +12,8 @@ from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._providers.blocks import Block, compact
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._text import encoded
-from prefix_snapshot._text.credentials import without_keys
-from prefix_snapshot._text.live_values import without_live_values
+from prefix_snapshot._text.credentials import as_format_1_hashed, readable
+from prefix_snapshot._text.live_values import without_live_values, without_reply_ids
 
 PrefixKind = Literal["static", "lead-in"]
 SETTING = "setting "
@@ -40,10 +40,13 @@ class Prefix:
     kind: PrefixKind
     model: str
     entries: tuple[Entry, ...]
+    approximate: bool = False
+    """Seen above the wire, so its markers or its model are not known."""
     hash: str = field(init=False)
 
     def __post_init__(self) -> None:
         outline = [self.kind, self.model, *([entry.label, entry.digest, entry.markers] for entry in self.entries)]
+        outline += ["approximate"] if self.approximate else []
         object.__setattr__(self, "hash", text_digest(compact(outline)))
 
     @property
@@ -64,6 +67,10 @@ def text_digest(text: str) -> str:
     return xxh3_64_hexdigest(encoded(text))
 
 
+def is_approximate(prompt: Prompt) -> bool:
+    return getattr(prompt, "approximate", False)
+
+
 class Recipe:
     """Remembers its results, since most tests of a suite send the same few prefixes."""
 
@@ -81,13 +88,14 @@ class Recipe:
             return None
         settings = sorted((name, setting.value) for name, setting in prompt.settings.items() if setting.in_snapshot)
         markers = [(end, prompt.blocks[end - 1].markers) for end in prompt.marked if end <= static.end]
-        key = (prompt.model, static.key, *settings, *markers)
+        approximate = is_approximate(prompt)
+        key = (prompt.model, approximate, static.key, *settings, *markers)
         if key not in self._prefixes:
             entries = self._entries(prompt, static.blocks(prompt), 0)
             for name, value in settings:
-                text = self.masked(without_keys(value))
-                entries.append(Entry(SETTING + name, text_digest(text), (), text, name))
-            self._remember(key, Prefix("static", self.masked(prompt.model), tuple(entries)))
+                text, digest = self._stored(value, "setting")
+                entries.append(Entry(SETTING + name, digest, (), text, name))
+            self._remember(key, Prefix("static", self.masked(prompt.model), tuple(entries), approximate))
         return self._prefixes[key]
 
     def lead_in(self, prompt: Prompt, blocks: list[Block]) -> Prefix:
@@ -98,10 +106,14 @@ class Recipe:
 
     def turn(self, block: Block) -> str:
         if block.digest not in self._turns:
-            text = self.masked(block.readable())
-            scrubbed = text if block.kind == "media" else without_live_values(text)
+            text = self.masked((as_format_1_hashed if self.store_format == 1 else readable)(block.text, block.kind))
+            scrubbed = text if block.kind == "media" else self.steady(text)
             self._turns[block.digest] = text_digest(f"{block.label}\n{scrubbed}")
         return self._turns[block.digest]
+
+    def steady(self, text: str) -> str:
+        """A message's text without the values that differ from run to run."""
+        return without_live_values(text if self.store_format == 1 else without_reply_ids(text))
 
     def masked(self, text: str) -> str:
         for mask in self._masks:
@@ -112,12 +124,16 @@ class Recipe:
         entries = []
         for index, block in enumerate(blocks, start):
             if block.digest not in self._texts:
-                text = self.masked(block.readable())
-                self._texts[block.digest] = text, text_digest(text)
+                self._texts[block.digest] = self._stored(block.text, block.kind)
             text, digest = self._texts[block.digest]
             tokens = prompt.tokens(index + 1) - prompt.tokens(index)
             entries.append(Entry(block.label, digest, block.markers, text, prompt.path(index), tokens))
         return entries
+
+    def _stored(self, text: str, kind: str) -> tuple[str, str]:
+        """The text to show, and the hash."""
+        shown = self.masked(readable(text, kind))
+        return shown, text_digest(self.masked(as_format_1_hashed(text, kind)) if self.store_format == 1 else shown)
 
     def _remember(self, key: object, prefix: Prefix) -> None:
         if len(self._prefixes) > _REMEMBERED:

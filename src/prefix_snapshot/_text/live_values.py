@@ -1,6 +1,6 @@
 """Values that differ from run to run: clock readings, ids and paths.
 
-`CLOCK`, `UUID` and `TEMPORARY_PATH` are part of the hash recipe. A change to what they match needs a new format.
+The patterns with public names are part of the hash recipe. A change to what they match needs a new format.
 """
 
 import re
@@ -29,6 +29,7 @@ TEMPORARY_PATH = re.compile(
     r"(?<![\w./\\:~-])(?:(?:/private)?/(?:tmp|var/tmp|var/folders)/"
     r"|(?:file://)?(?:/|[A-Za-z]:\\)[\w./\\~-]{0,200}?(?:pytest-of-|\\Temp\\))[\w./\\~-]*"
 )
+REPLY_ID = re.compile(r"\b(?:(?:srv)?toolu|tooluse|call|fc|msg|resp|chatcmpl)[_-](?=[\w-]{0,40}[\dA-Z])[\w-]{20,}")
 
 _DIGIT = re.compile(r"\d")
 # Wider than the recipe: these only say what kind of value two texts differ in.
@@ -41,6 +42,11 @@ def without_live_values(text: str) -> str:
     if "/" in text or "\\" in text:
         text = TEMPORARY_PATH.sub("<path>", text)
     return CLOCK.sub("<clock>", UUID.sub("<id>", text)) if _DIGIT.search(text) else text
+
+
+def without_reply_ids(text: str) -> str:
+    """The ids that a provider gives to a reply or a tool call, where the application writes one into a message."""
+    return REPLY_ID.sub("<id>", text)
 
 
 def first_live_value(text: str) -> int | None:

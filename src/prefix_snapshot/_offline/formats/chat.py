@@ -17,14 +17,16 @@ def demands(request: Json) -> Demands:
             forced = {name: tools.get(name) for name in _functions(allowed)}
         case "required":
             forced = tools
+        case "none":
+            tools = forced = {}
         case _:
             forced = {}
     match request.get("response_format"):
         case {"json_schema": {"schema": schema}}:
-            return Demands(forced, schema)
+            return Demands(tools, forced, schema)
         case {"type": "json_object" | "json_schema"}:
-            return Demands(forced, {"type": "object"})
-    return Demands(forced, None)
+            return Demands(tools, forced, {"type": "object"})
+    return Demands(tools, forced, None)
 
 
 def _functions(tools: list[Json]) -> Json:

@@ -16,10 +16,12 @@ def demands(request: Json) -> Demands:
             forced = {name: tools.get(name)}
         case {"type": "any"}:
             forced = tools
+        case {"type": "none"}:
+            tools = forced = {}
         case _:
             forced = {}
     output = (request.get("output_config") or {}).get("format") or request.get("output_format") or {}
-    return Demands(forced, output.get("schema"), warm_up=request["max_tokens"] == 0)
+    return Demands(tools, forced, output.get("schema"), warm_up=request["max_tokens"] == 0)
 
 
 def document(request: Json, turn: Turn) -> Json:

@@ -26,11 +26,13 @@ def demands(request: Json) -> Demands:
             forced = {name: tools.get(name) for name in _functions(allowed)}
         case "required":
             forced = tools
+        case "none":
+            tools = forced = {}
         case _:
             forced = {}
     output = (request.get("text") or {}).get("format") or {}
     schema = {"type": "object"} if output.get("type") == "json_object" else output.get("schema")
-    return Demands(forced, schema, warm_up=bool((request.get("prompt_cache_options") or {}).get("prewarm")))
+    return Demands(tools, forced, schema, warm_up=bool((request.get("prompt_cache_options") or {}).get("prewarm")))
 
 
 def _functions(tools: list[Json]) -> Json:

@@ -1,0 +1,40 @@
+"""Tells an agent that loops on the stand-in's fixed answers from a test that holds a long conversation."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from prefix_snapshot._cache.step import Step
+
+_MOST_ROUNDS = 25
+_MOST_TURNS = 200
+
+
+class EndlessLoop(Exception):
+    pass
+
+
+@dataclass
+class _Conversation:
+    turns: int = 0
+    rounds: int = 0
+    last_message: int | None = None
+
+
+class Loops:
+    def __init__(self) -> None:
+        self._conversations: defaultdict[int, _Conversation] = defaultdict(_Conversation)
+
+    def rounds(self, step: Step) -> int:
+        """How often in a row a fixed answer has brought only a tool's result, or the same reminder again."""
+        conversation, blocks = self._conversations[step.conversation], step.prompt.blocks
+        last_message = blocks[-1].fingerprint if blocks else None
+        has_grown = step.parent is not None and len(blocks) > len(step.parent.prompt.blocks)
+        if has_grown and conversation.turns:
+            has_result = any(block.kind == "result" for block in blocks[step.prompt.final_start :])
+            is_looping = has_result or last_message == conversation.last_message
+            conversation.rounds = conversation.rounds + 1 if is_looping else 0
+        conversation.turns += has_grown or not conversation.turns
+        conversation.last_message = last_message
+        if conversation.rounds >= _MOST_ROUNDS or conversation.turns > _MOST_TURNS:
+            raise EndlessLoop(f"{conversation.turns - 1} fixed answers have not ended this agent's loop")
+        return conversation.rounds
