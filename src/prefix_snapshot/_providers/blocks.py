@@ -50,6 +50,10 @@ class Block:
     def marked(self, ttl: str) -> "Block":
         return replace(self, markers=(*self.markers, ttl))
 
+    def cut(self, length: int) -> "Block":
+        """The first characters of a text block, as a block of their own."""
+        return replace(text_block(self.role, self.text[:length]), label=self.label)
+
     def readable(self) -> str:
         """The text as diffs and snapshots show it."""
         return readable(self.text, self.kind)
