@@ -1,5 +1,7 @@
 """Runs the rules on request bodies, without pytest or files around them."""
 
+from random import Random
+
 from prefix_snapshot._analysis.engine import Engine
 from prefix_snapshot._core.exchange import Exchange
 
@@ -71,3 +73,16 @@ def claude(messages, system=POLICY, **fields):
 def gpt(messages, model="gpt-5.4", system=POLICY, **fields):
     plain = [{"role": each["role"], "content": each["content"][0]["text"]} for each in messages]
     return {"model": model, "messages": [{"role": "system", "content": system}, *plain], **fields}
+
+
+def sent(body, time=None, duration=None, partition="", url="", usage=None):
+    response = [{"usage": usage}] if usage else []
+    return Exchange(url, body, response=lambda: response, time=time, duration=duration, partition=partition)
+
+
+def prose(seed, words):
+    """About 1.3 tokens a word, and nothing in common with another seed's."""
+    return " ".join(Random(seed).choices(_WORDS, k=words))
+
+
+_WORDS = ["".join(Random(number).choices("ghiklmnoprstuvwy", k=2 + number % 6)) for number in range(3000)]
