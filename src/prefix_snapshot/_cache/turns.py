@@ -11,6 +11,8 @@ from prefix_snapshot._cache.step import Step
 from prefix_snapshot._providers.prompt import DIGEST_SIZE
 from prefix_snapshot._text import common_length
 
+TRIED = 16
+"""How many of one conversation's requests are tried, and how many of a request's blocks lead to a candidate."""
 _ALIKE = 0.8
 _DISTINCTIVE_LENGTH = 20
 _fingerprint = attrgetter("fingerprint")

@@ -83,7 +83,18 @@ class Pair:
 
     def loss(self, index: int, shared_characters: int = 0) -> dict[str, Any]:
         partly_read = self.new.policy.reads_within_blocks and self.child.reach >= index
-        return loss(self.parent, min(self.child.reach, index), shared_characters if partly_read else 0)
+        return loss(self.parent, self._read_before(index), shared_characters if partly_read else 0)
+
+    def _read_before(self, index: int) -> int:
+        """An entry beyond the change is another conversation's, and says nothing about this one's."""
+        if self.child.reach <= index or not self.new.policy.has_breakpoints:
+            return min(self.child.reach, index)
+        step: Step | None = self.parent
+        read = 0
+        while step and step.cached_end > read:
+            read = max([read, *(point.position for point in step.breakpoints if point.position <= index)])
+            step = step.parent
+        return read
 
     def _first_change(self, tier: int) -> int | None:
         start, end = self.old.tier_start(tier), self.old.tier_start(tier + 1)

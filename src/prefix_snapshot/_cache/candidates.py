@@ -1,0 +1,204 @@
+"""Indexes that lead from a request to the few earlier ones that may be its parent, whatever lies between them."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._cache.turns import TRIED, Turns, best_of_equals, likeliest
+from prefix_snapshot._providers.blocks import Block
+from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._text import encoded
+from prefix_snapshot._text.sketch import Resemblances, sketch
+
+_SIMILAR_PROMPTS = 4
+
+
+class _Standing(NamedTuple):
+    """Of a conversation, as the one that a request may belong to."""
+
+    shared: int
+    """How many of the request's earlier blocks it has."""
+    likeness: float
+    as_far_along: bool
+
+
+class Candidates:
+    """Each index holds the latest request under a key. Where several share a key, their traits are added to it."""
+
+    def __init__(self) -> None:
+        self._by_history: dict[Hashable, Step] = {}
+        self._by_block: dict[Hashable, Step] = {}
+        """The request that brought a block into its conversation."""
+        self._shared: set[int] = set()
+        self._by_sign: dict[Hashable, Step] = {}
+        """First requests, by their reply and by what a reworded question keeps."""
+        self._conversations: dict[int, list[Step]] = {}
+        self._prompts = _SystemTexts()
+
+    def add(self, new: Turns) -> None:
+        step = new.step
+        self._conversations.setdefault(step.conversation, []).append(step)
+        key = new.key(len(new.blocks))
+        if self._by_history.setdefault(key, step) is not step:
+            for each in self._sharing(self._by_history, key, step):
+                self._by_history.update(((key, trait), each) for trait in _traits(each.prompt, _said(each)))
+        for block in new.blocks[new.last_reply if step.parent else 0 :]:
+            if self._by_block.setdefault(block.fingerprint, step) is not step:
+                for each in self._sharing(self._by_block, block.fingerprint, step):
+                    self._by_block[block.fingerprint, _system(each.prompt_or_longer)] = each
+        if not step.parent:
+            self._by_sign.update((sign, step) for sign in (*_said(step), *_signs(new.blocks[-1:])))
+        self._prompts.latest[_system(new.prompt)] = step
+
+    def parent_of(self, new: Turns, since: float) -> Step | None:
+        direct = self._direct_parents(new, [], since)
+        if direct:
+            best = direct[0] if len(direct) == 1 else best_of_equals(direct, new)
+            if _same_head(best.prompt_or_longer, new.prompt) or self._shared.isdisjoint(new.fingerprints):
+                return best
+        systems = [_system(new.prompt)]
+        if systems[0] not in self._prompts.latest or self._prompts.latest[systems[0]].moment.start < since:
+            systems += self._prompts.resembling(new.prompt)
+        direct = self._direct_parents(new, systems, since)
+        leads: defaultdict[int, list[Step]] = defaultdict(list)
+        for step in dict.fromkeys([*direct, *self._leads(new, systems)]):
+            if step.moment.start >= since:
+                leads[step.conversation].append(step)
+        for numbers in self._by_standing(leads, new, systems):
+            steps = {step for number in numbers for step in (*leads[number], *self._conversations[number][-TRIED:])}
+            tried = [Turns(step) for step in steps if step.moment.start >= since]
+            equals = [old.step for old in tried if old.fingerprints == new.fingerprints[: new.last_reply]]
+            if parent := best_of_equals(equals, new) if equals else likeliest(tried, new):
+                return parent
+        return None
+
+    def forget(self, before: float) -> bool:
+        """Says whether anything is left."""
+        for index in (self._by_history, self._by_block, self._by_sign):
+            for key in [key for key, step in index.items() if step.moment.start < before]:
+                del index[key]
+        self._shared = {key for key in self._shared if key in self._by_history or key in self._by_block}
+        self._prompts = _SystemTexts(
+            {key: step for key, step in self._prompts.latest.items() if step.moment.start >= before}
+        )
+        for number, steps in [*self._conversations.items()]:
+            while steps and steps[0].moment.start < before:
+                steps.pop(0).parent = None
+            if not steps:
+                del self._conversations[number]
+        return bool(self._conversations)
+
+    def _sharing(self, index: dict[Hashable, Step], key: int, step: Step) -> list[Step]:
+        """Those that are now to be indexed by their traits too."""
+        steps = [step] if key in self._shared else [index[key], step]
+        index[key] = step
+        self._shared.add(key)
+        return steps
+
+    def _direct_parents(self, new: Turns, systems: list[bytes], since: float) -> list[Step]:
+        """Requests that are exactly this one without its last reply and what follows."""
+        key = new.key(new.last_reply)
+        latest = self._by_history.get(key)
+        if key not in self._shared:
+            return [latest] if latest and latest.moment.start >= since else []
+        traits = (*_traits(new.prompt, [*new.fingerprints[new.last_reply : new.final_turn]]), *systems)
+        steps = dict.fromkeys([latest, *(self._by_history.get((key, trait)) for trait in traits)])
+        return [step for step in steps if step and step.moment.start >= since]
+
+    def _leads(self, new: Turns, systems: list[bytes]) -> Iterator[Step]:
+        backwards = new.fingerprints[::-1]
+        for keys in (
+            backwards,
+            *([(each, system) for each in backwards if each in self._shared] for system in systems),
+        ):
+            yield from islice(filter(None, map(self._by_block.get, keys)), TRIED)
+        first_reply = next(index for index, block in enumerate(new.blocks) if block.role == "assistant")
+        signs = (*new.fingerprints[first_reply:][:TRIED], *_signs(new.blocks[max(first_reply - 2, 0) : first_reply]))
+        yield from filter(None, map(self._by_sign.get, signs))
+        yield from filter(None, map(self._prompts.latest.get, systems))
+
+    def _by_standing(self, leads: dict[int, list[Step]], new: Turns, systems: list[bytes]) -> Iterator[list[int]]:
+        """The conversations to try in turn. One that clearly is the request's own leaves no room for a stranger."""
+        if len(leads) < 2:
+            yield [*leads]
+            return
+        standings = {number: self._standing(steps, new, systems) for number, steps in leads.items()}
+        # Where conversations have much the same messages, the prompt tells whose request it is.
+        rivals = [each for each in standings.values() if each.as_far_along and each.likeness]
+        own = max(rivals, key=lambda each: (each.likeness, each.shared), default=None)
+        if own and max(each.shared for each in standings.values()) <= own.shared + 1:
+            standings = {number: each for number, each in standings.items() if each.likeness >= own.likeness}
+        for level in sorted({each[:2] for each in standings.values()}, reverse=True):
+            yield [number for number, each in standings.items() if each[:2] == level]
+            if all(level):
+                return
+
+    def _standing(self, leads: list[Step], new: Turns, systems: list[bytes]) -> _Standing:
+        latest = Turns(self._conversations[leads[0].conversation][-1])
+        known = [latest] if leads[0] is latest.step else [latest, Turns(leads[0])]
+        shared = set(new.fingerprints[: new.last_reply]).intersection(chain(*(old.fingerprints for old in known)))
+        shared |= set(new.fingerprints).intersection(chain(*(_said(old.step) for old in known)))
+        likeness = max(_likeness(old.prompt, new.prompt) if _system(old.prompt) in systems else 0 for old in known)
+        as_far_along = len(latest.blocks) >= new.last_reply and bool(shared or not latest.final_turn)
+        return _Standing(len(shared), likeness, as_far_along)
+
+
+class _SystemTexts:
+    """The latest request with each. Texts are sketched only once one has to be found by resemblance."""
+
+    def __init__(self, latest: dict[bytes, Step] | None = None) -> None:
+        self.latest = latest or {}
+        self._index: Resemblances[bytes] = Resemblances()
+        self._sketched = 0
+
+    def resembling(self, prompt: Prompt) -> list[bytes]:
+        for system in reversed([*islice(reversed(self.latest), len(self.latest) - self._sketched)]):
+            self._index.add(sketch(_system_text(self.latest[system].prompt_or_longer)), system)
+        self._sketched = len(self.latest)
+        return self._index.nearest(sketch(_system_text(prompt)), _SIMILAR_PROMPTS)
+
+
+def _system(prompt: Prompt) -> bytes:
+    return prompt.digests_between(prompt.system_start, prompt.messages_start)
+
+
+def _system_text(prompt: Prompt) -> str:
+    return "\n".join(block.text for block in prompt.blocks[prompt.system_start : prompt.messages_start])
+
+
+def _likeness(old: Prompt, new: Prompt) -> float:
+    """2 for the same system text. Else the share of words in common, where under a half counts as none."""
+    if _system(old) == _system(new):
+        return 2
+    first, second = set(_system_text(old).split()), set(_system_text(new).split())
+    share = len(first & second) / max(len(first | second), 1)
+    return share if share >= 0.5 else 0
+
+
+def _same_head(old: Prompt, new: Prompt) -> bool:
+    return (
+        old.model == new.model
+        and old.messages_start == new.messages_start
+        and new.digests.startswith(old.digests_between(0, old.messages_start))
+    )
+
+
+def _said(step: Step) -> list[int]:
+    return step.reply.fingerprints()
+
+
+def _traits(prompt: Prompt, reply: list[int]) -> Iterator[Hashable]:
+    """What tells requests with the same messages apart."""
+    head = xxh3_64_intdigest(prompt.digests_between(0, prompt.messages_start) + encoded(prompt.model))
+    yield from (head, (head, *prompt.settings.values()), prompt.model, _system(prompt), *reply)
+    yield from ((head, each) for each in reply)
+
+
+def _signs(questions: list[Block]) -> Iterator[Hashable]:
+    for question in questions:
+        text = question.text.strip()
+        yield from (hash(text[:12]), hash(text[:48]), hash(text[-48:]), hash(text[-12:]))
