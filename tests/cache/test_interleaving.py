@@ -10,7 +10,7 @@ from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._rules.catalog import BREAK_RULES
 from tests.reviewing import assistant, claude, gpt, prose, rolling, tool, user
 
-FAULTS = ["none", "early", "late", "last question", "replaced", "window", "system", "clock", "tools"]
+FAULTS = ["none", "early", "late", "last question", "system", "clock", "tools", "replaced", "window"]
 
 
 def conversation(number, random, *, own_prompt, canned, openai):
@@ -19,7 +19,9 @@ def conversation(number, random, *, own_prompt, canned, openai):
         f"Be brief.\nYou serve shop {number}, {prose(-number, 12)}.\nQuote the policy." if own_prompt else prose(0, 40)
     )
     history = [user("Hello" if own_prompt else f"Where is parcel {number}? {prose(number, 6)}")]
-    fault, turns = random.choice(FAULTS), random.randint(3, 6)
+    # With the one message that was its own gone, nothing could tell a conversation from the others.
+    faults = FAULTS[:-2] if canned and not own_prompt else FAULTS
+    fault, turns = random.choice(faults), random.randint(3, 6)
     at, tools, requests = random.randrange(1, turns), [tool("find"), tool("refund")], []
     for turn in range(turns):
         if turn == at and fault in ("early", "late", "last question", "replaced"):
@@ -52,7 +54,9 @@ def breaks_by_turn(turns):
 
 @pytest.mark.parametrize("openai", [False, True], ids=["claude", "gpt"])
 @pytest.mark.parametrize(
-    ("own_prompt", "canned"), [(False, False), (True, False), (True, True)], ids=["shared", "hello", "canned"]
+    ("own_prompt", "canned"),
+    [(False, False), (True, False), (True, True), (False, True)],
+    ids=["shared", "hello", "hello canned", "shared canned"],
 )
 def test_breaks_are_the_same_alone_and_shuffled_among_hundreds(own_prompt, canned, openai):
     random = Random(7)

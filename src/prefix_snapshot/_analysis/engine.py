@@ -23,6 +23,7 @@ from prefix_snapshot._rules.catalog import BREAK_RULES, RULES, checks_on, findin
 from prefix_snapshot._rules.context import Context
 from prefix_snapshot._rules.rule import Occasion
 from prefix_snapshot._rules.variants import Prefixes, Use
+from prefix_snapshot._text.credentials import without_url_secrets
 
 
 class Criteria:
@@ -100,7 +101,12 @@ class Engine:
         try:
             steps = self.simulate(exchange, name)
         except UnreadableRequest as problem:
-            self._keep(finding("unreadable-request", f"a request to {exchange.url or 'an LLM'}: {problem}"), None)
+            self._keep(
+                finding(
+                    "unreadable-request", f"a request to {without_url_secrets(exchange.url) or 'an LLM'}: {problem}"
+                ),
+                None,
+            )
             return self._new
         for step in steps:
             self.steps.append(step)

@@ -1,20 +1,20 @@
 """Indexes that lead from a request to the few earlier ones that may be its parent, whatever lies between them."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache
+from itertools import chain, islice, takewhile
 from typing import NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
 from prefix_snapshot._cache.step import Step
 from prefix_snapshot._cache.turns import TRIED, Turns, best_of_equals, likeliest
-from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._text import encoded
 from prefix_snapshot._text.sketch import Resemblances, sketch
 
-_SIMILAR_PROMPTS = 4
+_SIMILAR_TEXTS = 4
 
 
 class _Standing(NamedTuple):
@@ -23,6 +23,7 @@ class _Standing(NamedTuple):
     shared: int
     """How many of the request's earlier blocks it has."""
     likeness: float
+    """Of its system text and its first question."""
     as_far_along: bool
 
 
@@ -34,10 +35,10 @@ class Candidates:
         self._by_block: dict[Hashable, Step] = {}
         """The request that brought a block into its conversation."""
         self._shared: set[int] = set()
-        self._by_sign: dict[Hashable, Step] = {}
-        """First requests, by their reply and by what a reworded question keeps."""
+        self._by_reply: dict[Hashable, Step] = {}
+        """First requests."""
         self._conversations: dict[int, list[Step]] = {}
-        self._prompts = _SystemTexts()
+        self._prompts, self._openings = _Texts(_system_text), _Texts(_opening)
 
     def add(self, new: Turns) -> None:
         step = new.step
@@ -51,7 +52,8 @@ class Candidates:
                 for each in self._sharing(self._by_block, block.fingerprint, step):
                     self._by_block[block.fingerprint, _system(each.prompt_or_longer)] = each
         if not step.parent:
-            self._by_sign.update((sign, step) for sign in (*_said(step), *_signs(new.blocks[-1:])))
+            self._by_reply.update((each, step) for each in _said(step))
+            self._openings.latest[new.blocks[-1].digest] = step
         self._prompts.latest[_system(new.prompt)] = step
 
     def parent_of(self, new: Turns, since: float) -> Step | None:
@@ -62,13 +64,13 @@ class Candidates:
                 return best
         systems = [_system(new.prompt)]
         if systems[0] not in self._prompts.latest or self._prompts.latest[systems[0]].moment.start < since:
-            systems += self._prompts.resembling(new.prompt)
+            systems += self._prompts.resembling(_system_text(new.prompt))
         direct = self._direct_parents(new, systems, since)
         leads: defaultdict[int, list[Step]] = defaultdict(list)
         for step in dict.fromkeys([*direct, *self._leads(new, systems)]):
             if step.moment.start >= since:
                 leads[step.conversation].append(step)
-        for numbers in self._by_standing(leads, new, systems):
+        for numbers in self._by_standing(leads, new):
             steps = {step for number in numbers for step in (*leads[number], *self._conversations[number][-TRIED:])}
             tried = [Turns(step) for step in steps if step.moment.start >= since]
             equals = [old.step for old in tried if old.fingerprints == new.fingerprints[: new.last_reply]]
@@ -78,13 +80,12 @@ class Candidates:
 
     def forget(self, before: float) -> bool:
         """Says whether anything is left."""
-        for index in (self._by_history, self._by_block, self._by_sign):
+        for index in (self._by_history, self._by_block, self._by_reply):
             for key in [key for key, step in index.items() if step.moment.start < before]:
                 del index[key]
         self._shared = {key for key in self._shared if key in self._by_history or key in self._by_block}
-        self._prompts = _SystemTexts(
-            {key: step for key, step in self._prompts.latest.items() if step.moment.start >= before}
-        )
+        self._prompts.forget(before)
+        self._openings.forget(before)
         for number, steps in [*self._conversations.items()]:
             while steps and steps[0].moment.start < before:
                 steps.pop(0).parent = None
@@ -116,18 +117,18 @@ class Candidates:
             *([(each, system) for each in backwards if each in self._shared] for system in systems),
         ):
             yield from islice(filter(None, map(self._by_block.get, keys)), TRIED)
-        first_reply = next(index for index, block in enumerate(new.blocks) if block.role == "assistant")
-        signs = (*new.fingerprints[first_reply:][:TRIED], *_signs(new.blocks[max(first_reply - 2, 0) : first_reply]))
-        yield from filter(None, map(self._by_sign.get, signs))
+        yield from filter(None, map(self._by_reply.get, new.fingerprints[:TRIED]))
+        if new.fingerprints[0] not in self._by_block or new.fingerprints[0] in self._shared:
+            yield from map(self._openings.latest.__getitem__, self._openings.resembling(_opening(new.prompt)))
         yield from filter(None, map(self._prompts.latest.get, systems))
 
-    def _by_standing(self, leads: dict[int, list[Step]], new: Turns, systems: list[bytes]) -> Iterator[list[int]]:
+    def _by_standing(self, leads: dict[int, list[Step]], new: Turns) -> Iterator[list[int]]:
         """The conversations to try in turn. One that clearly is the request's own leaves no room for a stranger."""
         if len(leads) < 2:
             yield [*leads]
             return
-        standings = {number: self._standing(steps, new, systems) for number, steps in leads.items()}
-        # Where conversations have much the same messages, the prompt tells whose request it is.
+        standings = {number: self._standing(steps, new) for number, steps in leads.items()}
+        # Where conversations have much the same messages, the prompt and the opening tell whose request it is.
         rivals = [each for each in standings.values() if each.as_far_along and each.likeness]
         own = max(rivals, key=lambda each: (each.likeness, each.shared), default=None)
         if own and max(each.shared for each in standings.values()) <= own.shared + 1:
@@ -137,29 +138,36 @@ class Candidates:
             if all(level):
                 return
 
-    def _standing(self, leads: list[Step], new: Turns, systems: list[bytes]) -> _Standing:
-        latest = Turns(self._conversations[leads[0].conversation][-1])
+    def _standing(self, leads: list[Step], new: Turns) -> _Standing:
+        steps = self._conversations[leads[0].conversation]
+        latest = Turns(steps[-1])
         known = [latest] if leads[0] is latest.step else [latest, Turns(leads[0])]
         shared = set(new.fingerprints[: new.last_reply]).intersection(chain(*(old.fingerprints for old in known)))
         shared |= set(new.fingerprints).intersection(chain(*(_said(old.step) for old in known)))
-        likeness = max(_likeness(old.prompt, new.prompt) if _system(old.prompt) in systems else 0 for old in known)
+        likeness = max(_likeness(_system_text(old.prompt), _system_text(new.prompt)) for old in known)
+        likeness += _likeness(_opening(steps[0].prompt_or_longer), _opening(new.prompt))
         as_far_along = len(latest.blocks) >= new.last_reply and bool(shared or not latest.final_turn)
         return _Standing(len(shared), likeness, as_far_along)
 
 
-class _SystemTexts:
-    """The latest request with each. Texts are sketched only once one has to be found by resemblance."""
+class _Texts:
+    """The latest request with each text of a kind. They are sketched only once one has to be found by resemblance."""
 
-    def __init__(self, latest: dict[bytes, Step] | None = None) -> None:
-        self.latest = latest or {}
+    def __init__(self, text_of: Callable[[Prompt], str]) -> None:
+        self.latest: dict[bytes, Step] = {}
+        self._text_of = text_of
         self._index: Resemblances[bytes] = Resemblances()
         self._sketched = 0
 
-    def resembling(self, prompt: Prompt) -> list[bytes]:
-        for system in reversed([*islice(reversed(self.latest), len(self.latest) - self._sketched)]):
-            self._index.add(sketch(_system_text(self.latest[system].prompt_or_longer)), system)
+    def resembling(self, text: str) -> list[bytes]:
+        for key in reversed([*islice(reversed(self.latest), len(self.latest) - self._sketched)]):
+            self._index.add(sketch(self._text_of(self.latest[key].prompt_or_longer)), key)
         self._sketched = len(self.latest)
-        return self._index.nearest(sketch(_system_text(prompt)), _SIMILAR_PROMPTS)
+        return self._index.nearest(sketch(text), _SIMILAR_TEXTS)
+
+    def forget(self, before: float) -> None:
+        self.latest = {key: step for key, step in self.latest.items() if step.moment.start >= before}
+        self._index, self._sketched = Resemblances(), 0
 
 
 def _system(prompt: Prompt) -> bytes:
@@ -170,13 +178,24 @@ def _system_text(prompt: Prompt) -> str:
     return "\n".join(block.text for block in prompt.blocks[prompt.system_start : prompt.messages_start])
 
 
-def _likeness(old: Prompt, new: Prompt) -> float:
-    """2 for the same system text. Else the share of words in common, where under a half counts as none."""
-    if _system(old) == _system(new):
+def _opening(prompt: Prompt) -> str:
+    """The first question."""
+    messages = islice(prompt.blocks, prompt.messages_start, None)
+    return "\n".join(block.text for block in takewhile(lambda block: block.role != "assistant", messages))
+
+
+def _likeness(old: str, new: str) -> float:
+    """2 for the same text. Else the share of words in common, where a small one counts as none."""
+    if old == new:
         return 2
-    first, second = set(_system_text(old).split()), set(_system_text(new).split())
+    first, second = _words(old), _words(new)
     share = len(first & second) / max(len(first | second), 1)
-    return share if share >= 0.5 else 0
+    return share if share >= 0.4 else 0
+
+
+@lru_cache(maxsize=64)
+def _words(text: str) -> set[str]:
+    return set(text.split())
 
 
 def _same_head(old: Prompt, new: Prompt) -> bool:
@@ -196,9 +215,3 @@ def _traits(prompt: Prompt, reply: list[int]) -> Iterator[Hashable]:
     head = xxh3_64_intdigest(prompt.digests_between(0, prompt.messages_start) + encoded(prompt.model))
     yield from (head, (head, *prompt.settings.values()), prompt.model, _system(prompt), *reply)
     yield from ((head, each) for each in reply)
-
-
-def _signs(questions: list[Block]) -> Iterator[Hashable]:
-    for question in questions:
-        text = question.text.strip()
-        yield from (hash(text[:12]), hash(text[:48]), hash(text[-48:]), hash(text[-12:]))

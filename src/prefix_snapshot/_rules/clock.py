@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable, Iterable
 from datetime import datetime, timezone
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from prefix_snapshot._prefix.recipe import Entry
+from prefix_snapshot._text.difference import differing_parts
 from prefix_snapshot._text.live_values import CLOCK, TEMPORARY_PATH
 
 _NUMBER = re.compile(r"\d+")
 _TIME_OF_DAY = re.compile(r"(\d{1,2}):(\d\d):(\d\d)")
 _UNIX_TIME = re.compile(r"(\d{10})(?:\d{3})*(?:\.\d+)?")
+_FINER_THAN_A_DAY = re.compile(r":|\d{9}|\d{8}\D\d{6}")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 # A prompt may have been built when its module was imported.
 _RECENT_SECONDS = 3600
@@ -69,6 +71,14 @@ def _names_day(value: str, day: datetime) -> bool:
     return (numbers[:3] in orders and ":" not in value[:3]) or value.startswith(f"{day:%Y%m%d}")
 
 
-def is_a_date(value: str) -> bool:
-    """Whether a clock value changes once a day."""
-    return ":" not in value and not re.search(r"\d{9}|\d{8}\D\d{6}", value)
+def changed_clock(before: str, after: str) -> str:
+    """The clock values of a text that an earlier state of it lacks."""
+    before, after = differing_parts(before, after)
+    return " ".join(value[0] for value in CLOCK.finditer(after) if value[0] not in before)
+
+
+def how_often(cause: str | None, value: str) -> dict[str, Any]:
+    """The fields of a finding that say when a live value's loss is paid. A date or a weekday changes once a day."""
+    if cause == "clock" and not _FINER_THAN_A_DAY.search(value):
+        return {"recurring": False, "period": "day"}
+    return {"recurring": True}

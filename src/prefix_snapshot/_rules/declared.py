@@ -107,6 +107,15 @@ RULES = (
         since_format=2,
     ),
     Rule(
+        "request-rejected",
+        "warning",
+        "The offline stand-in answered 400, as the provider would.",
+        "An application that swallows the error falls back in silence, so its real prompt is never answered or cached.",
+        "Correct the request. If the test means to send it, ignore this rule in its prefix_snapshot marker.",
+        references=(),
+        since_format=2,
+    ),
+    Rule(
         "capture-failed",
         "warning",
         "A call looked like an LLM request, but could not be recorded.",

@@ -20,9 +20,11 @@ def sketch(text: str) -> list[int]:
     """A few numbers, most of which a small edit leaves as they are, wherever it is made."""
     data = encoded(text if len(text) <= 2 * _END else text[:_END] + text[-_END:])
     words = [*map(crc32, data.split())]
-    phrases = words if len(words) < _FEW_WORDS else map(hash, zip(words, words[1:], words[2:], strict=False))
-    # Short texts cost little to compare, so they all resemble each other.
-    return [*nsmallest(_SAMPLES, set(phrases)), crc32(data[:48]), crc32(data[-48:]), *[0][: len(words) < _FEW_WORDS]]
+    ends = [crc32(data[:48]), crc32(data[-48:])]
+    if len(words) < _FEW_WORDS:
+        # Short texts cost little to compare, so they all resemble each other.
+        return [*{*words, *ends, 0}]
+    return [*nsmallest(_SAMPLES, set(map(hash, zip(words, words[1:], words[2:], strict=False)))), *ends]
 
 
 class Resemblances(Generic[T]):

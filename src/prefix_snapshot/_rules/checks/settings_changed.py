@@ -4,7 +4,7 @@ from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.prompt import Setting
 from prefix_snapshot._rules.pair import Pair
 from prefix_snapshot._rules.rule import DECLARE, Rule
-from prefix_snapshot._text.credentials import without_keys
+from prefix_snapshot._text.credentials import readable
 from prefix_snapshot._text.difference import describe
 
 RULE = Rule(
@@ -37,4 +37,4 @@ def check(pair: Pair) -> Iterator[Finding]:
 
 
 def _value(setting: Setting | None) -> str | None:
-    return without_keys(setting.value) if setting else None
+    return readable(setting.value, "setting") if setting else None

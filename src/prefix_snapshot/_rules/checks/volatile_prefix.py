@@ -5,11 +5,11 @@ from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.lead_in import opening_end
 from prefix_snapshot._prefix.recipe import Prefix
-from prefix_snapshot._rules.clock import is_a_date, live_value
+from prefix_snapshot._rules.clock import changed_clock, how_often, live_value
 from prefix_snapshot._rules.context import Context
 from prefix_snapshot._rules.loss import loss_from
 from prefix_snapshot._rules.rule import Rule, per_path
-from prefix_snapshot._rules.variants import Use, details_of, live_difference, name_of
+from prefix_snapshot._rules.variants import Use, details_of, differing, live_difference, name_of
 from prefix_snapshot._text.difference import describe_value
 
 RULE = Rule(
@@ -40,7 +40,12 @@ def differs_by_one(use: Use, others: list[Use], project_holds: Callable[[str], b
         if kind := live_difference(other.prefix, use.prefix, project_holds):
             value = {"clock": "a date or time", "id": "an id", "path": "a path"}[kind]
             message = f"the static prefix differs from that of {name_of(other, use)} only by {value}"
-            yield other, RULE.finding(message, **details_of(other, use) | {"cause": kind})
+            yield (
+                other,
+                RULE.finding(
+                    message, **details_of(other, use) | {"cause": kind} | how_often(kind, _changed_clock(other, use))
+                ),
+            )
 
 
 def _live(prefix: Prefix | None, step: Step, start: int, context: Context) -> Iterator[Finding]:
@@ -51,7 +56,12 @@ def _live(prefix: Prefix | None, step: Step, start: int, context: Context) -> It
             f"the {'static prefix' if prefix.kind == 'static' else 'lead-in'} holds {what}",
             path=live.entry.path,
             cause=live.cause,
-            recurring=live.cause != "clock" or not is_a_date(text[live.start : live.end]),
+            **how_often(live.cause, text[live.start : live.end]),
             **describe_value(text, live.start, live.end),
             **loss_from(step, start + prefix.entries.index(live.entry)),
         )
+
+
+def _changed_clock(other: Use, use: Use) -> str:
+    old, new = differing(other.prefix, use.prefix)[0]
+    return changed_clock(old.text or "", new.text or "")
