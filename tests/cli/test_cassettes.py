@@ -9,7 +9,7 @@ import pytest
 import vcr
 import yaml
 
-from prefix_snapshot._traces import cassette
+from prefix_snapshot._traces import reading
 from tests.capture.provider import Server
 from tests.cli.test_traces import EDITED, FIRST, URL
 
@@ -70,7 +70,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 10}]\n"
         ("name: CI\n", "not a VCR cassette"),
         ("interactions:\n- a: [\n", "cassette.yml:3: not valid YAML"),
         (b"interactions: \xff", "not UTF-8"),
-        ('{"interactions": [', "cannot read the cassette"),
+        ('{"interactions": [', "cassette.yml:1: not valid JSON"),
         ("interactions: " + "[" * 300, "nested deeper than the limit"),
         ('{"interactions": ' + "[" * 100_000, "nested deeper than the limit"),
         (ALIASES, "with its aliases the cassette is over the limit"),
@@ -84,5 +84,5 @@ def test_what_is_no_cassette_exits_2(analyze, content, says):
 
 
 def test_a_cassette_over_the_limit_is_refused(analyze, monkeypatch):
-    monkeypatch.setattr(cassette, "SIZE_LIMIT", 1 << 20)
+    monkeypatch.setattr(reading, "DOCUMENT_LIMIT", 1 << 20)
     assert "over the limit of 1 MiB" in analyze(BROKEN + " " * (1 << 20), name="cassette.yml").error

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from prefix_snapshot._cli import main, progress
-from prefix_snapshot._traces import lines
+from prefix_snapshot._traces import reading
 from tests.reviewing import POLICY, chat, claude, rolling
 
 URL = "https://api.anthropic.com/v1/messages"
@@ -61,12 +61,12 @@ def test_a_trace_as_people_save_it_reads_like_a_clean_one(analyze, saved):
 )
 def test_what_cannot_be_checked_exits_2_with_file_and_line(analyze, content, says):
     result = analyze(content)
-    assert (result.status, result.report) == (2, None)
+    assert result.status == 2
     assert says in result.error
 
 
 def test_a_line_over_the_limit_is_refused(analyze, monkeypatch):
-    monkeypatch.setattr(lines, "LINE_LIMIT", 1 << 20)
+    monkeypatch.setattr(reading, "LINE_LIMIT", 1 << 20)
     assert "trace.jsonl:3: the line is over the limit of 1 MiB" in analyze(BROKEN + " " * (2 << 20)).error
 
 

@@ -1,23 +1,58 @@
 """`prefix-snapshot analyze`."""
 
-from prefix_snapshot._analysis.engine import Engine
+import argparse
+from collections.abc import Callable
+from dataclasses import replace
+
+from prefix_snapshot._analysis.config import Config, graded
+from prefix_snapshot._analysis.engine import Criteria, Engine
+from prefix_snapshot._cli.output import check_reports, complain, publish
 from prefix_snapshot._cli.progress import Progress
-from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._report.model import Report
-from prefix_snapshot._traces import read_exchanges
+from prefix_snapshot._suite.across_tests import low_hit_rate
+from prefix_snapshot._traces import File, Tally, files_at, read_file
+from prefix_snapshot._traces.tally import NO_REQUEST
 
 
-def analyze(paths: list[str]) -> Report:
-    report = Report()
-    with Progress(paths) as progress:
-        for path in dict.fromkeys(paths):
-            engine = Engine(path)
-            for exchange in read_exchanges(path, progress.advance):
-                engine.add(exchange)
-            if not engine.steps:
-                why = engine.findings[0].message if engine.findings else "it is empty, or holds no LLM request"
-                raise InputError(f"{path}:1: nothing to check: {why}")
-            report.findings += engine.findings
-            report.requests += engine.rows()
-            report.notes += sorted(engine.notes.difference(report.notes))
-    return report
+def run(options: argparse.Namespace, config: Config) -> int:
+    tally = Tally()
+    files = files_at(options.files, tally)
+    check_reports(options.report, (file.path for file in files))
+    report, criteria = Report(skipped=tally.skipped), Criteria(config)
+    with Progress(files, "analyzing") as progress:
+        for file in files:
+            _analyze(file, criteria, report, tally, progress.advance)
+    if not report.requests:
+        complain(tally.unreadable or [f"{', '.join(options.files)}: nothing to check: {_why_empty(tally)}"])
+        return 2
+    report.findings = graded([*report.findings, *low_hit_rate(report, config.min_hit_rate)], config)
+    if options.strict:
+        report.findings = [replace(found, severity="error") for found in report.findings]
+    if not config.store_text:
+        report.findings = [replace(found, excerpt=None) for found in report.findings]
+    report.notes += [f"not checked: {problem}" for problem in tally.unreadable]
+    status = publish(report, options)
+    complain(tally.unreadable)
+    return 2 if tally.unreadable else status
+
+
+def _analyze(file: File, criteria: Criteria, report: Report, tally: Tally, on_progress: Callable[[int], None]) -> None:
+    engine, own = Engine(file.path, criteria), Tally()
+    for entry in read_file(file, own, on_progress):
+        before = len(engine.steps)
+        engine.add(entry.exchange)
+        if len(engine.steps) == before:
+            own.skipped[NO_REQUEST] += 1
+    if file.named and not (engine.steps or own.unreadable):
+        why = engine.findings[0].message if engine.findings else _why_empty(own)
+        own.unreadable.append(f"{file.path}:1: nothing to check: {why}")
+    tally.skipped += own.skipped
+    tally.unreadable += own.unreadable
+    report.findings += engine.findings
+    report.requests += engine.rows()
+    report.notes += sorted(engine.notes.difference(report.notes))
+
+
+def _why_empty(tally: Tally) -> str:
+    reasons = ", ".join(f"{reason}: {count:,}" for reason, count in tally.skipped.most_common())
+    return "it is empty, or holds no LLM request" + (f" (skipped {reasons})" if reasons else "")

@@ -1,76 +1,88 @@
-"""Reads a VCR cassette, in YAML or JSON."""
+"""Reads the cassettes of vcrpy, go-vcr, Ruby's VCR and httpmock."""
 
 import json
-import zlib
-from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
-from typing import IO, Any
+from datetime import timezone
+from typing import Any, NamedTuple
 
-from prefix_snapshot._core.errors import InputError, require_extra
-from prefix_snapshot._core.exchange import Exchange, Json, public_url, response_documents
-from prefix_snapshot._providers.blocks import as_object
-from prefix_snapshot._providers.decoding import NESTING_LIMIT
-from prefix_snapshot._text import encoded
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.exchange import Exchange, Json
+from prefix_snapshot._providers.blocks import as_list, as_object
+from prefix_snapshot._traces.bodies import as_bytes, from_base64, response_in, unpacked
 from prefix_snapshot._traces.headers import header
+from prefix_snapshot._traces.tally import NO_BODY, OTHER_ROUTE, Skipped
+from prefix_snapshot._traces.trace import llm_url
 
-SIZE_LIMIT = 256 << 20
-_OTHER_METHODS = {"GET", "HEAD", "PUT", "PATCH", "DELETE", "OPTIONS"}
-_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
-
-
-def read_cassette(file: IO[bytes], path: str, on_progress: Callable[[int], None]) -> Iterator[Exchange]:
-    content = file.read(SIZE_LIMIT + 1)
-    if len(content) > SIZE_LIMIT:
-        raise InputError(f"{path}: the cassette is over the limit of {SIZE_LIMIT >> 20} MiB")
-    try:
-        interactions = as_object(_document(content, path)).get("interactions")
-        if not isinstance(interactions, list):
-            raise InputError(f'{path}:1: not a VCR cassette, since it has no list of "interactions"')
-        exchanges = _exchanges(interactions)
-    except InputError:
-        raise
-    except RecursionError:
-        raise InputError(f"{path}: nested deeper than the limit of {NESTING_LIMIT} levels") from None
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path}: cannot read the cassette: {error}") from None
-    on_progress(len(content))
-    return iter(exchanges)
+KEYS: tuple[str, ...] = ("interactions", "http_interactions", "responses", "when")
 
 
-def _document(content: bytes, path: str) -> Any:
-    if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-        return json.loads(content)
-    require_extra("yaml", "cassettes", "A YAML cassette")
-    from prefix_snapshot._traces.safe_yaml import load
-
-    return load(content, path, SIZE_LIMIT)
+class _Interaction(NamedTuple):
+    request: Json
+    response: Json
+    recorded_at: Any = None
+    is_retried: bool = False
 
 
-def _exchanges(interactions: list[Any]) -> list[Exchange]:
-    exchanges: list[Exchange] = []
-    for interaction in map(as_object, interactions):
-        request, response = as_object(interaction.get("request")), as_object(interaction.get("response"))
-        if str(request.get("method")).upper() in _OTHER_METHODS or not request.get("uri"):
-            continue
-        headers, body = request.get("headers"), _content(request)
-        is_retry = header(headers, "x-stainless-retry-count") not in ("", "0")
-        if is_retry and exchanges and exchanges[-1].body == body:
-            exchanges.pop()
-        documents = partial(response_documents, _content(response))
-        exchanges.append(Exchange(public_url(str(request["uri"])), body, header(headers, "anthropic-beta"), documents))
-    return exchanges
+def calls(record: Json) -> list[_Interaction] | None:
+    if isinstance(listed := record.get("interactions", record.get("http_interactions")), list):
+        rows = [(each.get("request"), each.get("response"), each.get("recorded_at")) for each in map(as_object, listed)]
+    elif isinstance(record.get("requests"), list) and isinstance(record.get("responses"), list):
+        responses = iter(record["responses"])
+        rows = [(request, next(responses, None), None) for request in record["requests"]]
+    elif isinstance(record.get("when"), dict) and "then" in record:
+        rows = [(record["when"], record["then"], None)]
+    else:
+        return None
+    found = [_Interaction(as_object(request), as_object(response), at) for request, response, at in rows]
+    for index, later in enumerate(found[1:]):
+        is_retry = header(_headers(later.request), "x-stainless-retry-count") not in ("", "0")
+        if is_retry and _stored_body(later.request) == _stored_body(found[index].request):
+            found[index] = found[index]._replace(is_retried=True)
+    return found
+
+
+def exchange(call: _Interaction) -> Exchange:
+    request, response = call.request, call.response
+    if str(request.get("method") or "POST").upper() != "POST":
+        raise Skipped(OTHER_ROUTE)
+    url = llm_url(str(request.get("uri") or request.get("url") or request.get("path") or ""))
+    if call.is_retried:
+        raise Skipped("retried call")
+    if not (body := unpacked(_content(request))):
+        raise Skipped(NO_BODY)
+    betas, documents = header(_headers(request), "anthropic-beta"), response_in(_content(response))
+    time = _http_date(header(_headers(response), "date")) or _http_date(call.recorded_at)
+    return Exchange(url, body, betas, documents.copy, time=time)
+
+
+def _headers(message: Json) -> Any:
+    return message.get("headers", message.get("header"))
+
+
+def _stored_body(message: Json) -> Any:
+    """`content` is the spelling of vcrpy's older httpx support, and `parsed_body` that of pydantic-ai's serializer."""
+    return next((message[key] for key in ("parsed_body", "json_body", "body", "content") if key in message), None)
 
 
 def _content(message: Json) -> bytes:
-    """`content` is the spelling of vcrpy's older httpx support, and `parsed_body` that of pydantic-ai's serializer."""
-    if "parsed_body" in message:
-        return json.dumps(message["parsed_body"], default=str).encode()
-    body = message.get("body", message.get("content"))
-    body = body.get("string") if isinstance(body, dict) else body
-    if not isinstance(body, bytes):
-        return encoded(body) if isinstance(body, str) else b""
-    # vcrpy keeps the header even where it stored the body decoded.
-    with suppress(zlib.error):
-        return zlib.decompressobj(_GZIP_OR_ZLIB).decompress(body, SIZE_LIMIT)
-    return body
+    body = _stored_body(message)
+    if "parsed_body" in message or "json_body" in message:
+        try:
+            return json.dumps(body, default=str).encode()
+        except (TypeError, ValueError) as error:
+            raise InputError(f"a parsed body is not JSON: {error}") from None
+    if "body_base64" in message:
+        return from_base64(message["body_base64"])
+    if isinstance(body, dict):
+        body = from_base64(body["base64_string"]) if "base64_string" in body else body.get("string")
+    return b"".join(map(as_bytes, as_list(body))) if isinstance(body, list) else as_bytes(body)
+
+
+def _http_date(text: Any) -> float | None:
+    """Recorders often put a placeholder in its stead, so one that is no date only means that the time is unknown."""
+    from email.utils import parsedate_to_datetime
+
+    with suppress(ValueError, OverflowError):
+        when = parsedate_to_datetime(str(text))
+        return when.replace(tzinfo=when.tzinfo or timezone.utc).timestamp()
+    return None

@@ -16,21 +16,33 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
     def untagged(self, node: yaml.Node) -> Any:
         if isinstance(node, yaml.ScalarNode):
             return self.construct_scalar(node)
-        return self.construct_sequence(node) if isinstance(node, yaml.SequenceNode) else self.construct_mapping(node)
+        if not isinstance(node, yaml.SequenceNode):
+            return self.construct_mapping(node, deep=True)
+        items = self.construct_sequence(node, deep=True)
+        # A subclass of `str`, such as aiohttp's header names, is kept as a call with its text.
+        return items[0] if "/apply:" in node.tag and len(items) == 1 and isinstance(items[0], str) else items
 
 
 _Loader.add_constructor(None, _Loader.untagged)
+# Ruby's spelling.
+_Loader.add_constructor("!binary", _Loader.construct_yaml_binary)
+# An unquoted date in a parsed body was a string on the wire.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.untagged)
 
 
-def load(content: bytes, path: str, size_limit: int) -> Any:
+def load_all(content: bytes, path: str, size_limit: int) -> list[Any]:
     try:
         _check_limits(content, path, size_limit)
-        return yaml.load(content, _Loader)
+        return [*yaml.load_all(content, _Loader)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: the file is not UTF-8 text, or holds a control character") from None
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise InputError(f"{path}: not valid YAML: a value does not fit its tag ({type(error).__name__})") from None
 
 
 def _check_limits(content: bytes, path: str, size_limit: int) -> None:

@@ -1,0 +1,38 @@
+"""How the commands that check something take their output options, and end."""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._report import github, json_report, text
+from prefix_snapshot._report.cost import priced
+from prefix_snapshot._report.files import check_destination, write_report
+from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.model import Report
+
+
+def check_reports(reports: Iterable[Path], inputs: Iterable[str]) -> None:
+    """Before any work is done."""
+    sources = {Path(each).resolve() for each in inputs} if reports else set()
+    for path in reports:
+        check_destination(path)
+        if path.resolve() in sources:
+            raise InputError(f"cannot write the report {path}: it is one of the files to read")
+
+
+def publish(report: Report, options: argparse.Namespace) -> int:
+    """Returns the exit status."""
+    report.findings = [*map(priced, report.findings)]
+    print(json_report.render(report) if options.format == "json" else text.render(report), flush=True)
+    for path in options.report:
+        write_report(report, path)
+    # The runner reads commands from both streams, and JSON must stay alone on its own.
+    github.publish(report, lambda line: print(line, file=sys.stderr), Path.cwd())
+    return 1 if report.errors else 0
+
+
+def complain(problems: Iterable[str]) -> None:
+    for problem in problems:
+        print(f"prefix-snapshot: {inert(problem)}", file=sys.stderr)

@@ -1,0 +1,195 @@
+"""Streams the requests of one file, and goes on past what it cannot read."""
+
+import io
+import json
+import re
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+from prefix_snapshot._core.errors import InputError, require_extra
+from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._traces import cassette
+from prefix_snapshot._traces.files import GZIP_MAGIC, STDIN, File, files_at, opened, problem_of
+from prefix_snapshot._traces.formats import NOT_UTF8, TOO_DEEP, Outcome, outcomes_of, outcomes_of_line
+from prefix_snapshot._traces.tally import Skipped, Tally
+
+LINE_LIMIT = 64 << 20
+DOCUMENT_LIMIT = 256 << 20
+_HEAD = 1 << 16
+_OTHER_KIND = "file of another kind"
+_JSON_NAME = re.compile(r"\.(?:jsonl?|ndjson|har)(?:\.gz)?$", re.IGNORECASE)
+_YAML_NAME = re.compile(r"\.ya?ml(?:\.gz)?$", re.IGNORECASE)
+_CASSETTE = re.compile(rb"^(?:(?:http_)?interactions|requests|when):\s", re.MULTILINE)
+_OBJECT_LINE = re.compile(rb'^[ \t]*\{\s*"', re.MULTILINE)
+_DOCUMENT = re.compile(
+    rb"""\[\s*[\]\[{]                                   # an array
+    | \{ (?:[^\n]*[,\[{])? [ \t\r]*\n \s*(?:"|[ \t]\S)    # an object that goes on in the next line
+    | \{ (?:"version":\ ?\d,\ ?)? "(?:log|(?:http_)?interactions)":\ ?[\[{]""",
+    re.VERBOSE,
+)
+_NOT_TEXT = {
+    (b"\xff\xfe", b"\xfe\xff"): f"{NOT_UTF8}, but UTF-16",
+    (b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"): "only gzip is unpacked. Pipe this file's content to -",
+}
+_BLANKS = re.compile(r"\s*")
+
+
+class Entry(NamedTuple):
+    exchange: Exchange
+    number: int
+    """Of its line, or of its entry in a file that is one document. A line of spans gives several the same."""
+    offset: int | None
+    """Where its line begins, in unpacked bytes. None in a document."""
+
+    def place(self, file: File) -> str:
+        return f"{file.path}: entry {self.number}" if self.offset is None else f"{file.path}:{self.number}"
+
+
+def read_file(
+    file: File,
+    tally: Tally,
+    on_progress: Callable[[int], None] = lambda size: None,
+    *,
+    start: int = 0,
+    stop: int | None = None,
+    first_line: int = 1,
+) -> Iterator[Entry]:
+    """Never raises for bad input: it goes to the tally. `on_progress` gets the size of each piece that was read.
+
+    Where `is_plain_lines`, `start` and `stop` select the lines that begin in that range of bytes.
+    """
+    try:
+        with opened(file, max(start - 1, 0)) as stream:
+            if start:
+                start += len(stream.readline(LINE_LIMIT)) - 1
+            kind = "lines" if start else _kind(file, stream)
+            if kind == "lines":
+                yield from _lines(stream, file.path, tally, on_progress, start, stop, first_line)
+            else:
+                yield from _entries(stream, file, kind, tally, on_progress)
+    except Skipped as reason:
+        tally.skipped[str(reason)] += 1
+    except EOFError:
+        tally.refuse(file.path, f"{file.path}: the gzip file is cut off", "unfinished last line")
+    except (OSError, zlib.error, InputError) as error:
+        problem = problem_of(error)
+        tally.refuse(file.path, problem if problem.startswith(f"{file.path}:") else f"{file.path}: {problem}")
+
+
+def read_exchanges(path: str) -> Iterator[Exchange]:
+    """For callers that want all or nothing: raises `InputError` at the end if anything was unreadable."""
+    tally = Tally()
+    for file in files_at([path], tally):
+        yield from (entry.exchange for entry in read_file(file, tally))
+    if tally.unreadable:
+        raise InputError(tally.unreadable[0])
+
+
+def is_plain_lines(file: File) -> bool:
+    """Whether the file can be read from any offset."""
+    if file.path == STDIN or not file.size:
+        return False
+    try:
+        with opened(file, 1) as rest, opened(file) as stream:
+            return not rest.peek(1).startswith(GZIP_MAGIC[1:]) and _kind(file, stream) == "lines"
+    except (OSError, EOFError, zlib.error, InputError):
+        return False
+
+
+def _kind(file: File, stream: io.BufferedReader) -> str:
+    head = stream.peek(_HEAD)[:_HEAD].removeprefix(BOM_UTF8).lstrip()
+    if _DOCUMENT.match(head):
+        return "json"
+    if _OBJECT_LINE.match(head):
+        return "lines"
+    if _CASSETTE.search(head) or (file.named and _YAML_NAME.search(file.path)):
+        return "yaml"
+    has_name = _JSON_NAME.search(file.path) or _YAML_NAME.search(file.path)
+    for magic, problem in _NOT_TEXT.items():
+        if head.startswith(magic) and (file.named or has_name or ".jsonl." in file.path):
+            raise InputError(f"{file.path}:1: {problem}")
+    if file.named or _JSON_NAME.search(file.path) or (".log" in file.path and _OBJECT_LINE.search(head)):
+        return "lines"
+    raise Skipped(_OTHER_KIND)
+
+
+def _lines(
+    stream: io.BufferedReader,
+    path: str,
+    tally: Tally,
+    on_progress: Callable[[int], None],
+    end: int,
+    stop: int | None,
+    first_line: int,
+) -> Iterator[Entry]:
+    for number, line in enumerate(iter(partial(stream.readline, LINE_LIMIT + 1), b""), first_line):
+        offset, end = end, end + len(line)
+        if stop is not None and offset >= stop:
+            return
+        on_progress(len(line))
+        if len(line) > LINE_LIMIT:
+            raise InputError(f"{path}:{number}: the line is over the limit of {LINE_LIMIT >> 20} MiB")
+        text = line.removeprefix(BOM_UTF8)
+        if not text or text.isspace():
+            continue
+        for outcome in outcomes_of_line(text):
+            if isinstance(outcome, Exchange):
+                yield Entry(outcome, number, offset)
+            else:
+                reason = "unreadable line" if line.rstrip(b" \t\r").endswith((b"\n", b"}")) else "unfinished last line"
+                _leave_out(outcome, tally, path, f"{path}:{number}", reason)
+
+
+def _entries(
+    stream: io.BufferedReader, file: File, kind: str, tally: Tally, on_progress: Callable[[int], None]
+) -> Iterator[Entry]:
+    content = stream.read(DOCUMENT_LIMIT + 1)
+    if len(content) > DOCUMENT_LIMIT:
+        raise InputError(f"the document is over the limit of {DOCUMENT_LIMIT >> 20} MiB")
+    on_progress(len(content))
+    records = _json_records(content, file.path) if kind == "json" else _yaml_records(content, file)
+    outcomes: Iterator[Outcome] = (outcome for record in records for outcome in outcomes_of(record))
+    for number, outcome in enumerate(outcomes, 1):
+        if isinstance(outcome, Exchange):
+            yield Entry(outcome, number, None)
+        else:
+            _leave_out(outcome, tally, file.path, f"{file.path}: entry {number}", "unreadable entry")
+
+
+def _leave_out(problem: InputError, tally: Tally, path: str, place: str, reason: str) -> None:
+    if isinstance(problem, Skipped):
+        tally.skipped[str(problem)] += 1
+    else:
+        tally.refuse(path, f"{place}: {problem}", reason)
+
+
+def _json_records(content: bytes, path: str) -> Iterator[Any]:
+    """One value, or several in a row as `jq` prints them. An array stands for its items."""
+    try:
+        text, at = content.decode("utf-8-sig"), 0
+        while (blanks := _BLANKS.match(text, at)) and blanks.end() < len(text):
+            value, at = json.JSONDecoder().raw_decode(text, blanks.end())
+            yield from value if isinstance(value, list) else [value]
+    except UnicodeDecodeError:
+        raise InputError(NOT_UTF8) from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON at column {error.colno} ({error.msg})") from None
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
+
+
+def _yaml_records(content: bytes, file: File) -> list[Any]:
+    require_extra("yaml", "cassettes", "A YAML cassette")
+    from prefix_snapshot._traces.safe_yaml import load_all
+
+    records = [each for each in load_all(content, file.path, DOCUMENT_LIMIT) if each is not None]
+    if records and all(isinstance(each, dict) and cassette.calls(each) is not None for each in records):
+        return records
+    if file.named:
+        raise InputError(f'{file.path}:1: not a VCR cassette, since it has no list of "interactions"')
+    raise Skipped(_OTHER_KIND)

@@ -1,0 +1,33 @@
+"""What reading left out, and why."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from prefix_snapshot._core.errors import InputError
+
+NO_REQUEST = "not an LLM request"
+OTHER_ROUTE = "not an LLM route"
+FAILED = "failed call"
+NO_BODY = "request body not logged"
+REDACTED = "request body redacted or cut"
+_NAMED_PER_FILE = 5
+
+
+class Skipped(InputError):
+    """Sound input that holds nothing to check. The message is the reason under which it is counted."""
+
+
+@dataclass
+class Tally:
+    skipped: Counter[str] = field(default_factory=Counter)
+    unreadable: list[str] = field(default_factory=list)
+    """Messages that name a place. With any of them, a command exits 2."""
+    _problems: Counter[str] = field(default_factory=Counter)
+
+    def refuse(self, path: str, message: str, reason: str = "unreadable file") -> None:
+        self.skipped[reason] += 1
+        self._problems[path] += 1
+        if self._problems[path] <= _NAMED_PER_FILE:
+            self.unreadable.append(message)
+        elif self._problems[path] == _NAMED_PER_FILE + 1:
+            self.unreadable.append(f"{path}: more of it is unreadable, and is counted as skipped")
