@@ -10,8 +10,7 @@ from prefix_snapshot._cli.output import check_reports, complain, publish
 from prefix_snapshot._cli.progress import Progress
 from prefix_snapshot._report.model import Report
 from prefix_snapshot._suite.across_tests import low_hit_rate
-from prefix_snapshot._traces import File, Tally, files_at, read_file
-from prefix_snapshot._traces.tally import NO_REQUEST
+from prefix_snapshot._traces import File, Tally, count_unused, files_at, read_file
 
 
 def run(options: argparse.Namespace, config: Config) -> int:
@@ -42,7 +41,7 @@ def _analyze(file: File, criteria: Criteria, report: Report, tally: Tally, on_pr
         before = len(engine.steps)
         engine.add(entry.exchange)
         if len(engine.steps) == before:
-            own.skipped[NO_REQUEST] += 1
+            count_unused(entry, file, own)
     if file.named and not (engine.steps or own.unreadable):
         why = engine.findings[0].message if engine.findings else _why_empty(own)
         own.unreadable.append(f"{file.path}:1: nothing to check: {why}")

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 
 from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._providers.decoding import NESTING_LIMIT
 from prefix_snapshot._traces import cassette
 from prefix_snapshot._traces.files import GZIP_MAGIC, STDIN, File, files_at, opened, problem_of
 from prefix_snapshot._traces.formats import NOT_UTF8, TOO_DEEP, Outcome, outcomes_of, outcomes_of_line
-from prefix_snapshot._traces.tally import Skipped, Tally
+from prefix_snapshot._traces.tally import NO_REQUEST, Skipped, Tally
 
 LINE_LIMIT = 64 << 20
 DOCUMENT_LIMIT = 256 << 20
@@ -34,6 +35,7 @@ _NOT_TEXT = {
     (b"\xff\xfe", b"\xfe\xff"): f"{NOT_UTF8}, but UTF-16",
     (b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"): "only gzip is unpacked. Pipe this file's content to -",
 }
+_NESTS = (dict, list)
 _BLANKS = re.compile(r"\s*")
 
 
@@ -77,6 +79,24 @@ def read_file(
     except (OSError, zlib.error, InputError) as error:
         problem = problem_of(error)
         tally.refuse(file.path, problem if problem.startswith(f"{file.path}:") else f"{file.path}: {problem}")
+
+
+def count_unused(entry: Entry, file: File, tally: Tally) -> None:
+    """For an entry in which the engine found no prompt. Only now is its body worth parsing."""
+    body = entry.exchange.body
+    try:
+        level = [body if isinstance(body, dict) else json.loads(bytes(body))]
+        for _ in range(NESTING_LIMIT - 1):
+            members = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, _NESTS))
+            level = [child for children in members for child in children if isinstance(child, _NESTS)]
+        if level:
+            raise RecursionError
+    except RecursionError:
+        tally.refuse(file.path, f"{entry.place(file)}: {TOO_DEEP}", "unreadable line")
+    except ValueError:
+        tally.skipped["request body is not JSON"] += 1
+    else:
+        tally.skipped[NO_REQUEST] += 1
 
 
 def read_exchanges(path: str) -> Iterator[Exchange]:
