@@ -1,7 +1,7 @@
 """Recorded requests in files: our own traces, cassettes, and production logs."""
 
 from prefix_snapshot._traces.files import File, files_at
-from prefix_snapshot._traces.formats import exchange_of
+from prefix_snapshot._traces.lines import exchange_of
 from prefix_snapshot._traces.reading import Entry, count_unused, is_plain_lines, read_exchanges, read_file
 from prefix_snapshot._traces.tally import Skipped, Tally
 
