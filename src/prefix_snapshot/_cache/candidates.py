@@ -145,7 +145,9 @@ class Candidates:
         shared = set(new.fingerprints[: new.last_reply]).intersection(chain(*(old.fingerprints for old in known)))
         shared |= set(new.fingerprints).intersection(chain(*(_said(old.step) for old in known)))
         likeness = max(_likeness(_system_text(old.prompt), _system_text(new.prompt)) for old in known)
-        likeness += _likeness(_opening(steps[0].prompt_or_longer), _opening(new.prompt))
+        # One that was first seen midway may open with any placeholder.
+        if not (first := Turns(steps[0])).final_turn:
+            likeness += _likeness(_opening(first.prompt), _opening(new.prompt))
         as_far_along = len(latest.blocks) >= new.last_reply and bool(shared or not latest.final_turn)
         return _Standing(len(shared), likeness, as_far_along)
 
