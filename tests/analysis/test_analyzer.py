@@ -88,10 +88,12 @@ def test_the_configuration_grades_findings_and_hides_text():
 def test_a_line_that_is_no_request_raises_and_changes_nothing(line):
     analyzer = Analyzer()
     analyzer.feed(HEALTHY[0])
-    with pytest.raises(ValueError, match=r"line|dict|url|request|time"):
+    with pytest.raises(ValueError, match=r"line|url|request|time|route"):
         analyzer.feed(line)
     analyzer.feed(HEALTHY[1])
-    assert analyzer.finish().to_dict() == fed(HEALTHY)[1].to_dict()
+    report = analyzer.finish().to_dict()
+    assert sum(report["skipped"].values()) == isinstance(line, dict)
+    assert report | {"skipped": {}} == fed(HEALTHY)[1].to_dict()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The engine as the library and `analyze` use it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,7 @@ from prefix_snapshot._report.cost import priced
 from prefix_snapshot._report.model import Report
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._traces.lines import exchange_of
+from prefix_snapshot._traces.tally import NO_REQUEST, Skipped
 
 
 class Analyzer:
@@ -22,26 +24,33 @@ class Analyzer:
             raise TypeError(f"Analyzer takes a Config, not {type(config).__name__}")
         self._config = config or Config()
         self._engine = Engine("", Criteria(self._config), folding=True)
+        self._skipped: Counter[str] = Counter()
 
     def feed(self, line: Mapping[str, Any]) -> list[Finding]:
         """Take a trace line or a request body, and return the findings that are new with it.
 
-        Raises `ValueError` for a line that is no LLM request. The analyzer is then as it was before.
+        Raises `ValueError` for a line that is no LLM request. It is counted as skipped, and changes nothing else.
         """
         if not isinstance(line, Mapping):
             raise InputError(f"feed takes a trace line as a dict, not {type(line).__name__}")
         seen = len(self._engine.steps)
         try:
             findings = self._engine.add(exchange_of(dict(line)))
-        except (TypeError, AttributeError, RecursionError) as error:
+            if len(self._engine.steps) == seen and not findings:
+                raise Skipped(NO_REQUEST)
+        except (TypeError, RecursionError) as error:
+            self._skipped[NO_REQUEST] += 1
             raise InputError(f"the line is not JSON data: {error}") from error
-        if len(self._engine.steps) == seen and not findings:
-            raise InputError("the line is no LLM request")
+        except InputError as error:
+            self._skipped[str(error) if isinstance(error, Skipped) else NO_REQUEST] += 1
+            raise
         return presentable(findings, self._config)
 
     def finish(self) -> Report:
         """The report on all that was fed so far. Some findings, and every count, are known only here."""
-        report = Report(self._engine.findings, self._engine.rows(), notes=sorted(self._engine.notes))
+        report = Report(
+            self._engine.findings, self._engine.rows(), notes=sorted(self._engine.notes), skipped=self._skipped.copy()
+        )
         report.findings = presentable([*report.findings, *low_hit_rate(report, self._config)], self._config)
         return report
 

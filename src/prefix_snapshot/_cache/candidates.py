@@ -63,7 +63,8 @@ class Candidates:
             if _same_head(best.prompt_or_longer, new.prompt) or self._shared.isdisjoint(new.fingerprints):
                 return best
         systems = [_system(new.prompt)]
-        if systems[0] not in self._prompts.latest or self._prompts.latest[systems[0]].moment.start < since:
+        latest = self._prompts.latest.get(systems[0])
+        if latest is None or latest.moment.start < since:
             systems += self._prompts.resembling(_system_text(new.prompt))
         direct = self._direct_parents(new, systems, since)
         leads: defaultdict[int, list[Step]] = defaultdict(list)
@@ -118,7 +119,7 @@ class Candidates:
         ):
             yield from islice(filter(None, map(self._by_block.get, keys)), TRIED)
         yield from filter(None, map(self._by_reply.get, new.fingerprints[:TRIED]))
-        if new.fingerprints[0] not in self._by_block or new.fingerprints[0] in self._shared:
+        if self._shared.issuperset(filter(self._by_block.__contains__, new.fingerprints)):
             yield from map(self._openings.latest.__getitem__, self._openings.resembling(_opening(new.prompt)))
         yield from filter(None, map(self._prompts.latest.get, systems))
 

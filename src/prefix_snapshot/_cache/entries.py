@@ -1,14 +1,14 @@
 """Cache entries in time: when each can be read, for how long, and by whom."""
 
 from math import inf
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
 Cause = Literal["concurrent", "expired", "partitioned"]
 
 
-class Moment(NamedTuple):
+class Moment(Struct, frozen=True, gc=False):
     """When and where a request was served."""
 
     start: float = 0.0

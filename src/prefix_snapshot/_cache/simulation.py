@@ -11,7 +11,7 @@ from prefix_snapshot._cache.conversations import Linker
 from prefix_snapshot._cache.entries import Moment
 from prefix_snapshot._cache.history import last_question, with_stored_history, without_thinking
 from prefix_snapshot._cache.keys import Keys
-from prefix_snapshot._cache.step import Step
+from prefix_snapshot._cache.step import Held, Step
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._providers import Reader
 from prefix_snapshot._providers.prompt import Prompt
@@ -68,7 +68,8 @@ class Simulation:
         self.requests += 1
         step = Step(
             self.requests,
-            prompt,
+            Held(prompt),
+            len(prompt.blocks),
             points,
             points[-1].position if points else 0,
             now,

@@ -1,7 +1,6 @@
 """One request in the cache model."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from msgspec import Struct
 
 from prefix_snapshot._cache.cache import Miss
 from prefix_snapshot._cache.entries import Moment
@@ -12,7 +11,7 @@ from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.reply import Reply
 
 
-class Static(NamedTuple):
+class Static(Struct, frozen=True, gc=False):
     end: int = 0
     """The position after its last whole block."""
     partial: Block | None = None
@@ -29,12 +28,19 @@ class Static(NamedTuple):
 _NOT_CACHED = Static()
 
 
-@dataclass(slots=True, eq=False)
-class Step:
+class Held(Struct, gc=False):
+    """A prompt, which is shared with the earlier steps that it holds whole."""
+
+    prompt: Prompt
+
+
+class Step(Struct, eq=False, gc=False):
     """One request, and what the cache did with it."""
 
     number: int
-    prompt: Prompt
+    held: Held
+    length: int
+    """In blocks."""
     breakpoints: tuple[Breakpoint, ...]
     cached_end: int
     moment: Moment
@@ -51,31 +57,22 @@ class Step:
     """Counts from 1."""
     static: Static = _NOT_CACHED
     carried_on: bool = False
-    _folded: "tuple[Step, int] | None" = None
 
-    def fold_into(self, child: "Step") -> None:
-        """Give up the prompt if the child's holds all of it, so that a conversation keeps its text once."""
-        if self._folded or child.prompt.continues or child.prompt.thread:
-            return
-        old, new = self.prompt, child.prompt
-        if new.starts_with(old) and new.has_groups_of(old) and not old.instructions and "thinking" not in old.traits:
-            self._folded = child, len(old.blocks)
-            del self.prompt
+    @property
+    def prompt(self) -> Prompt:
+        """A folded step's is cut out anew. It has the later one's markers, so go by `breakpoints`."""
+        prompt = self.held.prompt
+        return prompt if len(prompt.blocks) == self.length else prompt.until(self.length)
 
     @property
     def prompt_or_longer(self) -> Prompt:
         """Costs nothing for a folded step."""
-        holder = self
-        while holder._folded:
-            holder = holder._folded[0]
-        if self._folded:
-            self._folded = holder, self._folded[1]
-        return holder.prompt
+        return self.held.prompt
 
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            """A folded step's prompt is cut out anew. It has the later one's markers, so go by `breakpoints`."""
-            if name != "prompt":
-                raise AttributeError(name)
-            return self.prompt_or_longer.until(self._folded[1])
+    def fold_into(self, child: "Step") -> None:
+        """Give up the prompt if the child's holds all of it, so that a conversation keeps its text once."""
+        old, new = self.held.prompt, child.held.prompt
+        if new.continues or new.thread or old.instructions or "thinking" in old.traits:
+            return
+        if new.starts_with(old) and new.has_groups_of(old):
+            self.held.prompt, child.held = new, self.held

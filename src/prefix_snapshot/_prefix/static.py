@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from prefix_snapshot._cache.step import Static, Step
-from prefix_snapshot._providers.blocks import text_block
 from prefix_snapshot._providers.prompt import Prompt
 
 _SENTINEL, _TAG = "__GEODE_PROMPT_CACHE_BOUNDARY__", "<dynamic_context>"
@@ -61,6 +59,5 @@ def static_of(step: Step, boundaries: Boundaries, inherited: Static | None) -> S
     key = prompt.digests_between(0, end)
     if not (boundary and boundary.start):
         return Static(end, None, bool(boundary), key or b"no text")
-    whole = prompt.blocks[end]
-    partial = replace(text_block(whole.role, whole.text[: boundary.start]), label=whole.label)
+    partial = prompt.blocks[end].cut(boundary.start)
     return Static(end, partial, True, key + partial.digest)

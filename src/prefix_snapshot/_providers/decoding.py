@@ -49,9 +49,8 @@ class SharingDecoder:
         self._older: dict[int, Any] = {}
         self._size = 0
 
-    def decode(self, body: bytes | msgspec.Raw | str) -> Any:
+    def decode(self, body: bytes | msgspec.Raw) -> Any:
         """Raises `ValueError`, or `RecursionError` past `NESTING_LIMIT`."""
-        body = body.encode() if isinstance(body, str) else body
         if self._size > _REMEMBERED_BYTES + 2 * len(body):
             self._older, self._recent, self._size = self._recent, {}, 0
         try:
@@ -89,7 +88,10 @@ def _element(members: dict[str, Any]) -> _Element:
 
 def _within_limit(value: Any, source: Any, depth: int) -> Any:
     """`depth` counts the objects and arrays around the value. Python's own limit differs between versions."""
-    if len(source) > NESTING_LIMIT and depth + (text := bytes(source)).count(b"{") + text.count(b"[") > NESTING_LIMIT:
+    if (
+        depth + len(source) // 2 > NESTING_LIMIT
+        and depth + (text := bytes(source)).count(b"{") + text.count(b"[") > NESTING_LIMIT
+    ):
         level = [value]
         while level := [item for item in level if isinstance(item, dict | list)]:
             depth += 1

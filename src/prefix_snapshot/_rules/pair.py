@@ -1,12 +1,13 @@
 """A request beside its parent: where they differ within what the parent paid to cache."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from prefix_snapshot._cache.history import last_question, without_thinking
-from prefix_snapshot._cache.step import Step
+from prefix_snapshot._cache.step import Held, Step
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.prompt import DIGEST_SIZE, MESSAGES, SYSTEM, TOOLS, Prompt
@@ -120,7 +121,8 @@ def _as_now_rendered(parent: Step, child: Step) -> Step:
         return parent
     prompt = without_thinking(parent.prompt, len(parent.prompt.blocks))
     points = prompt.policy.breakpoints(prompt)
-    return replace(parent, prompt=prompt, breakpoints=points, cached_end=points[-1].position if points else 0)
+    end = points[-1].position if points else 0
+    return replace(parent, held=Held(prompt), length=len(prompt.blocks), breakpoints=points, cached_end=end)
 
 
 def _fingerprints_until_question(prompt: Prompt) -> list[int]:
