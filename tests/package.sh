@@ -10,7 +10,7 @@ for source in "$(ls "$scratch"/*.whl)" "git+file://$checkout"; do
     printf '\n== %s\n' "$source"
     rm -rf "$scratch/project"
     mkdir "$scratch/project"
-    cp -R examples snapshots "$scratch/project"
+    cp -R benchmarks examples snapshots "$scratch/project"
     (
         cd "$scratch/project"
         printf '[tool.pytest.ini_options]\nfilterwarnings = ["error"]\n' >pyproject.toml

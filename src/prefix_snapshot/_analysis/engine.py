@@ -16,6 +16,7 @@ from prefix_snapshot._prefix.recipe import Recipe
 from prefix_snapshot._prefix.static import Boundaries, static_of
 from prefix_snapshot._providers import Reader, UnreadableRequest
 from prefix_snapshot._providers.models import AS_OF
+from prefix_snapshot._providers.reply import Reply
 from prefix_snapshot._report.model import BreakpointMark, RequestRow
 from prefix_snapshot._rules.across_prefixes import variants
 from prefix_snapshot._rules.breaks import breaks
@@ -86,9 +87,11 @@ class Engine:
         self._tally = Tally(source)
         self._new: list[Finding] = []
 
-    def simulate(self, exchange: Exchange, name: str | None = None) -> list[Step]:
+    def simulate(
+        self, exchange: Exchange, name: str | None = None, is_repeat: Callable[[Reply], bool] | None = None
+    ) -> list[Step]:
         """The cache model alone: no rule runs, and no step is kept. Raises `UnreadableRequest`."""
-        steps = self._simulation.add(exchange, name)
+        steps = self._simulation.add(exchange, name, is_repeat)
         for step in steps:
             inherited = step.parent.static if step.parent else None
             static = static_of(step, self.criteria.boundaries, inherited)

@@ -35,10 +35,12 @@ class Simulation:
         self._now = 0.0
         self._forgotten = -inf
 
-    def add(self, exchange: Exchange, name: str | None = None) -> list[Step]:
+    def add(
+        self, exchange: Exchange, name: str | None = None, is_repeat: Callable[[Reply], bool] | None = None
+    ) -> list[Step]:
         """No step for a request that is not for an LLM, and several for a batch. Raises `UnreadableRequest`.
 
-        `name` puts the request into a conversation by hand.
+        `name` puts the request into a conversation by hand. A request whose reply `is_repeat` is left out.
         """
         prompts, read_reply = self._reader.read(exchange)
         if not prompts:
@@ -51,6 +53,8 @@ class Simulation:
         if exchange.usage:
             reply.usage, reply.counts_reads = exchange.usage, True
         reply.id = exchange.reply_id or reply.id
+        if is_repeat and is_repeat(reply):
+            return []
         steps = [self._step(prompt, reply, exchange, name) for prompt in prompts]
         if not documents:
             self._awaited.append((steps[-1], exchange.response, read_reply))
