@@ -22,9 +22,11 @@ from prefix_snapshot._rules.across_prefixes import variants
 from prefix_snapshot._rules.breaks import breaks
 from prefix_snapshot._rules.catalog import BREAK_RULES, RULES, checks_on, finding
 from prefix_snapshot._rules.context import Context
-from prefix_snapshot._rules.rule import Occasion
+from prefix_snapshot._rules.rule import Occasion, Rule
 from prefix_snapshot._rules.variants import Prefixes, Use
 from prefix_snapshot._text.credentials import without_url_secrets
+
+_GOOD_DEAL = 1024
 
 
 class Criteria:
@@ -80,7 +82,8 @@ class Engine:
         self._folding = folding
         self._simulation = Simulation(criteria.reader, horizon, lifetime)
         budget = criteria.config.dynamic_budget
-        self._context = Context(criteria.boundaries, criteria.recipe, budget, criteria.project_holds)
+        self._context = Context(criteria.boundaries, criteria.recipe, budget, criteria.project_holds, self.steps)
+        self._with_head_findings: set[Step] = set()
         self._opened: set[tuple[str, bytes]] = set()
         self._used: set[str] = set()
         self._prefixes = Prefixes()
@@ -156,10 +159,17 @@ class Engine:
         parent, prompt = step.parent, step.prompt
         for rule, message, path, severity in prompt.policy.rejections(prompt):
             self._keep(finding(rule, message, path=path, severity=severity), step)
-        is_volatile = any(
-            found.rule == "volatile-prefix" and found.severity == "error" for found in self._run("request", step)
-        )
-        broken = breaks(step, lambda rule: self._tally.has(rule, step.conversation))
+        same_static = parent is not None and parent.static is step.static
+        is_volatile = False
+        is_known = same_static and step.extends and not prompt.instructions and parent not in self._with_head_findings
+        if not is_known and (findings := self._run("head", step)):
+            self._with_head_findings.add(step)
+            is_volatile = any(found.rule == "volatile-prefix" and found.severity == "error" for found in findings)
+        if step.predicted.uncached >= _GOOD_DEAL or not step.breakpoints:
+            self._run("uncached", step)
+        if step.reply.usage and not step.reply.usage.read:
+            self._run("unread", step)
+        broken = breaks(step, self._is_reported)
         for found in broken:
             if not self._excuse(found.rule, step, excuses):
                 self._keep(found, step)
@@ -168,10 +178,17 @@ class Engine:
         if parent is None:
             self._run("opener", step)
             self._excuse_a_fresh_start(step, excuses)
-        if step.static.key and not is_volatile and (parent is None or parent.static.key != step.static.key):
+        if (
+            step.static.key
+            and not is_volatile
+            and not (same_static or (parent and parent.static.key == step.static.key))
+        ):
             explained = any(found.rule in ("tools-changed", "system-changed") for found in broken)
             if not explained:
                 self._compare_prefix(step)
+
+    def _is_reported(self, rule: Rule) -> bool:
+        return self._tally.has(rule, self.steps[-1].conversation)
 
     def _run(self, occasion: Occasion, step: Step) -> list[Finding]:
         context = self._context

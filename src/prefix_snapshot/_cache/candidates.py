@@ -57,10 +57,13 @@ class Candidates:
         self._prompts.latest[_system(new.prompt)] = step
 
     def parent_of(self, new: Turns, since: float) -> Step | None:
-        direct = self._direct_parents(new, [], since)
-        if direct:
+        if direct := self._direct_parents(new, [], since):
             best = direct[0] if len(direct) == 1 else best_of_equals(direct, new)
-            if _same_head(best.prompt_or_longer, new.prompt) or self._shared.isdisjoint(new.fingerprints):
+            if (
+                not self._shared
+                or self._shared.isdisjoint(new.fingerprints)
+                or _same_head(best.prompt_or_longer, new.prompt)
+            ):
                 return best
         systems = [_system(new.prompt)]
         latest = self._prompts.latest.get(systems[0])

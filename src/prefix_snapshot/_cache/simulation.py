@@ -1,17 +1,19 @@
 """Sends requests through the cache model in order, starting from a cold cache."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import inf
 from urllib.parse import urlsplit
 
 from prefix_snapshot._cache.cache import Cache
-from prefix_snapshot._cache.conversations import Linker
+from prefix_snapshot._cache.candidates import Candidates
 from prefix_snapshot._cache.entries import Moment
 from prefix_snapshot._cache.history import last_question, with_stored_history, without_thinking
 from prefix_snapshot._cache.keys import Keys
+from prefix_snapshot._cache.recent_candidates import RecentCandidates
 from prefix_snapshot._cache.step import Held, Step
+from prefix_snapshot._cache.turns import Turns
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._providers import Reader
 from prefix_snapshot._providers.prompt import Prompt
@@ -26,7 +28,9 @@ class Simulation:
         self._reader = reader or Reader()
         self._horizon = horizon
         self._cache = Cache(horizon, lifetime)
-        self._linker = Linker(self._reader.store_format, horizon)
+        self._candidates: defaultdict[str, Candidates | RecentCandidates]
+        self._candidates = defaultdict(RecentCandidates if self._reader.store_format == 1 else Candidates)
+        """By test: no conversation spans two."""
         self._by_name: dict[tuple[str, str], Step] = {}
         """By reply id, server-side thread, or the name that a test gave."""
         self._unindexed: deque[Step] = deque()
@@ -84,18 +88,20 @@ class Simulation:
             reply,
             exchange.sent_at,
             exchange.caller,
-            parent,
         )
-        if name is None:
-            step.parent = parent or self._linker.parent_of(step, exchange.test)
-        else:
-            step.parent, self._by_name["test", name] = self._by_name.get(("test", name)), step
-        if step.parent:
-            step.conversation, step.parent.carried_on = step.parent.conversation, True
+        turns = Turns(step) if name is None else None
+        if name is not None:
+            parent, self._by_name["test", name] = self._by_name.get(("test", name)), step
+        elif turns and turns.final_turn and not (parent or prompt.continues):
+            parent = self._candidates[exchange.test].parent_of(turns, now.start - self._horizon)
+        step.parent = parent
+        if parent:
+            step.conversation, parent.carried_on = parent.conversation, True
+            step.extends = prompt.starts_with(parent.prompt)
         else:
             step.conversation = self.conversations = self.conversations + 1
-        if name is None:
-            self._linker.offer(step, exchange.test)
+        if turns and turns.blocks:
+            self._candidates[exchange.test].add(turns)
         if prompt.thread:
             self._by_name["thread", prompt.thread] = step
         self._unindexed.append(step)
@@ -119,7 +125,9 @@ class Simulation:
     def _forget(self, now: Moment) -> None:
         before = self._forgotten = now.start - self._horizon
         self._cache.forget(now, before)
-        self._linker.forget(before)
+        for test, candidates in [*self._candidates.items()]:
+            if not candidates.forget(before):
+                del self._candidates[test]
         self._by_name = {name: step for name, step in self._by_name.items() if step.moment.start >= before}
         while self._unindexed and self._unindexed[0].moment.start < before:
             self._unindexed.popleft()

@@ -57,6 +57,8 @@ class Step(Struct, eq=False, gc=False):
     """Counts from 1."""
     static: Static = _NOT_CACHED
     carried_on: bool = False
+    extends: bool = False
+    """Whether it is its parent with messages added, markers aside."""
 
     @property
     def prompt(self) -> Prompt:
@@ -72,7 +74,6 @@ class Step(Struct, eq=False, gc=False):
     def fold_into(self, child: "Step") -> None:
         """Give up the prompt if the child's holds all of it, so that a conversation keeps its text once."""
         old, new = self.held.prompt, child.held.prompt
-        if new.continues or new.thread or old.instructions or "thinking" in old.traits:
-            return
-        if new.starts_with(old) and new.has_groups_of(old):
+        is_plain = not (new.continues or new.thread or old.instructions or "thinking" in old.traits)
+        if child.extends and is_plain and len(old.blocks) == self.length and new.has_groups_of(old):
             self.held.prompt, child.held = new, self.held

@@ -1,6 +1,7 @@
 """Where a request's static prefix ends and its dynamic region begins."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -39,7 +40,9 @@ class Boundaries:
 
 
 def last_system_marker(prompt: Prompt) -> int:
-    return max((end for end in prompt.marked if prompt.system_start < end <= prompt.messages_start), default=0)
+    before = bisect_right(prompt.marked, prompt.messages_start)
+    end = prompt.marked[before - 1] if before else 0
+    return end if end > prompt.system_start else 0
 
 
 def static_of(step: Step, boundaries: Boundaries, inherited: Static | None) -> Static:

@@ -22,9 +22,9 @@ def breaks(step: Step, is_reported: Callable[[Rule], bool] = lambda rule: False)
     A rule that `is_reported` will only be counted, so it gets no diff.
     """
     parent = step.parent
-    if parent is None or not (parent.breakpoints or step.prompt.policy.binds_thinking):
+    if parent is None or (step.extends and step.reach >= parent.cached_end):
         return []
-    if step.reach >= parent.cached_end and step.prompt.starts_with(parent.prompt):
+    if not (parent.breakpoints or step.prompt.policy.binds_thinking):
         return []
     if _merely_opens_alike(parent, step):
         return []

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from prefix_snapshot._cache.step import Step
 from prefix_snapshot._prefix.recipe import Recipe
 from prefix_snapshot._prefix.static import Boundaries
 
@@ -17,6 +18,8 @@ class Context:
     dynamic_budget: int
     project_holds: Callable[[str], bool]
     """Whether a text is written out in one of the project's files."""
+    steps: list[Step]
+    """All so far."""
     _memories: dict[type[Any], Any] = field(default_factory=dict)
 
     def memory(self, kind: type[T]) -> T:

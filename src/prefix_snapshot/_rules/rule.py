@@ -12,10 +12,13 @@ OPENAI = "https://developers.openai.com/api/docs/guides/prompt-caching"
 DECLARE = "If it is deliberate, declare it with @pytest.mark.prefix_invalidation(reason=...)."
 
 Check = TypeVar("Check", bound=Callable[..., Iterable[Any]])
-Occasion = Literal["request", "opener", "miss", "prefix", "departure", "break", "end"]
+Occasion = Literal["head", "opener", "uncached", "unread", "miss", "prefix", "departure", "break", "end"]
 """When a check runs. It takes the step and the `Context`, unless said otherwise.
 
-- request, opener: each request; a conversation's first
+- head: each request, but for one that only adds messages to a request on which these checks were silent
+- opener: a conversation's first request
+- uncached: a request with a good deal of text that is neither read nor written
+- unread: a request whose usage shows no read
 - miss: a request with no break that time or a partition kept from an entry
 - prefix: the first use of a static prefix. Takes the `Use`, those that resemble it, and `Context.project_holds`
 - departure, break: a request that does not read all that its parent cached. Takes the `Pair`. Breaks are looked for

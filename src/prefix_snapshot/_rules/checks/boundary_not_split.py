@@ -18,7 +18,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("request")
+@RULE.on("head")
 def check(step: Step, context: Context) -> Iterator[Finding]:
     prompt = step.prompt
     marked_until = last_system_marker(prompt)

@@ -24,7 +24,7 @@ class _Stalled(dict[Hashable, tuple[Step, int]]):
     """The latest request behind each last breakpoint, and how many in a row have repeated long text there."""
 
 
-@RULE.on("request")
+@RULE.on("uncached")
 def check(step: Step, context: Context) -> Iterator[Finding]:
     prompt, end = step.prompt, step.cached_end
     long = _WELL_PAST * max(prompt.policy.minimum, 1024)

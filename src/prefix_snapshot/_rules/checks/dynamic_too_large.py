@@ -16,7 +16,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("request")
+@RULE.on("head")
 def check(step: Step, context: Context) -> Iterator[Finding]:
     prompt, static, budget = step.prompt, step.static, context.dynamic_budget
     # With a marker on the tools alone, the system text is not dynamic but simply uncached.

@@ -1,5 +1,5 @@
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 
 from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
@@ -21,21 +21,20 @@ RULE = Rule(
 )
 
 
-class _Totals(defaultdict[bytes, list[int]]):
+class _Totals:
     """For each static prefix, the tokens that had to be written, and those that the long lifetime would have saved."""
 
     def __init__(self) -> None:
-        super().__init__(lambda: [0, 0])
+        self.written: Counter[bytes] = Counter()
+        self.saved: Counter[bytes] = Counter()
+        self._counted = 0
 
-
-@RULE.on("request")
-def keep_count(step: Step, context: Context) -> Iterable[Finding]:
-    if step.moment.start and step.predicted.write:
-        saved = _would_save(step)
-        totals = context.memory(_Totals)[step.static.key]
-        totals[0] += step.predicted.write - saved
-        totals[1] += saved
-    return ()
+    def catch_up(self, steps: list[Step]) -> None:
+        for step in steps[self._counted :]:
+            saved = _would_save(step) if step.miss and step.predicted.write else 0
+            self.written[step.static.key] += step.predicted.write - saved
+            self.saved[step.static.key] += saved
+        self._counted = len(steps)
 
 
 @RULE.on("miss")
@@ -54,8 +53,9 @@ def _would_save(step: Step) -> int:
 
 def _advice(step: Step, context: Context) -> str:
     policy = step.prompt_or_longer.policy
-    written, saved = context.memory(_Totals)[step.static.key]
-    if saved > written * policy.prolonging_cost:
+    totals = context.memory(_Totals)
+    totals.catch_up(context.steps)
+    if totals.saved[step.static.key] > totals.written[step.static.key] * policy.prolonging_cost:
         return (
             f'Give the markers "ttl": "{policy.long_ttl}". On this traffic that saves more than its dearer writes cost.'
         )

@@ -16,7 +16,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("request")
+@RULE.on("uncached")
 def check(step: Step, context: Context) -> Iterator[Finding]:
     if step.breakpoints or (step.parent and step.parent.breakpoints):
         return

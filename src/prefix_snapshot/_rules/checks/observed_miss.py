@@ -33,17 +33,27 @@ class _Route:
 class _Routes(defaultdict[tuple[str, str], _Route]):
     def __init__(self) -> None:
         super().__init__(_Route)
+        self._counted = 0
+
+    def of(self, step: Step) -> _Route:
+        return self[step.moment.partition, step.prompt_or_longer.model]
+
+    def count_reads(self, steps: list[Step]) -> None:
+        for step in steps[self._counted :]:
+            if step.reply.usage and step.reply.usage.read:
+                route = self.of(step)
+                route.misses, route.ever_read = 0, True
+        self._counted = len(steps)
 
 
-@RULE.on("request")
+@RULE.on("unread")
 def check(step: Step, context: Context) -> Iterator[Finding]:
     usage, prompt, predicted = step.reply.usage, step.prompt, step.predicted
     if not (usage and step.reply.counts_reads and prompt.policy.has_breakpoints):
         return
-    route = context.memory(_Routes)[step.moment.partition, prompt.model]
-    if usage.read:
-        route.misses, route.ever_read = 0, True
-        return
+    routes = context.memory(_Routes)
+    routes.count_reads(context.steps)
+    route = routes.of(step)
     # A stub reports a size that has nothing to do with the request, or always the same one.
     scale = usage.total / max(predicted.total, 1)
     is_stub = not 0.5 <= scale <= 2 or (usage.total == route.last[0] and predicted.total != route.last[1])

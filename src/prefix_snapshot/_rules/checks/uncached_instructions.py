@@ -16,7 +16,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("request")
+@RULE.on("head")
 def check(step: Step, context: Context) -> Iterator[Finding]:
     prompt = step.prompt
     if prompt.instructions is None:

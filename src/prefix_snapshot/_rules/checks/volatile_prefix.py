@@ -22,7 +22,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("request")
+@RULE.on("head")
 def holds_a_live_value(step: Step, context: Context) -> Iterator[Finding]:
     if step.sent_at is None or not step.static.key:
         return
