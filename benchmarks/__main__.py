@@ -6,14 +6,16 @@ import platform
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import suite, traces
+from benchmarks import crowd, suite, traces
 
 PARTS = {
     "suite": suite.overhead,
     "start-up": suite.start_up,
     "analyze": traces.analysis,
+    "crowd": crowd.analysis,
     "suite-growth": suite.growth,
     "trace-growth": traces.growth,
+    "crowd-growth": crowd.growth,
 }
 
 parser = argparse.ArgumentParser(prog="benchmarks/run")

@@ -10,7 +10,7 @@ from benchmarks.measure import BIN, Command, Cost, compare, show, typical
 from prefix_snapshot.layout import mark_recent_messages, split_system
 
 _TURNS = 400
-_PARSE = Command([BIN / "python", "-c", "import json\nfor line in open('trace.jsonl', 'rb'): json.loads(line)"])
+PARSE = Command([BIN / "python", "-c", "import json\nfor line in open('trace.jsonl', 'rb'): json.loads(line)"])
 # Its command takes one pair of files. This gives it every pair without starting a process for each.
 _CACHECANARY = """
 import json
@@ -63,7 +63,7 @@ def analysis(folder: Path, rounds: int) -> None:
     for broken in False, True:
         size = _write(folder / "trace.jsonl", _TURNS, broken)
         _write(folder / "records.jsonl", _TURNS, broken, key="body")
-        ours = {"json.loads": _PARSE, "prefix-snapshot analyze": _analyze(broken)}
+        ours = {"json.loads": PARSE, "prefix-snapshot analyze": _analyze(broken)}
         peers = {
             "cachecanary lint and diff": Command([BIN / "python", "-c", _CACHECANARY]),
             "promptcachelint report": Command([BIN / "promptcachelint", "report", "records.jsonl"]),
@@ -78,6 +78,6 @@ def growth(folder: Path, rounds: int) -> None:
         for turns in _TURNS, 1320:
             size = _write(folder / "trace.jsonl", turns, broken)
             costs[size] = typical(_analyze(broken), folder, rounds)
-            parsing[size] = typical(_PARSE, folder, rounds)
+            parsing[size] = typical(PARSE, folder, rounds)
         show(f"Ten times the trace, {'broken' if broken else 'healthy'}", costs)
         show("json.loads on the same", parsing)
