@@ -7,7 +7,6 @@ from collections import Counter, deque
 from xxhash import xxh3_64_hexdigest
 
 from prefix_snapshot._analysis.engine import Engine
-from prefix_snapshot._cache.breakpoints import LONG_TTLS
 from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._offline import routes
@@ -17,7 +16,6 @@ from prefix_snapshot._offline.schema_sample import NoSample
 from prefix_snapshot._offline.wire import Call, Reply, bad_request, json_reply
 from prefix_snapshot._providers import UnreadableRequest, read_prompts
 from prefix_snapshot._providers.prompt import Prompt
-from prefix_snapshot._rules.validity import rejections
 
 _UNKNOWN_ROUTE = "it answers Messages, Chat Completions, Responses and their token counts only. Mock this call"
 
@@ -61,7 +59,7 @@ class Provider:
         if len(prompts) != 1:
             raise _Unanswerable(reason)
         if counted:
-            step = _step(Engine(), exchange)
+            [step] = Engine(criteria=self._engine.criteria).simulate(exchange)
             kind = {"object": "response.input_tokens"} if counted.endswith("/responses") else {}
             return json_reply({**kind, "input_tokens": step.predicted.total})
 
@@ -73,9 +71,9 @@ class Provider:
             self.rejections += problems
             return bad_request("; ".join(problems))
 
-        step = _step(self._engine, exchange)
+        [step] = self._engine.simulate(exchange)
         answer = self._next_answer(route, request, step)
-        turn = Turn(self._new_id(body), step.prompt.model, answer, step.predicted, _long_write(step))
+        turn = Turn(self._new_id(body), step.prompt.model, answer, step.predicted, step.long_write)
         document = route.format.document(request, turn)
         response.append(document)
         return route.stream(route.format.events(request, document)) if route.stream else json_reply(document)
@@ -98,18 +96,9 @@ class Provider:
         return f"offline{digest}{self._repeats[digest]}"
 
 
-def _step(engine: Engine, exchange: Exchange) -> Step:
-    engine.add(exchange)
-    return engine.steps[-1]
-
-
 def _problems(route: routes.Route, request: Json, prompt: Prompt) -> list[str]:
     missing = [f"{name}: a value is required" for name in route.format.REQUIRED if request.get(name) in (None, [])]
-    errors = [finding for finding in rejections(prompt) if finding.severity == "error"]
-    return missing + [f"{finding.path}: {finding.message} ({finding.rule})" for finding in errors]
-
-
-def _long_write(step: Step) -> int:
-    """Everything up to the last long-lived breakpoint is written with the long lifetime."""
-    end = max((point.position for point in step.breakpoints if point.ttl in LONG_TTLS), default=0)
-    return min(max(step.prompt.tokens(end) - step.predicted.read, 0), step.predicted.write)
+    rejections = prompt.policy.rejections(prompt)
+    return missing + [
+        f"{path}: {message} ({rule})" for rule, message, path, severity in rejections if severity == "error"
+    ]

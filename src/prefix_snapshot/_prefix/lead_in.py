@@ -1,27 +1,31 @@
 """The cached messages that conversations start from: few-shot examples, or a document ahead of the question."""
 
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
+from os.path import commonprefix
 
 from prefix_snapshot._cache.step import Step
-from prefix_snapshot._providers.blocks import Block, text_block
-from prefix_snapshot._providers.models import Scheme
+from prefix_snapshot._prefix.recipe import Part, part_of
+from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._text.live_values import first_live_value
 
 _CONTEXT_TAGS = ("<system-reminder>", "<dynamic_context>")
-_LONG_TEXT = 500
+LONG_TEXT = 500
+_TEMPLATE = 2000
+_first_live_value = lru_cache(maxsize=256)(first_live_value)
 
 
 def cached_messages_end(step: Step) -> int:
     """For a snapshot. Where the provider caches by itself, the final message does not count unless it is marked."""
     prompt = step.prompt
-    if prompt.limits.scheme is Scheme.MARKERS or not step.breakpoints or step.breakpoints[-1].explicit:
+    if prompt.policy.needs_markers or not step.breakpoints or step.breakpoints[-1].explicit:
         return max(step.cached_end, prompt.messages_start)
     return max([prompt.final_start, *(point.position for point in step.breakpoints if point.explicit)])
 
 
 def opening_end(step: Step) -> int:
-    """Where the lead-in would end if it held no live value."""
+    """Where the lead-in ends."""
     prompt, blocks = step.prompt, step.prompt.blocks
     start, cached = prompt.messages_start, cached_messages_end(step)
     if cached <= start:
@@ -29,24 +33,45 @@ def opening_end(step: Step) -> int:
     question = next((index for index in range(len(blocks) - 1, start, -1) if _is_question(blocks[index])), start)
     examples = next((end for end in range(question, start, -1) if blocks[end - 1].role == "assistant"), start)
     marked = max((end for end in prompt.marked if examples < end <= question), default=examples)
-    long_enough = sum(block.weight for block in blocks[examples:marked] if block.kind != "result") >= _LONG_TEXT
+    long_enough = sum(block.weight for block in blocks[examples:marked] if block.kind != "result") >= LONG_TEXT
     has_media = any(block.kind == "media" for block in blocks[examples:marked])
     return min(marked if long_enough or has_media else examples, cached)
 
 
-def lead_in_of(step: Step) -> tuple[list[Block], int]:
-    """The lead-in's blocks, and the position after its last whole one."""
-    start, end = step.prompt.messages_start, opening_end(step)
-    blocks = step.prompt.blocks[start:end]
+def until_live_value(blocks: list[Block]) -> tuple[list[Block | Part], int]:
+    """Format 1 ends a lead-in there. Also returns how many of the blocks are whole."""
     for number, block in enumerate(blocks):
         cut = None if block.kind == "media" else _first_live_value(block.text)
         if cut is not None:
-            head = [replace(text_block(block.role, block.text[:cut]), label=block.label)] if cut >= _LONG_TEXT else []
-            return blocks[:number] + head, start + number
-    return blocks, end
+            return [*blocks[:number], *([part_of(block, block.text[:cut])] if cut >= LONG_TEXT else [])], number
+    return [*blocks], len(blocks)
 
 
-_first_live_value = lru_cache(maxsize=256)(first_live_value)
+def template_key(step: Step) -> tuple[bytes, str] | None:
+    """Equal for requests whose final message opens with the same long text, which the provider caches by itself."""
+    prompt, index = step.prompt, step.prompt.final_start
+    if index >= len(prompt.blocks) or len(prompt.blocks[index].text) < _TEMPLATE or prompt.approximate:
+        return None
+    if cached_messages_end(step) == index < step.cached_end and _is_question(prompt.blocks[index]):
+        return prompt.digests_between(0, index), prompt.blocks[index].text[:_TEMPLATE]
+    return None
+
+
+def templates(openers: Iterable[Step]) -> dict[Step, Part]:
+    """The start that the final messages of different requests share, without the line in which they part."""
+    groups = defaultdict(list)
+    for step in openers:
+        if key := template_key(step):
+            groups[key].append(step)
+    found = {}
+    for steps in groups.values():
+        if len({step.prompt.digests for step in steps}) > 1:
+            blocks = [step.prompt.blocks[step.prompt.final_start] for step in steps]
+            shared = commonprefix([block.text for block in blocks])
+            if any(block.text != shared for block in blocks):
+                shared = shared[: (shared.rfind("\n", LONG_TEXT) + 1) or (shared.rfind(" ") + 1) or None]
+            found |= dict.fromkeys(steps, part_of(blocks[0], shared))
+    return found
 
 
 def _is_question(block: Block) -> bool:

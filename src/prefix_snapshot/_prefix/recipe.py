@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64_digest, xxh3_64_hexdigest
 
 from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.store_format import STORE_FORMAT
@@ -67,8 +67,18 @@ def text_digest(text: str) -> str:
     return xxh3_64_hexdigest(encoded(text))
 
 
-def is_approximate(prompt: Prompt) -> bool:
-    return getattr(prompt, "approximate", False)
+class Part(NamedTuple):
+    """What is stored of a block that is not stored whole."""
+
+    label: str
+    text: str
+    digest: bytes
+    markers: tuple[str, ...] = ()
+    kind: str = "text"
+
+
+def part_of(block: Block | Part, text: str, markers: tuple[str, ...] = ()) -> Part:
+    return Part(block.label, text, xxh3_64_digest(encoded(f"{block.label}\n{text}")), markers)
 
 
 class Recipe:
@@ -79,6 +89,7 @@ class Recipe:
         self._masks = masks
         self._texts: dict[bytes, tuple[str, str]] = {}
         self._turns: dict[bytes, str] = {}
+        self._steadied: dict[bytes, str | None] = {}
         self._prefixes: dict[object, Prefix] = {}
 
     def static(self, step: Step) -> Prefix | None:
@@ -88,39 +99,46 @@ class Recipe:
             return None
         settings = sorted((name, setting.value) for name, setting in prompt.settings.items() if setting.in_snapshot)
         markers = [(end, prompt.blocks[end - 1].markers) for end in prompt.marked if end <= static.end]
-        approximate = is_approximate(prompt)
-        key = (prompt.model, approximate, static.key, *settings, *markers)
+        key = (prompt.model, prompt.approximate, static.key, *settings, *markers)
         if key not in self._prefixes:
             entries = self._entries(prompt, static.blocks(prompt), 0)
             for name, value in settings:
                 text, digest = self._stored(value, "setting")
                 entries.append(Entry(SETTING + name, digest, (), text, name))
-            self._remember(key, Prefix("static", self.masked(prompt.model), tuple(entries), approximate))
+            self._remember(key, Prefix("static", self.masked(prompt.model), tuple(entries), prompt.approximate))
         return self._prefixes[key]
 
-    def lead_in(self, prompt: Prompt, blocks: list[Block]) -> Prefix:
+    def lead_in(self, prompt: Prompt, blocks: Sequence[Block | Part]) -> Prefix:
         key = tuple((block.digest, block.markers) for block in blocks)
         if key not in self._prefixes:
             self._remember(key, Prefix("lead-in", "", tuple(self._entries(prompt, blocks, prompt.messages_start))))
         return self._prefixes[key]
 
-    def turn(self, block: Block) -> str:
+    def turn(self, block: Block | Part) -> str:
         if block.digest not in self._turns:
             text = self.masked((as_format_1_hashed if self.store_format == 1 else readable)(block.text, block.kind))
-            scrubbed = text if block.kind == "media" else self.steady(text)
+            scrubbed = text if block.kind == "media" else self._steady(text)
             self._turns[block.digest] = text_digest(f"{block.label}\n{scrubbed}")
         return self._turns[block.digest]
 
-    def steady(self, text: str) -> str:
-        """A message's text without the values that differ from run to run."""
-        return without_live_values(text if self.store_format == 1 else without_reply_ids(text))
+    def steadied(self, block: Block | Part) -> Block | Part:
+        """A lead-in's block with a placeholder for each live value."""
+        if block.digest not in self._steadied:
+            text = self.masked(readable(block.text, block.kind))
+            steady = text if block.kind == "media" else self._steady(text)
+            self._steadied[block.digest] = None if steady == text else steady
+        changed = self._steadied[block.digest]
+        return block if changed is None else part_of(block, changed, block.markers)
 
     def masked(self, text: str) -> str:
         for mask in self._masks:
             text = mask.sub(_MASKED, text)
         return text
 
-    def _entries(self, prompt: Prompt, blocks: list[Block], start: int) -> list[Entry]:
+    def _steady(self, text: str) -> str:
+        return without_live_values(text if self.store_format == 1 else without_reply_ids(text))
+
+    def _entries(self, prompt: Prompt, blocks: Sequence[Block | Part], start: int) -> list[Entry]:
         entries = []
         for index, block in enumerate(blocks, start):
             if block.digest not in self._texts:
@@ -139,4 +157,5 @@ class Recipe:
         if len(self._prefixes) > _REMEMBERED:
             self._prefixes.clear()
             self._texts.clear()
+            self._steadied.clear()
         self._prefixes[key] = prefix

@@ -7,17 +7,20 @@ from contextlib import suppress
 
 from prefix_snapshot._cache.history import STORED_HISTORY
 from prefix_snapshot._cache.step import Step
+from prefix_snapshot._prefix.lead_in import LONG_TEXT
+from prefix_snapshot._prefix.recipe import Part, part_of
 from prefix_snapshot._providers.blocks import Block
 
 _QUOTABLE_LENGTH = 20
 
 
 class Replies:
-    def __init__(self, earlier: Iterable[Step] = ()) -> None:
+    def __init__(self, earlier: Iterable[Step], store_format: int) -> None:
+        self._keeps_documents = store_format > 1
         self._quotable: set[str] = set()
         self._questions: defaultdict[int, set[int]] = defaultdict(set)
         """For a reply's fingerprint, those of the last blocks of the requests that got it."""
-        self._verdicts: dict[bytes, bool] = {}
+        self._verdicts: dict[bytes, Block | Part | None] = {}
         for step in earlier:
             self.add_reply(step)
 
@@ -34,13 +37,30 @@ class Replies:
                 texts += [value for value in json.loads(text).values() if isinstance(value, str)]
         self._quotable.update(text.strip() for text in texts if len(text.strip()) >= _QUOTABLE_LENGTH)
 
-    def hold(self, block: Block, request: list[Block]) -> bool:
-        """The first verdict on a block stands, so an example does not turn into a reply when a model repeats it."""
+    def own_part(self, block: Block, request: list[Block]) -> Block | Part | None:
+        """What the test wrote of a block.
+
+        The first verdict on a block stands, so an example does not turn into a reply when a model repeats it.
+        """
         if block.digest not in self._verdicts:
-            questions = self._questions.get(block.fingerprint)
-            self._verdicts[block.digest] = (
-                block.text == STORED_HISTORY
-                or bool(questions and any(earlier.fingerprint in questions for earlier in request))
-                or any(text in block.text for text in self._quotable)
-            )
-        return self._verdicts[block.digest]
+            self._verdicts[block.digest] = self._verdict(block, request)
+        own = self._verdicts[block.digest]
+        if isinstance(own, Part):
+            return own._replace(markers=block.markers)
+        return None if own is None else block
+
+    def _verdict(self, block: Block, request: list[Block]) -> Block | Part | None:
+        questions = self._questions.get(block.fingerprint)
+        if block.text == STORED_HISTORY or (questions and any(each.fingerprint in questions for each in request)):
+            return None
+        quoted = [text for text in self._quotable if text in block.text]
+        if not quoted:
+            return block
+        if not (self._keeps_documents and block.role == "user" and block.kind == "text"):
+            return None
+        # The short stretches between quotes may hold replies that are too short to be recognised.
+        stretches = [block.text]
+        for text in sorted(quoted, key=lambda text: (-len(text), text)):
+            stretches = [piece for stretch in stretches for piece in stretch.split(text)]
+        documents = [stretch.strip() for stretch in stretches if len(stretch.strip()) >= LONG_TEXT]
+        return part_of(block, "\n<reply>\n".join(documents)) if documents else None

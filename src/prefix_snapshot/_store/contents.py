@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._prefix.recipe import text_digest
-from prefix_snapshot._prefix.record import Record
 from prefix_snapshot._store import SUFFIX, formats
 from prefix_snapshot._store.naming import seniority, slug
-from prefix_snapshot._store.records import UNREADABLE, Store, module_of
+from prefix_snapshot._store.records import UNREADABLE, Store, hashes_of, module_of
 from prefix_snapshot._store.syntax import Damaged, NewerFormat
 
-FOLDERS = INVALIDATIONS, PREFIXES, TESTS = "invalidations", "prefixes", "tests"
+FOLDERS = INVALIDATIONS, MIGRATIONS, PREFIXES, TESTS = "invalidations", "migrations", "prefixes", "tests"
 """In the order in which an update writes them, so that no file ever refers to one that is not there yet."""
 
 Contents = Mapping[str, bytes]
@@ -50,10 +50,15 @@ def store_of(contents: Contents, location: str) -> Store:
         hash_of(name)
     for _, path in _files(contents, TESTS):
         with _reading(store, path, location):
-            tests = formats.parse_tests(contents[path], hash_of)
-            if twice := tests.keys() & store.tests.keys():
+            module = formats.parse_tests(contents[path], hash_of)
+            if twice := module.tests.keys() & store.tests.keys():
                 raise Damaged(f"another file has a record of {min(twice)} too")
-            store.tests |= tests
+            store.tests |= module.tests
+            store.earlier |= module.earlier
+            store.passed_over |= module.passed_over
+    for name, path in _files(contents, MIGRATIONS):
+        with _reading(store, path, location):
+            store.migrations[name] = formats.parse_migration(contents[path])
     for name, path in _files(contents, INVALIDATIONS):
         with _reading(store, path, location):
             store.declarations[name] = formats.parse_declaration(contents[path])
@@ -61,17 +66,22 @@ def store_of(contents: Contents, location: str) -> Store:
 
 
 def contents_of(store: Store) -> dict[str, bytes]:
-    modules: defaultdict[str, dict[str, Record]] = defaultdict(dict)
+    modules: defaultdict[str, list[str]] = defaultdict(list)
     for test, record in store.tests.items():
         if record:
-            modules[module_of(test)][test] = record
+            modules[module_of(test)].append(test)
+    current = hashes_of(each for test, record in store.tests.items() if test not in store.earlier for each in record)
+    earlier = store.held() - current if store.earlier else set()
     return {
         **{path_of(INVALIDATIONS, name): formats.render_declaration(each) for name, each in store.declarations.items()},
+        **{path_of(MIGRATIONS, name): formats.render_migration(each) for name, each in store.migrations.items()},
         **{
-            path_of(PREFIXES, store.names[digest]): formats.render_prefix(each)
+            path_of(PREFIXES, store.names[digest]): formats.render_prefix(
+                each, 1 if digest in earlier else STORE_FORMAT
+            )
             for digest, each in store.prefixes.items()
         },
-        **{tests_path(module): formats.render_tests(tests, store.names) for module, tests in modules.items()},
+        **{tests_path(module): formats.render_tests(tests, store) for module, tests in modules.items()},
     }
 
 
@@ -81,7 +91,7 @@ def require_intact(damaged: Mapping[str, str], location: str) -> None:
     path = min(damaged)
     others = f" ({len(damaged) - 1} more cannot be read either)" if len(damaged) > 1 else ""
     remedy = "Restore it from git"
-    if not path.startswith(INVALIDATIONS):
+    if not path.startswith((INVALIDATIONS, MIGRATIONS)):
         remedy += ', or replace it by running all its tests with --prefix-snapshot-update --prefix-reason "why"'
     raise InputError(f"cannot read {location}/{path}: {damaged[path]}{others}. {remedy}")
 

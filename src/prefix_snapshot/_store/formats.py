@@ -1,27 +1,31 @@
-"""The three kinds of store file. docs/store.md describes them, and every later release must read them."""
+"""The four kinds of store file. docs/store.md describes them, and every later release must read them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from prefix_snapshot._core.exchange import Json
-from prefix_snapshot._prefix.recipe import SETTING, Entry, Prefix, text_digest
-from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages, Record
-from prefix_snapshot._store.records import Change, Declaration
+from prefix_snapshot._core.store_format import STORE_FORMAT
+from prefix_snapshot._prefix.recipe import SETTING, Entry, Prefix, PrefixKind, text_digest
+from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages
+from prefix_snapshot._store.records import Change, Declaration, Store
 from prefix_snapshot._store.syntax import Damaged, field, optional_text, parse, render, texts
+from prefix_snapshot._text.credentials import readable, without_keys
 
 _BYTES_PER_TOKEN = 4
 
 
-def render_prefix(prefix: Prefix) -> bytes:
-    items: list[Json | str] = [{"kind": prefix.kind, "model": prefix.model, "hash": prefix.hash}]
+def render_prefix(prefix: Prefix, store_format: int = STORE_FORMAT) -> bytes:
+    head = {"kind": prefix.kind, "model": prefix.model, **_unless_empty(approximate=prefix.approximate)}
+    items: list[Json | str] = [{**head, "hash": prefix.hash}]
     for entry in prefix.entries:
         items.append({"part": entry.label, "hash": entry.digest, **_unless_empty(breakpoints=entry.markers)})
-        items += [] if entry.text is None else [entry.text]
-    return render(items)
+        # Format 1 may have hashed a credential that the text no longer shows.
+        items += [entry.text] if entry.text is not None and text_digest(entry.text) == entry.digest else []
+    return render(items, store_format)
 
 
 def parse_prefix(content: bytes) -> Prefix:
-    items = parse(content)
+    store_format, items = parse(content)
     head = _head(items)
     entries = []
     seen: Counter[str] = Counter()
@@ -31,21 +35,29 @@ def parse_prefix(content: bytes) -> Prefix:
         path = label.removeprefix(SETTING) if label.startswith(SETTING) else f"{label} {seen[label]}"
         if text is not None and text_digest(text) != digest:
             raise Damaged(f"the text of {path} no longer gives its hash, so the file was edited by hand")
+        if text and store_format == 1:
+            text = readable(text, "setting" if label.startswith(SETTING) else label.rpartition(" ")[2])
         entries.append(
             Entry(label, digest, texts(members, "breakpoints"), text, path, len(text or "") // _BYTES_PER_TOKEN)
         )
-    prefix = Prefix("lead-in" if head.get("kind") == "lead-in" else "static", field(head, "model", str), tuple(entries))
+    kind: PrefixKind = "lead-in" if head.get("kind") == "lead-in" else "static"
+    prefix = Prefix(kind, field(head, "model", str), tuple(entries), field(head, "approximate", bool, False))
     if (prefix.kind, prefix.hash) != (head.get("kind"), head.get("hash")):
         raise Damaged("its parts no longer give its hash, so it was cut short or edited by hand")
     return prefix
 
 
-def render_tests(tests: Mapping[str, Record], names: Mapping[str, str]) -> bytes:
-    def conversations(record: Record) -> list[Json]:
-        rendered = [_render_conversation(conversation, names) for conversation in record]
-        return sorted(rendered, key=repr) if len(rendered) > 1 else rendered
-
-    return render({"test": test, "conversations": conversations(tests[test])} for test in sorted(tests))
+def render_tests(tests: Sequence[str], store: Store) -> bytes:
+    """A file stays as an earlier release wrote it until an update has dealt with one of its tests."""
+    is_untouched = all(test in store.earlier and test not in store.passed_over for test in tests)
+    lines = []
+    for test in sorted(tests):
+        conversations = [_render_conversation(conversation, store.names) for conversation in store.tests[test]]
+        line: Json = {"test": test, "conversations": sorted(conversations, key=repr)}
+        if test in store.earlier and not is_untouched:
+            line |= {"format": 1, **_unless_empty(passed_over=test in store.passed_over)}
+        lines.append(line)
+    return render(lines, 1 if is_untouched else STORE_FORMAT)
 
 
 def _render_conversation(conversation: Conversation, names: Mapping[str, str]) -> Json:
@@ -57,14 +69,20 @@ def _render_conversation(conversation: Conversation, names: Mapping[str, str]) -
     return members
 
 
-def parse_tests(content: bytes, hash_of: Callable[[str], str]) -> dict[str, Record]:
-    tests = {}
-    for members, _ in parse(content):
+def parse_tests(content: bytes, hash_of: Callable[[str], str]) -> Store:
+    """A store that holds the records alone."""
+    store = Store()
+    store_format, items = parse(content)
+    for members, _ in items:
         test = field(members, "test", str)
-        if test in tests:
+        if field(members, "format", int, store_format) == 1:
+            test = without_keys(test)
+            store.earlier.add(test)
+            store.passed_over.update([test] if field(members, "passed_over", bool, False) else [])
+        if test in store.tests:
             raise Damaged(f"it has two records of {test}")
-        tests[test] = tuple(_parse_conversation(each, hash_of) for each in field(members, "conversations", list))
-    return tests
+        store.tests[test] = tuple(_parse_conversation(each, hash_of) for each in field(members, "conversations", list))
+    return store
 
 
 def _parse_conversation(members: Json, hash_of: Callable[[str], str]) -> Conversation:
@@ -83,21 +101,38 @@ def _parse_conversation(members: Json, hash_of: Callable[[str], str]) -> Convers
 
 def render_declaration(declaration: Declaration) -> bytes:
     repeat = {"repeat": declaration.repeat} if declaration.repeat > 1 else {}
-    changes = ({"prefix": name, "old": old, "new": new} for name, old, new in declaration.changes)
-    return render([{"reason": declaration.reason, "date": declaration.date, **repeat}, *changes])
+    return render(
+        [{"reason": declaration.reason, "date": declaration.date, **repeat}, *_render_changes(declaration.changes)]
+    )
 
 
 def parse_declaration(content: bytes) -> Declaration:
-    items = parse(content)
+    _, items = parse(content)
     head = _head(items)
-    changes = tuple(
-        Change(field(members, "prefix", str), optional_text(members, "old"), optional_text(members, "new"))
-        for members, _ in items
-    )
+    changes = _parse_changes(items)
     reason = field(head, "reason", str)
     if not (reason.strip() and changes):
         raise Damaged("it names no change" if reason.strip() else "its reason is empty")
     return Declaration(reason, field(head, "date", str), changes, field(head, "repeat", int, 1))
+
+
+def render_migration(changes: Iterable[Change]) -> bytes:
+    return render(_render_changes(changes))
+
+
+def parse_migration(content: bytes) -> tuple[Change, ...]:
+    return _parse_changes(parse(content)[1])
+
+
+def _render_changes(changes: Iterable[Change]) -> list[Json]:
+    return [{"prefix": name, "old": old, "new": new} for name, old, new in changes]
+
+
+def _parse_changes(items: Iterator[tuple[Json, str | None]]) -> tuple[Change, ...]:
+    return tuple(
+        Change(field(members, "prefix", str), optional_text(members, "old"), optional_text(members, "new"))
+        for members, _ in items
+    )
 
 
 def _head(items: Iterator[tuple[Json, str | None]]) -> Json:

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from prefix_snapshot._prefix.record import UNCACHED
-from prefix_snapshot._store.declarations import change_for, reusable
+from prefix_snapshot._store.declarations import change_for
+from prefix_snapshot._store.migration import migration_pairs, unfinished
 from prefix_snapshot._store.moves import Move, Pairing, moves
 from prefix_snapshot._store.records import UNREADABLE, Change, Declaration, Store
 
@@ -27,6 +29,8 @@ def merged(stores: Iterable[Store]) -> Store:
         whole.prefixes |= store.prefixes
         whole.names |= store.names
         whole.declarations |= store.declarations
+        whole.migrations |= store.migrations
+        whole.earlier |= store.earlier
         for test, record in store.tests.items():
             whole.tests[test] = whole.tests.get(test, ()) + record
     return whole
@@ -49,6 +53,7 @@ def undeclared(bases: Stores, heads: Stores) -> list[Undeclared]:
     for folder, store in heads.items():
         # A store in a new place answers for all the old ones, or a copy left behind would hide an edit.
         before = bases.get(folder, base)
+        before = _with_records_from_afar(before, folder, store, bases)
         for move in moves(before.tests, store.tests, known):
             accounted |= {move.old, move.new}
             if not cover.covers(move, stored):
@@ -66,8 +71,31 @@ def undeclared(bases: Stores, heads: Stores) -> list[Undeclared]:
     return found
 
 
+def _with_records_from_afar(before: Store, folder: str, store: Store, bases: Stores) -> Store:
+    """A test that is run from another root gets another id, and goes into that root's store."""
+    elsewhere = {
+        place: (test, other)
+        for home, other in bases.items()
+        if home != folder
+        for test in other.tests
+        for place in _places(home, test)
+    }
+    extended = Store(tests=dict(before.tests), names=dict(before.names))
+    for test in store.tests.keys() - before.tests.keys() if elsewhere else ():
+        for known_as, other in (elsewhere[place] for place in _places(folder, test) if place in elsewhere):
+            if known_as != test:
+                extended.tests[test] = other.tests[known_as]
+                extended.names |= other.names
+    return extended
+
+
+def _places(folder: str, test: str) -> list[str]:
+    """The ids that a test may have from the repository's root: its own starts in one of the folders above its store."""
+    return ["/".join([*root.parts, test]) for root in PurePosixPath(folder).parents]
+
+
 class _Cover:
-    """The changes that count since the base: new declarations, reverted ones, and those of a partial update."""
+    """The changes that count since the base: new declarations, reverted ones, a partial update's, and migrations."""
 
     def __init__(self, base: Store, head: Store) -> None:
         added = [(old, new) for each in only_in(head, base) for _, old, new in each.changes]
@@ -75,7 +103,9 @@ class _Cover:
         self.new_hashes = {new for _, new in added} | {new for old, new in reverted if old is None}
         self.new_hashes -= {None, UNCACHED}
         self._next = defaultdict(set)
-        for old, new in (*added, *reverted, *reusable(base)):
+        migrated = migration_pairs(head) if base.earlier else set()
+        migrated |= {(new, old) for old, new in migration_pairs(base) - migration_pairs(head) if head.earlier}
+        for old, new in (*added, *reverted, *unfinished(base), *migrated):
             if old:
                 self._next[old].add(new)
 

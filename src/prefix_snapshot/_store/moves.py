@@ -1,6 +1,6 @@
 """Which test functions leave a prefix between two states of the store, and for which other."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -19,6 +19,8 @@ class Move(NamedTuple):
     """The likeliest successor."""
     gained: frozenset[str]
     """All that could be the successor."""
+    subject: str = ""
+    """For `CACHED_MESSAGES`, the static prefix of the conversation that lost its markers."""
 
 
 def moves(before: Mapping[str, Record], after: Mapping[str, Record], prefixes: Mapping[str, Prefix]) -> Iterator[Move]:
@@ -43,9 +45,9 @@ def moves(before: Mapping[str, Record], after: Mapping[str, Record], prefixes: M
         gained = _used(new) - _used(old)
         for digest, successor in pairing.pairs(unexplained, gained):
             yield Move(function_of(tests[0]), digest, successor, gained)
-        if _caches_messages(old) and not _caches_messages(new) and hashes_of(each for each in new if each.messages):
-            test = next(test for test in tests if _caches_messages(before.get(test, ())))
-            yield Move(test, CACHED_MESSAGES, UNCACHED, frozenset({UNCACHED}))
+        if subject := _uncached_messages(old, new):
+            test = next(test for test in tests if subject in _starts(before.get(test, ()), cached=True))
+            yield Move(test, CACHED_MESSAGES, UNCACHED, frozenset({UNCACHED}), subject)
 
 
 class Pairing:
@@ -79,5 +81,13 @@ def _used(conversations: Iterable[Conversation]) -> frozenset[str]:
     return frozenset(digest for conversation in conversations for digest in conversation.hashes)
 
 
-def _caches_messages(conversations: Iterable[Conversation]) -> bool:
-    return any(conversation.messages and conversation.messages.cached for conversation in conversations)
+def _uncached_messages(old: list[Conversation], new: list[Conversation]) -> str | None:
+    """The static prefix of a conversation that is still cached, but has lost every marker on its messages."""
+    was_cached, is_cached = _starts(old, cached=True), _starts(new, cached=True)
+    if was_cached and not is_cached and hashes_of(each for each in new if each.messages):
+        return min(was_cached)
+    return min((was_cached - is_cached) & (_starts(new, cached=False) - _starts(old, cached=False)), default=None)
+
+
+def _starts(conversations: Iterable[Conversation], *, cached: bool) -> Counter[str]:
+    return Counter(each.prefixes[0] for each in conversations if each.messages and each.messages.cached == cached)

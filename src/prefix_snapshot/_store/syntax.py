@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from prefix_snapshot._core.exchange import Json
+from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._text import restored, visible
 
 T = TypeVar("T")
 
-FORMAT = 1
 _HEADER = "# pytest-prefix-snapshot format "
 _CONFLICT = re.compile(rb"^(?:<{7}|>{7})(?!\S)", re.MULTILINE)
 _NOT_ASCII = re.compile(r"[^ -~]")
@@ -24,8 +24,8 @@ class NewerFormat(Damaged):
     pass
 
 
-def render(items: Iterable[Json | str]) -> bytes:
-    lines = [f"{_HEADER}{FORMAT}"]
+def render(items: Iterable[Json | str], store_format: int = STORE_FORMAT) -> bytes:
+    lines = [f"{_HEADER}{store_format}"]
     for item in items:
         if isinstance(item, str):
             lines += [f"| {visible(line)}" if line else "|" for line in item.split("\n")]
@@ -51,23 +51,23 @@ def significant_lines(content: bytes) -> list[tuple[int, str]]:
     return lines
 
 
-def parse(content: bytes) -> Iterator[tuple[Json, str | None]]:
-    """Each object, with the text that follows it."""
+def parse(content: bytes) -> tuple[int, Iterator[tuple[Json, str | None]]]:
+    """The format, and each object with the text that follows it."""
     lines = significant_lines(content)
     header = re.fullmatch(rf"{_HEADER}([1-9][0-9]{{0,8}})", lines[0][1]) if lines else None
-    if header and int(header[1]) > FORMAT:
-        raise NewerFormat(f"it has format {header[1]}, and this release reads up to {FORMAT}")
+    if header and int(header[1]) > STORE_FORMAT:
+        raise NewerFormat(f"it has format {header[1]}, and this release reads up to {STORE_FORMAT}")
     if b"<<<<<<<" in content and _CONFLICT.search(content):
         raise Damaged("it holds a merge conflict")
     if not header:
-        raise Damaged(f'its first line is not "{_HEADER}{FORMAT}"' if lines else "it is empty")
+        raise Damaged(f'its first line is not "{_HEADER}{STORE_FORMAT}"' if lines else "it is empty")
     items: list[tuple[Json, list[str]]] = []
     for number, line in lines[1:]:
         if line.startswith("|") and items:
             items[-1][1].append(restored(line[1:].removeprefix(" ")))
         else:
             items.append((_object(line, number), []))
-    return ((members, "\n".join(text) if text else None) for members, text in items)
+    return int(header[1]), ((members, "\n".join(text) if text else None) for members, text in items)
 
 
 def _object(line: str, number: int) -> Json:

@@ -2,19 +2,27 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 
+from prefix_snapshot._analysis.engine import Engine
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._core.usage import total_usage
+from prefix_snapshot._prefix.lead_in import template_key
 from prefix_snapshot._prefix.observation import Observation
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.recipe import Prefix, text_digest
 from prefix_snapshot._report.model import Invalidation
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._store.drift import Drift
 from prefix_snapshot._store.records import Store
+from prefix_snapshot._suite.earlier_release import EarlierRelease, engine_without
+from prefix_snapshot._suite.masks import Masks
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import RequestLog
 from prefix_snapshot._suite.results import Result
 from prefix_snapshot._text.difference import LIVE_CAUSES
 from prefix_snapshot._traces.writer import trace_line
+
+_VOLATILE_FIRST = "Deal with the live value first: no update records a prefix that holds one."
 
 
 class Checker:
@@ -22,54 +30,80 @@ class Checker:
         self._project = project
         self._store = store
         self._drift = Drift(store)
+        self._masks = Masks(project)
 
     def concerns(self, log: RequestLog) -> bool:
-        return log.marked.enabled and bool(log.entries or log.excuses or _own(log) or log.owner in self._store.tests)
+        return log.marked.enabled and bool(log.entries or log.excuses or _own(log) or self.has_record(log.owner))
+
+    def has_record(self, owner: str) -> bool:
+        return owner in self._store.tests
 
     def result(self, log: RequestLog, fixtures: Iterable[RequestLog]) -> tuple[Result, list[Prefix]]:
         """As if the owner had passed. `fixtures` are those whose replies it may hold."""
-        settings, engine = self._project.settings, log.engine()
+        settings, store, fixtures = self._project.settings, self._store, [*fixtures]
         whole = (log.marked.scope or settings.config.scope) == "all"
-        observation = Observation(
-            engine.steps,
-            engine.criteria.recipe,
-            whole,
-            (step for fixture in fixtures for step in fixture.settled_steps),
-        )
-        unused = [
-            finding("unused-invalidation", f"no break needed {excuse.reason!r}", source=log.owner, group=excuse.reason)
-            for excuse in log.excuses
-            if excuse not in engine.excused and log.owner == log.test
-        ]
-        findings = log.graded(engine.findings + _own(log) + unused, engine)
-        volatile = any(map(_shows_live_value, findings))
-        drift = self._drift.findings(log.owner, observation)
-        # An update would refuse a volatile prefix, so "record it" would be bad advice.
-        drift = [found for found in drift if not (volatile and found.rule == "snapshot-missing")]
+        engine = log.engine()
+        result = Result(log.owner, log.test, passed=True, marked=log.marked)
+        result.requests = engine.rows(with_breakpoints=bool(settings.reports))
+        earlier = None
+        if log.owner in store.earlier or (store.awaits_upgrade and not self.has_record(log.owner)):
+            earlier, unseen = self._earlier_release.view(log, fixtures, whole)
+            result.as_format_1 = earlier.record
+            if unseen and not settings.update:
+                engine = engine_without(log, unseen)
+                result.unchecked = len(result.requests) - len(engine.steps)
+                result.checked_usage = total_usage(step.predicted for step in engine.steps)
+
+        replies = (step for fixture in fixtures for step in fixture.settled_steps)
+        observation = Observation(engine.steps, engine.criteria.recipe, whole, replies)
+        self._add_findings(result, log, engine, observation, earlier or observation)
         statics = (digest for digest, prefix in observation.prefixes.items() if prefix.kind == "static")
-        uses = engine.uses
-        result = Result(
-            log.owner,
-            log.test,
-            passed=True,
-            marked=log.marked,
-            record=observation.record,
-            first_prefix=next(statics, ""),
-            findings=self._project.enforced(findings),
-            drift=self._project.enforced(log.graded(drift, engine)),
-            volatile=volatile,
-            uses=[(use.prefix.hash, use.request, use.provider, use.wire_format) for use in uses],
-            requests=engine.rows(with_breakpoints=bool(settings.reports)),
-            invalidations=[Invalidation(excuse.reason, (log.owner,)) for excuse in engine.excused],
-            notes=engine.notes,
-        )
+        result.record, result.first_prefix = observation.record, next(statics, "")
+        result.uses = [(use.prefix.hash, use.request, use.provider, use.wire_format) for use in engine.uses]
+        result.invalidations = [Invalidation(excuse.reason, (log.owner,)) for excuse in engine.excused]
+        result.notes = engine.notes
+        result.unstored = {
+            (text_digest(repr(key)), step.prompt.digests)
+            for step in observation.unstored
+            if (key := template_key(step))
+        }
         if settings.trace:
             result.trace = "".join(trace_line(exchange, log.owner) for exchange, *_ in log.entries)
-        return result, [*observation.prefixes.values(), *(use.prefix for use in uses)]
+        prefixes = [*(earlier.prefixes.values() if earlier else ()), *observation.prefixes.values()]
+        return result, [*prefixes, *(use.prefix for use in engine.uses)]
+
+    @cached_property
+    def _earlier_release(self) -> EarlierRelease:
+        return EarlierRelease(self._project)
+
+    def _add_findings(
+        self, result: Result, log: RequestLog, engine: Engine, observation: Observation, as_stored: Observation
+    ) -> None:
+        findings = engine.findings + _own(log) + _unused_excuses(log, engine)
+        if not any(found.rule == "volatile-prefix" for found in findings):
+            findings += [replace(found, source=log.owner) for found in self._masks.machine_paths(observation)]
+        findings = log.graded(findings, engine)
+        result.volatile = any(map(_shows_live_value, findings))
+        drift = self._drift.findings(log.owner, as_stored)
+        if result.volatile:
+            drift = [replace(found, fix=_VOLATILE_FIRST) for found in drift if found.rule != "snapshot-missing"]
+        else:
+            drift = [self._masks.advised(found, as_stored) for found in drift]
+        findings = [self._masks.advised(found, observation) for found in findings]
+        result.findings = self._project.enforced(findings, self._store)
+        result.drift = self._project.enforced(log.graded(drift, engine), self._store)
 
 
 def _own(log: RequestLog) -> list[Finding]:
     return [replace(found, source=log.owner) for found in getattr(log, "findings", ())]
+
+
+def _unused_excuses(log: RequestLog, engine: Engine) -> list[Finding]:
+    return [
+        finding("unused-invalidation", f"no break needed {excuse.reason!r}", source=log.owner, group=excuse.reason)
+        for excuse in log.excuses
+        if excuse not in engine.excused and log.owner == log.test
+    ]
 
 
 def _shows_live_value(found: Finding) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._store.contents import require_intact
 from prefix_snapshot._store.declarations import new_declaration
@@ -24,15 +25,17 @@ class Outcome(NamedTuple):
     declaration: Declaration | None = None
 
 
-def update_store(folder: Folder, run: Run, gone: set[str], settings: Settings) -> Outcome:
+def update_store(folder: Folder, run: Run, gone: set[str], settings: Settings, *, is_whole: bool) -> Outcome:
     recordable = [result for result in run.in_order() if settings.update and result.passed and not result.volatile]
     update = Update(
         records={result.owner: result.record for result in recordable},
+        as_format_1={result.owner: result.as_format_1 for result in recordable if result.as_format_1 is not None},
         prefixes=run.prefixes,
         wishes={result.owner: (result.marked.name, result.first_prefix) for result in recordable},
         gone=gone if settings.prune else None,
         store_text=settings.config.store_text,
         has_reason=settings.reason is not None,
+        is_whole=settings.update and is_whole and not run.deselected,
     )
     with folder.locked():
         # Another update may have finished since this run began.
@@ -48,6 +51,8 @@ def update_store(folder: Folder, run: Run, gone: set[str], settings: Settings) -
         written, deleted = folder.write(planned.store)
     done = [f"{verb} {counted(count, 'file')}" for verb, count in (("wrote", written), ("deleted", deleted)) if count]
     summary = f"{' and '.join(done)} in {folder.location}" if done else f"no change to {folder.location}"
+    if migrated := len(before.earlier & update.records.keys()):
+        summary += f"; migrated {counted(migrated, 'record')} to format {STORE_FORMAT}"
     if settings.reason and not declaration:
         summary += "; no stored prefix was left, so nothing was declared"
     return Outcome(planned.store, summary, [], declaration)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+from prefix_snapshot._analysis.analyzer import low_hit_rate
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report.model import Report, StoredPrefix
 from prefix_snapshot._report.text import bounded
-from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._store.declarations import invalidation_row
 from prefix_snapshot._store.folder import Folder
 from prefix_snapshot._store.records import Store, hashes_of
@@ -51,7 +51,7 @@ def verdict_on(
     report.findings += late
     report.prefixes = _verification(verdict.store, run)
     if run.is_full(store) and not (interrupted or report.errors):
-        unchecked = [name for name, _, verified in report.prefixes if not verified]
+        unchecked = [prefix.name for prefix in report.prefixes if not prefix.verified]
         report.notes += bounded([f"not checked: {name}, as no test of it passed" for name in unchecked], "prefixes")
     return verdict
 
@@ -60,22 +60,22 @@ def _check_whole_run(
     verdict: Verdict, run: Run, project: Project, probe: Probe | None, checks: Sequence[RunCheck]
 ) -> None:
     settings, report, late = project.settings, verdict.report, verdict.late_findings
+    stored = verdict.store
     is_full, gone = run.is_full(verdict.store), run.gone(verdict.store)
 
     def add(findings: Iterable[Finding], *, may_fail: bool) -> None:
-        for found in project.enforced(project.graded(findings)):
+        for found in project.enforced(project.graded(findings), stored):
             late.append(found if may_fail else replace(found, severity="warning"))
 
-    if not (report.requests or verdict.store.tests or verdict.store.prefixes):
-        add([finding("nothing-recorded", "no test sent an LLM request that could be recorded")], may_fail=True)
     add(across_tests.variant_findings(run, project), may_fail=is_full)
-    add(across_tests.low_hit_rate(report, settings.config.min_hit_rate), may_fail=is_full)
+    add(low_hit_rate(_checked_requests(run), settings.config), may_fail=is_full)
     if probe:
         findings, notes = probe(run)
         add(findings, may_fail=True)
         report.notes += notes
     if settings.update or settings.prune:
         _update(verdict, run, gone, project)
+    add(across_tests.unguarded(verdict.store, run), may_fail=True)
     gone &= verdict.store.tests.keys()
     add(across_tests.unused_records(gone), may_fail=is_full)
     if not settings.prune:
@@ -87,7 +87,9 @@ def _check_whole_run(
 
 def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> None:
     try:
-        outcome = update_store(Folder(project.settings.folder), run, gone, project.settings)
+        outcome = update_store(
+            Folder(project.settings.folder), run, gone, project.settings, is_whole=run.is_full(verdict.store)
+        )
     except InputError as error:
         verdict.problems.append(str(error))
         return
@@ -108,10 +110,23 @@ def _verified(store: Store, run: Run) -> set[str]:
     verified: set[str] = set()
     for result in run.results.values():
         if result.passed:
-            verified |= hashes_of(result.record) & hashes_of(store.tests.get(result.owner, ()))
+            verified |= hashes_of(result.record_for(store)) & hashes_of(store.tests.get(result.owner, ()))
     return verified
 
 
 def _verification(store: Store, run: Run) -> list[StoredPrefix]:
     verified = _verified(store, run)
-    return sorted(StoredPrefix(store.names[digest], digest, digest in verified) for digest in store.prefixes)
+    tokens = {digest: sum(entry.tokens for entry in prefix.entries) for digest, prefix in run.prefixes.items()}
+    return sorted(
+        StoredPrefix(store.names[digest], digest, digest in verified, tokens.get(digest, 0), prefix.approximate)
+        for digest, prefix in store.prefixes.items()
+    )
+
+
+def _checked_requests(run: Run) -> Report:
+    """Those that wait for the migration must not move the hit rate."""
+    rows = []
+    for result in run.results.values():
+        usage = result.checked_usage
+        rows += result.requests if usage is None else [row._replace(predicted=usage) for row in result.requests[:1]]
+    return Report(requests=rows)

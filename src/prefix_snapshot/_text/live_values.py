@@ -36,6 +36,7 @@ _DIGIT = re.compile(r"\d")
 _ANY_ID = re.compile(r"(?<![A-Za-z0-9])(?:\d{6,}|(?=[A-Za-z]{0,40}\d)[A-Za-z0-9]{8,}|[0-9a-f]{8,})(?![A-Za-z0-9])")
 _ANY_PATH = re.compile(r"(?<![\w./\\:~-])(?:~?/[\w.-]+/|[A-Za-z]:\\)[\w./\\~-]+")
 _BARE_DAY = re.compile(r"\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b")
+_KINDS = ("path", _ANY_PATH), ("id", UUID), ("clock", CLOCK), ("clock", _BARE_DAY), ("id", _ANY_ID)
 
 
 def without_live_values(text: str) -> str:
@@ -58,13 +59,19 @@ def first_live_value(text: str) -> int | None:
 def kind_of_change(before: str, after: str) -> str | None:
     """path, id or clock, if two texts differ in nothing but such values."""
     kind = None
-    for name, pattern in (("path", _ANY_PATH), ("id", UUID), ("clock", CLOCK), ("clock", _BARE_DAY), ("id", _ANY_ID)):
+    for name, pattern in _KINDS:
         if kind is None and _found(pattern, before) != _found(pattern, after):
             kind = name
         before, after = pattern.sub("\0", before), pattern.sub("\0", after)
         if before == after:
             return kind
     return None
+
+
+def value_at(line: str, position: int) -> tuple[str, int, int] | None:
+    """The kind, start and end of the path, id or clock value at a position."""
+    spans = ((name, *match.span()) for name, pattern in _KINDS for match in pattern.finditer(line))
+    return next(((name, start, end) for name, start, end in spans if start <= position <= end), None)
 
 
 def _found(pattern: re.Pattern[str], text: str) -> list[str]:
