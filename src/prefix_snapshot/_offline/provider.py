@@ -28,7 +28,7 @@ class Provider:
     def __init__(self) -> None:
         self.queue: deque[str | ToolCall] = deque()
         self.refusals: list[str] = []
-        self.rejections: list[str] = []
+        self.rejections: dict[str, str | None] = {}
         """Why it answered 400 where the provider would too."""
         self._engine = Engine()
         self._loops = Loops()
@@ -68,7 +68,7 @@ class Provider:
         if route is None:
             raise _Unanswerable(_UNKNOWN_ROUTE)
         if problems := _problems(route, request, prompts[0]):
-            self.rejections += problems
+            self.rejections |= problems
             return bad_request("; ".join(problems))
 
         [step] = self._engine.simulate(exchange)
@@ -96,9 +96,11 @@ class Provider:
         return f"offline{digest}{self._repeats[digest]}"
 
 
-def _problems(route: routes.Route, request: Json, prompt: Prompt) -> list[str]:
-    missing = [f"{name}: a value is required" for name in route.format.REQUIRED if request.get(name) in (None, [])]
-    rejections = prompt.policy.rejections(prompt)
-    return missing + [
-        f"{path}: {message} ({rule})" for rule, message, path, severity in rejections if severity == "error"
-    ]
+def _problems(route: routes.Route, request: Json, prompt: Prompt) -> dict[str, str | None]:
+    """Each with the rule that reports it, if one does."""
+    missing = (name for name in route.format.REQUIRED if request.get(name) in (None, []))
+    problems: dict[str, str | None] = {f"{name}: a value is required": None for name in missing}
+    for rule, message, path, severity in prompt.policy.rejections(prompt):
+        if severity == "error":
+            problems[f"{path}: {message} ({rule})"] = rule
+    return problems

@@ -38,8 +38,6 @@ def refusals(stand_in: StandIn) -> list[str]:
     return list(dict.fromkeys(provider_of(stand_in).refusals))
 
 
-def take_rejections(stand_in: StandIn) -> list[str]:
-    """What was wrong with the requests that got the provider's own 400 since the last call."""
-    provider = provider_of(stand_in)
-    rejections, provider.rejections = provider.rejections, []
-    return list(dict.fromkeys(rejections))
+def rejections(stand_in: StandIn) -> dict[str, str | None]:
+    """Why requests got the 400 that a provider would give, each with the rule that reports it, if one does."""
+    return provider_of(stand_in).rejections

@@ -16,17 +16,18 @@ from prefix_snapshot._suite.results import Parcel, Result
 
 
 class Checking:
-    def __init__(self, project: Project, recording: Recording, judge: Checker, controller_pid: int | None) -> None:
+    def __init__(self, project: Project, recording: Recording, checker: Checker, controller_pid: int | None) -> None:
         self._project = project
         self._recording = recording
-        self._checker = judge
+        self._checker = checker
         self._controller_pid = controller_pid
         self._parcel = Parcel()
         self._prefixes: list[Prefix] = []
         self._sent: set[str] = set()
-        self._verdict: Result | None = None
+        self._result: Result | None = None
         """That of the phase that has just run, until its report says whether the test itself passed."""
         self._failure: BaseException | None = None
+        self._failed_attempts: dict[str, Result] = {}
         self._in_call = False
         recording.on_fixture_done = self._fixture_done
 
@@ -55,15 +56,15 @@ class Checking:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         # A TestCase keeps its own failure back until here.
-        failed_by_us = report.failed and call.excinfo is not None and call.excinfo.value is self._failure
-        passed = report.passed or failed_by_us
-        verdict, self._verdict, self._failure = self._verdict, None, None
+        failed_by_us = call.excinfo is not None and call.excinfo.value is self._failure
+        result, self._result, self._failure = self._result, None, None
+        passed = report.passed or bool(failed_by_us and result and self._counts(result, report))
         parcel, test = self._parcel, self._recording.test
         # A subtest's report comes while the test still runs, and skipping one does no harm.
         if test and not passed and (report.failed or not self._in_call):
             test.passed = False
-        if verdict:
-            parcel.results.append(verdict if test and test.passed else _unchecked(verdict))
+        if result:
+            parcel.results.append(result if test and test.passed else _unchecked(result))
         if call.when == "teardown":
             parcel.finished, parcel.spoiled = id_of(self._project, item), not passed
         if not passed:
@@ -72,18 +73,37 @@ class Checking:
             self._send(report)
         return report
 
+    def _counts(self, result: Result, report: pytest.TestReport) -> bool:
+        """For a test that failed on our findings alone. `xfail` may expect a break, but never drift."""
+        if hasattr(report, "wasxfail"):
+            if self._project.settings.update:
+                result.findings = []
+                return self._checker.has_record(result.owner)
+            if not any(found.rule == "snapshot-drift" and found.severity == "error" for found in result.drift):
+                return False
+            report.outcome = "failed"
+            del report.wasxfail
+        self._failed_attempts[result.owner] = result
+        return report.failed
+
     def _check_phase(self, log: RequestLog | None, item: pytest.Item) -> None:
         if log and self._checker.concerns(log):
             names = getattr(item, "fixturenames", ())
             fixtures = [each for definition, each in self._recording.fixtures.items() if definition.argname in names]
-            self._verdict, prefixes = self._checker.result(log, fixtures)
+            self._result, prefixes = self._checker.result(log, fixtures)
             self._prefixes += prefixes
+            # What one attempt sent, production can send. A rerun that goes well does not take it back.
+            if attempt := self._failed_attempts.get(log.owner):
+                self._result.findings, self._result.drift = attempt.findings, attempt.drift
+                self._result.volatile |= attempt.volatile
+                # Some rerun plugins drop the reports of a failed attempt.
+                self._sent.clear()
 
     def _fail_on_errors(self) -> None:
         __tracebackhide__ = True
-        if not (self._verdict and self._recording.test and self._recording.test.passed):
+        if not (self._result and self._recording.test and self._recording.test.passed):
             return
-        findings = self._verdict.findings + ([] if self._project.settings.update else self._verdict.drift)
+        findings = self._result.findings + ([] if self._project.settings.update else self._result.drift)
         if errors := [text.headline(found) for found in findings if found.severity == "error"]:
             self._failure = pytest.fail.Exception("\n".join(text.bounded(errors, "errors")), pytrace=False)
             raise self._failure

@@ -34,7 +34,7 @@ class Collection:
         if report.skipped:
             self._skipped.add(module)
 
-    def count(self) -> Absences:
+    def absences(self) -> Absences:
         root = self._project.settings.root
         exists = cache(lambda module: (root / module).exists())
         whole = set() if self._config.getoption("lf", False) else self._collected - self._incomplete

@@ -49,9 +49,9 @@ class Controller:
             result = yield
         except BaseException:
             self._run.narrowed = True
-            self._conclude(session, interrupted=not session.shouldfail)
+            self._give_verdict(session, interrupted=not session.shouldfail)
             raise
-        self._conclude(session, interrupted=not session.testscollected and not self._project.settings.prune)
+        self._give_verdict(session, interrupted=not session.testscollected and not self._project.settings.prune)
         return result
 
     def pytest_sessionfinish(self) -> None:
@@ -63,13 +63,14 @@ class Controller:
 
     def _take(self, closing: dict[str, Any]) -> None:
         run = self._run
-        run.count = Absences(sorted({*run.count.gone, *closing["gone"]}), [*run.count.skipped, *closing["skipped"]])
+        gone, skipped = run.absences
+        run.absences = Absences(sorted({*gone, *closing["gone"]}), [*skipped, *closing["skipped"]])
         run.strays.update(closing["strays"])
         run.deselected |= closing["deselected"]
         for name, data in closing["gathered"].items():
             run.gathered[name].append(data)
 
-    def _conclude(self, session: pytest.Session, *, interrupted: bool) -> None:
+    def _give_verdict(self, session: pytest.Session, *, interrupted: bool) -> None:
         config = session.config
         self._take(self._worker.closing())
         picked = config.option.keyword or config.option.deselect or config.getoption("lf", False)

@@ -1,13 +1,16 @@
-"""Gives each test a stand-in of its own, and fails it on a call that the stand-in had to refuse."""
+"""Gives each test a stand-in of its own, and reports the 400s that an application may swallow."""
 
+import warnings
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from threading import Lock
 
 import pytest
 
-from prefix_snapshot._offline import Offline, StandIn, refusals
+from prefix_snapshot._offline import Offline, StandIn, refusals, rejections
+from prefix_snapshot._plugin.options import is_on
 from prefix_snapshot._report.inert import inert
+from prefix_snapshot._rules.catalog import finding
 
 _NAME = "prefix-snapshot-stand-in"
 
@@ -40,11 +43,27 @@ class StandingIn:
         yield
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_call(self) -> Generator[None]:
-        """The application may have swallowed the 400."""
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         yield
+        for problem, rule in rejections(self._stand_in).items() if self._stand_in else ():
+            self._report(f"the offline stand-in answered 400: {problem}", rule, item)
         if self._stand_in and (refused := refusals(self._stand_in)):
             pytest.fail("\n".join(map(inert, refused)), pytrace=False)
+
+    def _report(self, message: str, rule: str | None, item: pytest.Item) -> None:
+        """A warning, since the test may be about this very error."""
+        if not is_on(self._config):
+            # Past the warning filters, which could make it fail the test.
+            warning = warnings.WarningMessage(
+                pytest.PytestWarning(inert(message)), pytest.PytestWarning, str(item.path), 0
+            )
+            fields = {"warning_message": warning, "when": "runtest", "nodeid": item.nodeid, "location": None}
+            item.ihook.pytest_warning_recorded.call_historic(kwargs=fields)
+        elif rule is None:
+            from prefix_snapshot._plugin.registration import prepare_fixtures
+
+            log = prepare_fixtures(self._config).watch(item)
+            vars(log).setdefault("findings", []).append(finding("request-rejected", message, group=message))
 
     def _current(self) -> StandIn:
         with self._lock:

@@ -21,9 +21,14 @@ class Worker:
 
     def closing(self) -> dict[str, Any]:
         """Plain data, which is all that xdist can send."""
-        count = self._collection.count()._asdict()
+        absences = self._collection.absences()._asdict()
         gathered = {name: gather() for name, gather in self.gatherers.items()}
-        return {**count, "strays": dict(self._recording.strays), "deselected": self._deselected, "gathered": gathered}
+        return {
+            **absences,
+            "strays": dict(self._recording.strays),
+            "deselected": self._deselected,
+            "gathered": gathered,
+        }
 
     def pytest_deselected(self) -> None:
         self._deselected = True

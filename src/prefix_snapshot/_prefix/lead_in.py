@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
-from os.path import commonprefix
 
 from prefix_snapshot._cache.step import Step
 from prefix_snapshot._prefix.recipe import Part, part_of
 from prefix_snapshot._providers.blocks import Block
+from prefix_snapshot._text import common_length
 from prefix_snapshot._text.live_values import first_live_value
 
 _CONTEXT_TAGS = ("<system-reminder>", "<dynamic_context>")
@@ -63,11 +63,11 @@ def templates(openers: Iterable[Step]) -> dict[Step, Part]:
     for step in openers:
         if key := template_key(step):
             groups[key].append(step)
-    found = {}
+    found: dict[Step, Part] = {}
     for steps in groups.values():
         if len({step.prompt.digests for step in steps}) > 1:
             blocks = [step.prompt.blocks[step.prompt.final_start] for step in steps]
-            shared = commonprefix([block.text for block in blocks])
+            shared = blocks[0].text[: min(common_length(blocks[0].text, block.text) for block in blocks)]
             if any(block.text != shared for block in blocks):
                 shared = shared[: (shared.rfind("\n", LONG_TEXT) + 1) or (shared.rfind(" ") + 1) or None]
             found |= dict.fromkeys(steps, part_of(blocks[0], shared))

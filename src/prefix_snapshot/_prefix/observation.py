@@ -22,6 +22,7 @@ class Observation:
     """A conversation that branches gives one record for each branch."""
 
     def __init__(self, steps: Sequence[Step], recipe: Recipe, whole: bool, fixture_steps: Iterable[Step] = ()) -> None:
+        self.steps = steps
         self.prefixes: dict[str, Prefix] = {}
         self.places: dict[str, Place] = {}
         """Where each prefix and each own turn was first sent, by its hash."""

@@ -1,4 +1,4 @@
-"""What the process that ran a test tells the one that judges the run and writes the files."""
+"""What the process that ran a test tells the one that gives the verdict and writes the files."""
 
 import pickle
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""All that the tests of one run reported, in the process that judges it."""
+"""All that the tests of one run reported, in the process that gives the verdict."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class Run:
     results: dict[str, Result] = field(default_factory=dict)
     prefixes: dict[str, Prefix] = field(default_factory=dict)
     strays: Counter[str] = field(default_factory=Counter)
-    count: Absences = field(default_factory=lambda: Absences([], []))
+    absences: Absences = field(default_factory=lambda: Absences([], []))
     narrowed: bool = False
     """Whether tests were picked by name, or the run stopped early."""
     deselected: bool = False
@@ -49,14 +49,14 @@ class Run:
 
     def is_full(self, store: Store) -> bool:
         """Whether every recorded test that still exists had its turn."""
-        accounted = self._finished.union(*self.count)
+        accounted = self._finished.union(*self.absences)
         tests = (owner.removesuffix(TEARDOWN) for owner in store.tests if not fixture_name(owner))
         return not self.narrowed and all(test in accounted or test + TEARDOWN in accounted for test in tests)
 
     def gone(self, store: Store) -> set[str]:
         """A fixture is gone when a whole run did without it."""
-        gone = set(self.count.gone)
-        if self.is_full(store) and not (self.count.skipped or self.deselected):
+        gone = set(self.absences.gone)
+        if self.is_full(store) and not (self.absences.skipped or self.deselected):
             unseen = store.tests.keys() - self.results.keys()
             gone |= {owner for owner in unseen if (name := fixture_name(owner)) and name not in self._unused_fixtures}
         return gone

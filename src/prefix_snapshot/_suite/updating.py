@@ -35,7 +35,7 @@ def update_store(folder: Folder, run: Run, gone: set[str], settings: Settings, *
         gone=gone if settings.prune else None,
         store_text=settings.config.store_text,
         has_reason=settings.reason is not None,
-        is_whole=settings.update and is_whole and not run.deselected,
+        is_whole=settings.update and is_whole,
     )
     with folder.locked():
         # Another update may have finished since this run began.

@@ -1,4 +1,4 @@
-"""Judges a run as a whole, and updates the store if asked to."""
+"""Checks a run as a whole, and updates the store if asked to."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
