@@ -102,7 +102,7 @@ def test_a_damaged_file_is_named_and_only_an_update_with_a_reason_replaces_it(su
     suite.record(None, REASON)
 
     assert file.read_bytes() == intact
-    assert len(suite.names("invalidations")) == 1
+    assert len(suite.names("invalidations")) == ((folder, damage) != ("tests", conflicted))
 
 
 def test_a_damaged_file_is_not_replaced_from_some_of_its_tests(suite):
@@ -117,7 +117,7 @@ def test_a_damaged_file_is_not_replaced_from_some_of_its_tests(suite):
 def test_a_newer_format_is_never_replaced(suite):
     suite.record(ONE_TEST)
     file = suite.file("prefixes")
-    file.write_bytes(file.read_bytes().replace(b"format 1", b"format 2"))
+    file.write_bytes(file.read_bytes().replace(b"format 2", b"format 3"))
     refused(suite, "Upgrade pytest-prefix-snapshot", UPDATE, REASON)
 
 

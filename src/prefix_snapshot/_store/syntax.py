@@ -11,6 +11,7 @@ from prefix_snapshot._text import restored, visible
 
 T = TypeVar("T")
 
+IN_CONFLICT = "it holds a merge conflict"
 _HEADER = "# pytest-prefix-snapshot format "
 _CONFLICT = re.compile(rb"^(?:<{7}|>{7})(?!\S)", re.MULTILINE)
 _NOT_ASCII = re.compile(r"[^ -~]")
@@ -58,7 +59,7 @@ def parse(content: bytes) -> tuple[int, Iterator[tuple[Json, str | None]]]:
     if header and int(header[1]) > STORE_FORMAT:
         raise NewerFormat(f"it has format {header[1]}, and this release reads up to {STORE_FORMAT}")
     if b"<<<<<<<" in content and _CONFLICT.search(content):
-        raise Damaged("it holds a merge conflict")
+        raise Damaged(IN_CONFLICT)
     if not header:
         raise Damaged(f'its first line is not "{_HEADER}{STORE_FORMAT}"' if lines else "it is empty")
     items: list[tuple[Json, list[str]]] = []

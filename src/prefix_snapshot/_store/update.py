@@ -14,6 +14,7 @@ from prefix_snapshot._store.matching import extended, mismatches
 from prefix_snapshot._store.migration import migrated, migration_pairs, rehashed, unfinished
 from prefix_snapshot._store.moves import Move, moves
 from prefix_snapshot._store.records import UNREADABLE, Change, Store, hashes_of
+from prefix_snapshot._store.syntax import IN_CONFLICT
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,9 @@ def plan(before: Store, update: Update) -> Plan:
     for test, record in update.records.items() if before.damaged else ():
         if tests_path(test) in before.damaged:
             repaired.add(tests_path(test))
-            # After a merge conflict, a prefix that is stored intact is not this update's doing.
-            changes += [Change(after.names[new], None, new) for new in hashes_of(record) - before.prefixes.keys()]
+            # Each side of a merge has declared its own changes.
+            merged = before.prefixes.keys() if before.damaged[tests_path(test)] == IN_CONFLICT else set()
+            changes += [Change(after.names[digest], None, digest) for digest in hashes_of(record) - merged]
     after.damaged = {path: problem for path, problem in before.damaged.items() if path not in repaired}
     return Plan(after, changes, undeclared)
 
