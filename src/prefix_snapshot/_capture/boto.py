@@ -1,16 +1,16 @@
 """The seam in botocore. It lies above retries and above `Stubber`, so each call is seen once, sent or not."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
+from prefix_snapshot._capture.call import record_sent
 from prefix_snapshot._capture.event_stream import documents
 from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.patching import Method, wrap_methods
 from prefix_snapshot._capture.plain import plain
-from prefix_snapshot._capture.recorder import recorders
+from prefix_snapshot._capture.recorder import recorders, reporting_failure
 from prefix_snapshot._core.exchange import Exchange, Json
 
 _serialized: ContextVar[Exchange | None] = ContextVar("prefix_snapshot_serialized", default=None)
@@ -25,7 +25,7 @@ def patch_client(client: ModuleType) -> Undo:
 def _serializing(original: Method) -> Method:
     def convert_to_request_dict(client: Any, *args: Any, **kwargs: Any) -> Any:
         request = original(client, *args, **kwargs)
-        with suppress(Exception):
+        with reporting_failure("a botocore request"):
             # Other AWS services have routes that end in /messages too.
             if recorders and client.meta.service_model.service_name == "bedrock-runtime":
                 _record(request)
@@ -41,7 +41,7 @@ def _record(request: dict[str, Any]) -> None:
         # `invoke_model` also takes a file, which reading would use up.
         exchange = recorder.stamp(Exchange(url, bytes(body) if isinstance(body, bytes | bytearray) else b""))
         _serialized.set(exchange)
-        recorder.record(exchange)
+        record_sent(recorder, exchange)
 
 
 def _calling(original: Method) -> Method:
@@ -50,7 +50,7 @@ def _calling(original: Method) -> Method:
         try:
             result = original(*args, **kwargs)
             if exchange := _serialized.get():
-                with suppress(Exception):
+                with reporting_failure("a response"):
                     exchange.response = _watch(result)
             return result
         finally:

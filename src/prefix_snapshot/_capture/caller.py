@@ -1,41 +1,42 @@
-"""Finds the line of the user's project that made a call."""
+"""Finds the lines of the user's project that made a call. Goes by names alone, since a seam may not touch the disk."""
 
+import os
 import sys
 import sysconfig
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from types import FrameType
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
+from prefix_snapshot._capture.diverting import is_diversion
+
+_INSTALLED = (Path(__file__).parents[1], Path(sysconfig.get_path("stdlib")), Path(sys.prefix))
 
 
 class Application:
     def __init__(self, root: Path) -> None:
-        self._root = root.resolve()
-        self._owned: dict[str, bool] = {}
+        self._roots = {root.absolute(), root.resolve()}
+        self.relative = cache(self._relative)
 
-    def innermost_frame(self) -> tuple[str, int] | None:
+    def frames(self) -> Iterator[tuple[str, int]]:
+        """File and line of each of the project's frames on the stack, innermost first."""
         frame: FrameType | None = sys._getframe(1)
         while frame is not None:
-            filename = frame.f_code.co_filename
-            owned = self._owned.get(filename)
-            if owned is None:
-                owned = self._owned[filename] = self._owns(filename)
-            if owned:
-                return filename, frame.f_lineno
+            if self.relative(frame.f_code.co_filename) and not is_diversion(frame.f_code):
+                yield frame.f_code.co_filename, frame.f_lineno
             frame = frame.f_back
-        return None
 
-    def _owns(self, filename: str) -> bool:
-        if filename.startswith("<"):
-            return False
-        folders = Path(filename).resolve().parents
-        return self._root in folders and not any(map(_is_installed, folders[: folders.index(self._root)]))
+    def innermost_frame(self) -> tuple[str, int] | None:
+        return next(self.frames(), None)
+
+    def _relative(self, filename: str) -> str | None:
+        """The path from the root, for a file of the project's own."""
+        path = Path(os.path.normpath(filename))
+        for root in self._roots.intersection(path.parents):
+            if not any(map(_is_installed, path.parents[: path.parents.index(root)])):
+                return path.relative_to(root).as_posix()
+        return None
 
 
 def _is_installed(folder: Path) -> bool:
-    return (
-        folder in (_PACKAGE, _STANDARD_LIBRARY)
-        or folder.name in ("site-packages", "dist-packages")
-        or (folder / "pyvenv.cfg").exists()
-    )
+    return folder in _INSTALLED or folder.name in ("site-packages", "dist-packages")

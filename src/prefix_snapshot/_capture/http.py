@@ -5,16 +5,16 @@ do: openai notices a patch on it and buffers differently. The SDKs' `_build_requ
 Nothing here may raise, since an SDK would retry and then report a connection error.
 """
 
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+from prefix_snapshot._capture.call import record_sent
 from prefix_snapshot._capture.http_response import ResponseWatcher
 from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.patching import Method, wrap_methods
-from prefix_snapshot._capture.recorder import recorders
+from prefix_snapshot._capture.recorder import recorders, reporting_failure
 from prefix_snapshot._core.exchange import Exchange
 
 
@@ -32,7 +32,7 @@ def patch_sdk(base_client: ModuleType) -> Undo:
     def building(original: Method) -> Method:
         def build_request(*args: Any, **kwargs: Any) -> Any:
             request = original(*args, **kwargs)
-            with suppress(Exception):
+            with reporting_failure("an SDK's request"):
                 if attempt := _begin(request, is_retry=bool(kwargs.get("retries_taken"))):
                     attempt.unsent_request = request
             return request
@@ -50,7 +50,7 @@ def patch_clients(httpx: ModuleType) -> Undo:
             exchange = _sent(request)
             response = original(client, request, *args, **kwargs)
             if exchange:
-                with suppress(Exception):
+                with reporting_failure("a response"):
                     exchange.response = responses.watch(response, is_async=False)
             return response
 
@@ -61,7 +61,7 @@ def patch_clients(httpx: ModuleType) -> Undo:
             exchange = _sent(request)
             response = await original(client, request, *args, **kwargs)
             if exchange:
-                with suppress(Exception):
+                with reporting_failure("a response"):
                     exchange.response = responses.watch(response, is_async=True)
             return response
 
@@ -73,16 +73,20 @@ def patch_clients(httpx: ModuleType) -> Undo:
 
 
 def _sent(request: Any) -> Exchange | None:
-    with suppress(Exception):
+    with reporting_failure("an HTTP request"):
         attempt = _latest.get()
         if attempt and _is_same(attempt.unsent_request, request):
             attempt.unsent_request = None
             attempt.exchange.body = _body(request)
             return attempt.exchange
-        # Other SDKs from the same generator number their attempts in this header.
-        if attempt := _begin(request, is_retry=request.headers.get("x-stainless-retry-count", "0") != "0"):
+        if attempt := _begin(request, is_retry=_is_retry(request)):
             return attempt.exchange
     return None
+
+
+def _is_retry(request: Any) -> bool:
+    """Other SDKs from the same generator number their attempts in this header."""
+    return bool(getattr(request, "headers", {}).get("x-stainless-retry-count", "0") != "0")
 
 
 def _is_same(built: Any, sent: Any) -> bool:
@@ -91,7 +95,7 @@ def _is_same(built: Any, sent: Any) -> bool:
 
 
 def _begin(request: Any, *, is_retry: bool) -> _Attempt | None:
-    if not recorders or request.method != "POST":
+    if not recorders or getattr(request, "method", None) != "POST":
         return None
     recorder = recorders[-1]
     url = recorder.llm_url(str(request.url))
@@ -102,7 +106,7 @@ def _begin(request: Any, *, is_retry: bool) -> _Attempt | None:
     if not (is_retry and attempt and attempt.exchange.body == body):
         attempt = _Attempt(recorder.stamp(Exchange(url, body, request.headers.get("anthropic-beta", ""))))
         _latest.set(attempt)
-        recorder.record(attempt.exchange)
+        record_sent(recorder, attempt.exchange)
     return attempt
 
 

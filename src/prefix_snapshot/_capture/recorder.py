@@ -1,7 +1,7 @@
 """What every seam reports to."""
 
-from collections.abc import Callable
-from contextvars import ContextVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,16 +15,26 @@ from prefix_snapshot._core.exchange import Exchange, public_url
 recorders: list["Recorder"] = []
 """Those of the running captures, innermost last."""
 
-forwarded: ContextVar[list[Exchange] | None] = ContextVar("prefix_snapshot_forwarded", default=None)
-"""While a mock runs, collects the requests that it passes on."""
+
+class Unreadable(Exception):
+    """Says why a request cannot be copied, without quoting it."""
 
 
 class Recorder:
-    def __init__(self, is_llm_route: Callable[[str], bool], record: Callable[[Exchange], None], root: Path) -> None:
-        self._is_llm_route = is_llm_route
-        self._record = record
-        self._application = Application(root)
+    def __init__(
+        self,
+        is_llm_route: Callable[[str], bool],
+        record: Callable[[Exchange], None],
+        root: Path,
+        failed: Callable[[str], None],
+    ) -> None:
+        self.record = record
+        self.application = Application(root)
         self.llm_url = lru_cache(maxsize=256)(self._llm_url)
+        self.episode = object()
+        """Replaced for each test, so that a seam can tell what an earlier one left behind."""
+        self._is_llm_route = is_llm_route
+        self._failed = failed
 
     def _llm_url(self, url: str) -> str | None:
         """The URL without its secrets, if it is that of an LLM route."""
@@ -32,10 +42,21 @@ class Recorder:
 
     def stamp(self, exchange: Exchange) -> Exchange:
         exchange.sent_at = time()
-        exchange.caller = self._application.innermost_frame()
+        exchange.caller = self.application.innermost_frame()
         return exchange
 
-    def record(self, exchange: Exchange) -> None:
-        if (passed_on := forwarded.get()) is not None:
-            passed_on.append(exchange)
-        self._record(exchange)
+    def fail(self, what: str, error: Exception) -> None:
+        # Another's message may quote a prompt or a key.
+        why = str(error) if isinstance(error, Unreadable) else f"reading it raised {type(error).__name__}"
+        with suppress(Exception):
+            self._failed(f"{what} was not recorded: {why}")
+
+
+@contextmanager
+def reporting_failure(what: str) -> Iterator[None]:
+    """A fault in a seam must neither reach the application nor vanish."""
+    try:
+        yield
+    except Exception as error:
+        for recorder in recorders[-1:]:
+            recorder.fail(what, error)

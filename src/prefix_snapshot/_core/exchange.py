@@ -39,6 +39,10 @@ class Exchange:
     """Whether its markers or its model are unknown, as above the wire and in some logs."""
     since_format: int = 1
     """The first store format whose capture sees such a call."""
+    is_sent: bool = True
+    """False for a prompt that a watched function only built."""
+    also_seen_as: Sequence["Exchange"] = ()
+    """The same call at other levels. This one, of a watched function, counts only if those leave its text unguarded."""
 
 
 def public_url(url: str) -> str:

@@ -1,20 +1,21 @@
 """Gives each captured request to the test or the fixture that sent it."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Generator
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import pytest
 
 from prefix_snapshot._capture import Capture
+from prefix_snapshot._capture.watching import checked_watch
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._plugin.background import Threads
 from prefix_snapshot._plugin.ids import id_of, id_of_fixture
 from prefix_snapshot._plugin.markers import Node, marked, marked_excuses
 from prefix_snapshot._plugin.options import FIXTURES
 from prefix_snapshot._providers import is_llm_route
+from prefix_snapshot._suite.coverage.files import python_files
 from prefix_snapshot._suite.project import TEARDOWN, Project
 from prefix_snapshot._suite.request_log import RequestLog
 
@@ -23,7 +24,9 @@ class Recording:
     """The current owner is process-wide, since a ContextVar is empty in new threads."""
 
     def __init__(self, project: Project, every_test: bool) -> None:
-        self.capture = Capture(is_llm_route, self._record, project.settings.root)
+        root = project.settings.root
+        watches = [checked_watch(line, root, lambda: python_files(root)) for line in project.settings.config.watch]
+        self.capture = Capture(is_llm_route, self._record, root, self._failed, watches)
         self.test: RequestLog | None = None
         self.teardown: RequestLog | None = None
         self.fixtures: dict[pytest.FixtureDef[Any], RequestLog] = {}
@@ -31,17 +34,21 @@ class Recording:
         self.on_fixture_done: Callable[[RequestLog], None] = lambda log: None
         self.strays: Counter[str] = Counter()
         """Requests that came after their test, by its id. Under "" those that came outside any test."""
+        self.failures: set[str] = set()
+        """What went unrecorded, and is no test's to report."""
+        self.on_request: Callable[[Exchange], None] = lambda exchange: None
         self._project = project
         self._every_test = every_test
         self._owners: list[RequestLog] = []
-        self._starters: WeakKeyDictionary[threading.Thread, str | None] = WeakKeyDictionary()
+        self._threads = Threads()
 
     def watch(self, item: pytest.Item) -> RequestLog:
         if self.test is None:
-            self._note_threads(None)
+            self._threads.note(None)
             self.test = self._log(id_of(self._project, item), item)
             self._owners = [self.test]
             self.capture.start()
+            self.capture.start_episode()
         return self.test
 
     @pytest.hookimpl(wrapper=True)
@@ -68,7 +75,7 @@ class Recording:
         finally:
             self._owners = []
             if self.test:
-                self._note_threads(self.test.owner)
+                self._threads.note(self.test.owner)
             if not self._every_test:
                 self.capture.stop()
 
@@ -87,7 +94,7 @@ class Recording:
             raise
         finally:
             self._owners.pop()
-            self._note_threads(None)
+            self._threads.note(None)
             # Finalizers run last in, first out, so this one precedes the fixture's own teardown.
             request.addfinalizer(lambda: self._owners.append(log))
 
@@ -106,22 +113,23 @@ class Recording:
         pytest.fail(message, pytrace=False)
 
     def _record(self, exchange: Exchange) -> None:
-        owners = self._owners[-1:]
-        starter = self._starters.get(threading.current_thread())
-        if starter and not (owners and self.test and starter == self.test.owner):
-            self.strays[starter] += 1
-        elif owners:
+        owners, starter = self._owners[-1:], self._threads.starter()
+        is_late = starter and not (owners and self.test and starter == self.test.owner)
+        if owners and (not is_late or self._threads.is_worker()):
+            if is_late:
+                exchange.since_format = 2
             owners[0].add(exchange)
-        else:
+            self.on_request(exchange)
+        elif starter:
+            self.strays[starter] += 1
+            self.failures.add(f"a request was not recorded: its thread had outlived {starter}")
+        elif exchange.is_sent:
             self.strays[""] += 1
+        else:
+            self.failures.add("a watched prompt was not recorded: it was built outside any test, as on import")
 
-    def _note_threads(self, test: str | None) -> None:
-        """A thread that outlives its test goes on working for that test, unless it is one that serves others."""
-        for thread in threading.enumerate():
-            if thread not in self._starters:
-                self._starters[thread] = test if test and not _serves_others(thread) else None
-
-
-def _serves_others(thread: threading.Thread) -> bool:
-    target = getattr(thread, "_target", None)
-    return thread.daemon or getattr(target or thread, "__module__", "").startswith(("concurrent.futures", "anyio"))
+    def _failed(self, message: str) -> None:
+        if owners := self._owners[-1:]:
+            owners[0].add_failure(message, self.capture.application.innermost_frame())
+        else:
+            self.failures.add(message)

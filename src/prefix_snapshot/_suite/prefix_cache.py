@@ -25,7 +25,7 @@ class PrefixCache:
     def requests(self) -> list[dict[str, Any]]:
         """The bodies, in the order in which they were sent."""
         bodies = []
-        for exchange, *_ in self._log.entries.copy():
+        for exchange, *_ in self._log.entries:
             with suppress(UnreadableRequest):
                 if read_prompts(exchange):
                     body = exchange.body

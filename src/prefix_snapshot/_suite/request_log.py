@@ -1,6 +1,6 @@
 """The requests of one test or fixture, with what it declared around them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
@@ -11,6 +11,8 @@ from prefix_snapshot._analysis.engine import Engine, Excuse
 from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._prefix.recipe import Entry
+from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._suite.marks import Marked
 from prefix_snapshot._suite.project import Project
 
@@ -25,7 +27,8 @@ class RequestLog:
         self.passed = True
         self.marked = marked
         self.project = project
-        self.entries: list[tuple[Exchange, str | None, tuple[Excuse, ...]]] = []
+        self._entries: list[tuple[Exchange, str | None, tuple[Excuse, ...]]] = []
+        self._failures: dict[str, tuple[str, int] | None] = {}
         self.excuses = excuses
         self._in_force = tuple(excuses)
         self._open_conversations: list[tuple[int, str]] = []
@@ -36,7 +39,37 @@ class RequestLog:
             # A new thread starts with an empty context. A task that is outside the block stays outside.
             thread, latest = self._open_conversations[-1]
             name = latest if thread != get_ident() else None
-        self.entries.append((exchange, name, self._in_force))
+        self._entries.append((exchange, name, self._in_force))
+
+    def add_failure(self, message: str, caller: tuple[str, int] | None) -> None:
+        self._failures.setdefault(message, caller)
+
+    @property
+    def entries(self) -> list[tuple[Exchange, str | None, tuple[Excuse, ...]]]:
+        """Each call once, unless it takes a watched function's view of it to guard that text."""
+        return [entry for entry in self._entries.copy() if not (entry[0].also_seen_as and self._is_guarded(entry[0]))]
+
+    @property
+    def findings(self) -> list[Finding]:
+        locate = self.project.call_location
+        return [
+            finding("capture-failed", message, group=message, location=caller and locate(*caller))
+            for message, caller in self._failures.copy().items()
+        ]
+
+    def _is_guarded(self, watched: Exchange) -> bool:
+        wanted, held = self._static_entries([watched]), self._static_entries(watched.also_seen_as)
+        text = "\n".join(entry.text or "" for entry in held)
+        # Each level spells a tool in its own way.
+        has_tools = sum(entry.label == "tool" for entry in held) >= sum(entry.label == "tool" for entry in wanted)
+        return has_tools and all((each.text or "").strip() in text for each in wanted if each.label != "tool")
+
+    def _static_entries(self, exchanges: Iterable[Exchange]) -> list[Entry]:
+        engine = Engine(self.owner, self.project.criteria)
+        for exchange in exchanges:
+            engine.add(exchange, None, ())
+        prefixes = filter(None, map(engine.criteria.recipe.static, engine.steps))
+        return [entry for prefix in prefixes for entry in prefix.blocks]
 
     @contextmanager
     def excusing(self, excuse: Excuse) -> Iterator[None]:
@@ -59,7 +92,7 @@ class RequestLog:
 
     def engine(self) -> Engine:
         engine = Engine(self.owner, self.project.criteria)
-        for entry in self.entries.copy():
+        for entry in self.entries:
             engine.add(*entry)
         return engine
 
