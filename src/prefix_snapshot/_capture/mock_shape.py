@@ -54,16 +54,16 @@ def names_prompt(name: str, value: Any) -> bool:
 
 def is_request(request: Request, names: Sequence[str]) -> bool:
     """`names` are the mock's own and the one by which it is called."""
-    words = [[word.lower() for word in _WORD.findall(part)] for name in names for part in name.split(".")[-3:]]
-    methods = [[word.lower() for word in _WORD.findall(name.rpartition(".")[2])] for name in names]
+    words = [_words(part) for name in names for part in name.split(".")[-3:]]
+    methods = [_words(name.rpartition(".")[2]) for name in names]
     methods = [method[method[:1] in (["mock"], ["fake"]) :] for method in methods]
     if any(method and (method[0] in _OTHER_VERBS or method[-1] in _OTHER_NOUNS) for method in methods):
         return False
-    says_model = any(_MODEL_WORDS.intersection(part) for part in words)
-    if not says_model and any(part and part[-1] in _OTHER_NOUNS for part in words):
+    is_model = any(map(says_model, names))
+    if not is_model and any(part and part[-1] in _OTHER_NOUNS for part in words):
         return False
     parts = request.parts
-    signs = [says_model, request.has_system, bool(parts["model"]), bool(parts["tools"])]
+    signs = [is_model, request.has_system, bool(parts["model"]), bool(parts["tools"])]
     if request.has_history:
         return any(signs)
     if any(hasattr(type(value), "__next__") for _, value in parts["messages"]):
@@ -72,6 +72,14 @@ def is_request(request: Request, names: Sequence[str]) -> bool:
     is_named_outright = any(name not in ("system", "instructions") for name, _ in parts["system"])
     has_question = any(is_text(value) for _, value in parts["question"])
     return request.has_system and has_question and (sum(signs) > 1 or is_named_outright or _asks(request))
+
+
+def says_model(name: str) -> bool:
+    return not _MODEL_WORDS.isdisjoint(_words(name))
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
 
 
 def _asks(request: Request) -> bool:

@@ -91,6 +91,11 @@ def watched_request(arguments: Arguments) -> Exchange | None:
     return None
 
 
+def watched_result(result: Any) -> Exchange | None:
+    require_rereadable(result, "return")
+    return watched_request(_as_arguments(result))
+
+
 @dataclass(frozen=True)
 class _Arguments:
     """Watchers of one kind are equal, so a function that two lines name is diverted once."""
@@ -129,8 +134,7 @@ class _Result:
 
     def _seen(self, result: Any) -> Any:
         with reporting_failure(f"the result of {self.line!r}"):
-            require_rereadable(result, "it")
-            if recorders and (exchange := watched_request(_as_arguments(result))):
+            if recorders and (exchange := watched_result(result)):
                 exchange.is_sent = False
                 recorders[-1].record(recorders[-1].stamp(exchange))
         return result

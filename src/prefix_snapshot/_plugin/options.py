@@ -11,7 +11,7 @@ MARKERS = (
 )
 IMPLYING = (
     *("prefix_snapshot", "prefix_snapshot_update", "prefix_snapshot_prune", "prefix_reason"),
-    *("prefix_probe", "prefix_strict", "prefix_report", "prefix_trace"),
+    *("prefix_probe", "prefix_strict", "prefix_report", "prefix_trace", "prefix_coverage"),
 )
 """The options that turn the plugin on."""
 
@@ -24,6 +24,7 @@ def add_to(parser: pytest.Parser) -> None:
         ("--prefix-snapshot-update", "write the snapshots of the tests that pass"),
         ("--prefix-snapshot-prune", "delete the records of tests that are gone"),
         ("--prefix-probe", "run the recording tests again, offline, under another date, hash seed, user and host"),
+        ("--prefix-coverage", "show which LLM calls and prompt files are not guarded, and what would guard them"),
         ("--prefix-strict", "fail on warnings too"),
         ("--prefix-offline", "answer LLM calls that would reach the network with a built-in stand-in"),
     ):

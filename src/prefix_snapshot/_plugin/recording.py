@@ -25,7 +25,7 @@ class Recording:
 
     def __init__(self, project: Project, every_test: bool) -> None:
         root = project.settings.root
-        watches = [checked_watch(line, root, lambda: python_files(root)) for line in project.settings.config.watch]
+        watches = [checked_watch(line, root, lambda: python_files(project)) for line in project.settings.config.watch]
         self.capture = Capture(is_llm_route, self._record, root, self._failed, watches)
         self.test: RequestLog | None = None
         self.teardown: RequestLog | None = None

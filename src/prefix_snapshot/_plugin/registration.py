@@ -4,7 +4,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from functools import partial
+
 import pytest
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._plugin.watching import follow_monkeypatch
+from prefix_snapshot._rules.catalog import finding
+from prefix_snapshot._suite.run_checks import FinishedRun, RunCheck
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._plugin import options
@@ -22,6 +28,7 @@ from prefix_snapshot._suite.checker import Checker
 from prefix_snapshot._suite.project import Project
 
 _RECORDING = "prefix-snapshot-recording"
+_FAILURES = "capture failures"
 
 
 def turn_on(config: pytest.Config) -> None:
@@ -30,7 +37,7 @@ def turn_on(config: pytest.Config) -> None:
     with _as_usage_error():
         project = Project(read_settings(config))
         store = Store() if probed_run else _read_store(project)
-    recording = _start_recording(config, project, every_test=True)
+        recording = _start_recording(config, project, every_test=True)
     recording.capture.start()
     is_controller = not (probed_run or hasattr(config, "workerinput"))
     plugins.register(Checking(project, recording, Checker(project, store), os.getpid() if is_controller else None))
@@ -41,13 +48,20 @@ def turn_on(config: pytest.Config) -> None:
     worker = Worker(collection, recording)
     plugins.register(collection)
     plugins.register(worker)
+    worker.gatherers[_FAILURES] = lambda: list(recording.failures)
+    if project.settings.coverage:
+        from prefix_snapshot._plugin.coverage import CoverageGathering
+
+        plugins.register(CoverageGathering(recording, worker))
     if is_controller:
         probe = None
         if project.settings.probe:
             from prefix_snapshot._plugin.probe import Probe
 
             probe = Probe(config, project)
-        plugins.register(Controller(project, store, worker, probe))
+        controller = Controller(project, store, worker, probe)
+        controller.checks += _run_checks(project)
+        plugins.register(controller)
 
 
 def prepare_fixtures(config: pytest.Config) -> Recording:
@@ -57,10 +71,28 @@ def prepare_fixtures(config: pytest.Config) -> Recording:
         return recording or _start_recording(config, Project(read_settings(config)), every_test=False)
 
 
+def _run_checks(project: Project) -> Iterator[RunCheck]:
+    yield _failures_outside_tests
+    if project.settings.config.require:
+        from prefix_snapshot._suite.coverage.required import unguarded_prompts
+
+        yield partial(unguarded_prompts, project)
+    if project.settings.coverage:
+        from prefix_snapshot._suite.coverage.summary import add_coverage
+
+        yield partial(add_coverage, project)
+
+
+def _failures_outside_tests(finished: FinishedRun) -> Iterator[Finding]:
+    for message in sorted(set().union(*finished.run.gathered[_FAILURES])):
+        yield finding("capture-failed", message, group=message)
+
+
 def _start_recording(config: pytest.Config, project: Project, *, every_test: bool) -> Recording:
     recording = Recording(project, every_test)
     config.pluginmanager.register(recording, _RECORDING)
     config.add_cleanup(recording.capture.stop)
+    follow_monkeypatch(config)
     return recording
 
 

@@ -19,6 +19,7 @@ class Settings:
     prune: bool = False
     probe: bool = False
     offline: bool = False
+    coverage: bool = False
     reason: str | None = None
     reports: tuple[Path, ...] = ()
     trace: Path | None = None

@@ -1,0 +1,59 @@
+"""Gathers what `--prefix-coverage` needs while the tests run."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import pytest
+
+from prefix_snapshot._capture.sightings import Sightings
+from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._plugin.recording import Recording
+from prefix_snapshot._plugin.worker import Worker
+from prefix_snapshot._suite.coverage.call_sites import Line
+from prefix_snapshot._suite.coverage.summary import PASSAGES, SIGHTINGS
+
+
+class CoverageGathering:
+    def __init__(self, recording: Recording, worker: Worker) -> None:
+        self._application = recording.capture.application
+        self._sightings = Sightings(self._application)
+        self._passages: Counter[tuple[tuple[Line, ...], tuple[Line, ...]]] = Counter()
+        self._has_requests = False
+        recording.on_request = self._count
+        worker.gatherers[SIGHTINGS] = lambda: [tuple(each) for each in self._sightings.found]
+        worker.gatherers[PASSAGES] = lambda: [(*lines, count) for lines, count in self._passages.items()]
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_setup(self) -> Generator[None]:
+        with self._sightings.watching():
+            yield
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None]:
+        with self._sightings.watching():
+            yield
+
+    def pytest_runtest_logfinish(self) -> None:
+        self._sightings.end_test(self._has_requests)
+        self._has_requests = False
+
+    def _count(self, exchange: Exchange) -> None:
+        self._has_requests = True
+        if exchange.is_sent and not exchange.also_seen_as:
+            stack = [*filter(None, [exchange.caller]), *self._application.frames()]
+            self._passages[self._own(stack), self._own(_waiting_lines())] += 1
+
+    def _own(self, lines: Iterable[Line]) -> tuple[Line, ...]:
+        return tuple((name, line) for file, line in lines if (name := self._application.relative(file)))
+
+
+def _waiting_lines() -> Iterator[Line]:
+    with suppress(RuntimeError):  # no event loop runs
+        for task in asyncio.all_tasks():
+            awaited: Any = task.get_coro()
+            while frame := getattr(awaited, "cr_frame", None):
+                yield frame.f_code.co_filename, frame.f_lineno
+                awaited = awaited.cr_await

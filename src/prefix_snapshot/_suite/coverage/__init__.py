@@ -1,0 +1,1 @@
+"""Answers "what is not guarded?": `--prefix-coverage` and `prefix_require`."""
