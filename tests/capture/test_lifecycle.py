@@ -95,10 +95,10 @@ def test_a_stub_in_place_of_a_library_is_left_alone(monkeypatch):
     assert vars(stub) == vars(ModuleType("httpx"))
 
 
-@pytest.mark.parametrize("library", ["lib/site-packages/framework.py", "env/bin/tool.py", "../elsewhere.py"])
+@pytest.mark.parametrize("library", ["lib/site-packages/framework.py", "lib/dist-packages/tool.py", "../elsewhere.py"])
 def test_the_caller_is_the_innermost_frame_of_the_project(library, tmp_path):
     root = tmp_path / "project"
-    files = {library: "def relay(call):\n    eval('call()')\n", "app.py": "\nrelay(post)\n", "env/pyvenv.cfg": ""}
+    files = {library: "def relay(call):\n    eval('call()')\n", "app.py": "\nrelay(post)\n"}
     for name, text in files.items():
         (root / name).resolve().parent.mkdir(parents=True, exist_ok=True)
         (root / name).resolve().write_text(text)

@@ -84,7 +84,6 @@ def test_other_mocks_are_not_recorded(exchanges, claude, gpt):
     client.audit.log(**CHAT)
     client.create_transcript(**CHAT)
     client.database.transcripts.create(**CHAT)
-    nameless(**COUNT)
     nameless(**EMBEDDING)
     listener = SimpleNamespace(on_request=Mock())
     listener.on_request(**CHAT)

@@ -100,6 +100,5 @@ def _bound_tools(mock: Any) -> list[tuple[str, Any]]:
     owner = mock._mock_new_parent
     for binder in (owner._mock_new_parent, owner._mock_children.get("bind_tools")) if owner is not None else ():
         if getattr(binder, "_mock_name", None) == "bind_tools" and binder._mock_return_value is owner:
-            args, kwargs = binder.call_args or ((), {})
-            return [("tools", args[0] if args else kwargs.get("tools"))]
+            return named(["tools"], *binder.call_args)[:1] if binder.call_args else []
     return []

@@ -22,7 +22,7 @@ class Watch:
     module: str
     names: tuple[str, ...]
     takes_result: bool
-    aliases: frozenset[tuple[str, str | None]] = frozenset()
+    aliases: frozenset[tuple[str, str]] = frozenset()
     """Each name under which the module may be imported, and the file that it must then come from."""
 
     def error(self, problem: str) -> InputError:
@@ -39,7 +39,8 @@ def defining_files(watch: Watch, root: Path, project_files: Callable[[], Iterabl
     """pytest adds to `sys.path` as it collects, so a module may lie in any folder of the project."""
     stem = watch.module.replace(".", "/")
     endings = (f"{stem}.py", f"{stem}/__init__.py")
-    files = [path for folder in (root, *sys.path) for ending in endings if (path := Path(folder, ending)).is_file()]
+    folders = map(str, (root, *sys.path))
+    files = [path for folder in folders for ending in endings if (path := Path(folder, ending)).is_file()]
     if not any(defines(file, watch.names) for file in files):
         files += [path for path in project_files() if any(map(path.match, endings))]
     return list(dict.fromkeys(file.absolute() for file in files))

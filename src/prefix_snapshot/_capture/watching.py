@@ -46,7 +46,7 @@ def checked_watch(line: str, root: Path, project_files: Callable[[], Iterable[Pa
         for file in defining
         for name in (watch.module, *watch_line.import_names(file, root))
     }
-    return replace(watch, aliases=frozenset(aliases or {(watch.module, None)}))
+    return replace(watch, aliases=frozenset(aliases or {(watch.module, "")}))
 
 
 def start_watching(watch: Watch) -> Undo:
@@ -55,7 +55,7 @@ def start_watching(watch: Watch) -> Undo:
     def patch(module: ModuleType) -> Undo:
         file = vars(module).get("__file__")
         diversions = Diversions()
-        if (file and os.path.realpath(file)) in files:
+        if (os.path.realpath(file) if file else "") in files:
             with reporting_failure(f"what {watch.line!r} watches"):
                 _divert(watch, module, diversions)
         return diversions.undo

@@ -3,29 +3,28 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-
 from functools import partial
 
 import pytest
-from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._plugin.watching import follow_monkeypatch
-from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._suite.run_checks import FinishedRun, RunCheck
 
 from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._plugin import options
 from prefix_snapshot._plugin.checking import Checking
 from prefix_snapshot._plugin.collection import Collection
 from prefix_snapshot._plugin.controller import Controller
 from prefix_snapshot._plugin.recording import Recording
 from prefix_snapshot._plugin.settings import read_settings
+from prefix_snapshot._plugin.watching import follow_monkeypatch
 from prefix_snapshot._plugin.worker import Worker
 from prefix_snapshot._report.inert import inert
+from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._store.contents import require_intact
 from prefix_snapshot._store.folder import Folder
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.checker import Checker
 from prefix_snapshot._suite.project import Project
+from prefix_snapshot._suite.run_checks import FinishedRun, RunCheck
 
 _RECORDING = "prefix-snapshot-recording"
 _FAILURES = "capture failures"

@@ -47,7 +47,7 @@ class RequestLog:
     @property
     def entries(self) -> list[tuple[Exchange, str | None, tuple[Excuse, ...]]]:
         """Each call once, unless it takes a watched function's view of it to guard that text."""
-        return [entry for entry in self._entries.copy() if not (entry[0].also_seen_as and self._is_guarded(entry[0]))]
+        return [entry for entry in self._entries.copy() if not _is_guarded_elsewhere(entry[0], self.project)]
 
     @property
     def findings(self) -> list[Finding]:
@@ -56,20 +56,6 @@ class RequestLog:
             finding("capture-failed", message, group=message, location=caller and locate(*caller))
             for message, caller in self._failures.copy().items()
         ]
-
-    def _is_guarded(self, watched: Exchange) -> bool:
-        wanted, held = self._static_entries([watched]), self._static_entries(watched.also_seen_as)
-        text = "\n".join(entry.text or "" for entry in held)
-        # Each level spells a tool in its own way.
-        has_tools = sum(entry.label == "tool" for entry in held) >= sum(entry.label == "tool" for entry in wanted)
-        return has_tools and all((each.text or "").strip() in text for each in wanted if each.label != "tool")
-
-    def _static_entries(self, exchanges: Iterable[Exchange]) -> list[Entry]:
-        engine = Engine(self.owner, self.project.criteria)
-        for exchange in exchanges:
-            engine.add(exchange, None, ())
-        prefixes = filter(None, map(engine.criteria.recipe.static, engine.steps))
-        return [entry for prefix in prefixes for entry in prefix.blocks]
 
     @contextmanager
     def excusing(self, excuse: Excuse) -> Iterator[None]:
@@ -108,3 +94,22 @@ class RequestLog:
             if found.request and (caller := engine.steps[found.request - 1].caller):
                 counting[index] = replace(found, location=self.project.call_location(*caller))
         return counting
+
+
+def static_entries(exchanges: Iterable[Exchange], project: Project) -> list[Entry]:
+    """The tools and the text that a snapshot of these requests would hold."""
+    engine = Engine("", project.criteria)
+    for exchange in exchanges:
+        engine.add(exchange, None, ())
+    prefixes = filter(None, map(project.criteria.recipe.static, engine.steps))
+    return [entry for prefix in prefixes for entry in prefix.blocks]
+
+
+def _is_guarded_elsewhere(watched: Exchange, project: Project) -> bool:
+    if not watched.also_seen_as:
+        return False
+    wanted, held = static_entries([watched], project), static_entries(watched.also_seen_as, project)
+    text = "\n".join(entry.text or "" for entry in held)
+    # Each level spells a tool in its own way.
+    has_tools = sum(entry.label == "tool" for entry in held) >= sum(entry.label == "tool" for entry in wanted)
+    return has_tools and all((each.text or "").strip() in text for each in wanted if each.label != "tool")

@@ -80,7 +80,8 @@ def _dropped_tools(model: Any) -> list[Any]:
 
 
 def _read(arguments: dict[str, Any]) -> Exchange:
-    model, given = arguments["self"], arguments.get("messages", arguments.get("input"))
+    model = arguments["self"]
+    given: Any = arguments.get("messages", arguments.get("input"))
     require_rereadable(given, "messages")
     history = map(messages.message, given if is_list(given) else model._convert_input(given).to_messages())
     definitions = [_tool(tool) for tool in arguments.get("tools") or _dropped_tools(model)]

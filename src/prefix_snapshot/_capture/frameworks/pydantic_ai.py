@@ -19,7 +19,9 @@ def patch(models: ModuleType) -> Undo:
     names = ("self", "messages", "model_settings", "model_request_parameters")
     reading = Reading("a call of a pydantic-ai model", names, _read)
     diversions.also(
-        for_each_subclass(models.Model, lambda kind: divert_each(diversions, kind, ("request", "request_stream"), reading))
+        for_each_subclass(
+            models.Model, lambda kind: divert_each(diversions, kind, ("request", "request_stream"), reading)
+        )
     )
     return diversions.undo
 

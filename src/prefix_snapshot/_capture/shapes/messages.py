@@ -12,7 +12,10 @@ from prefix_snapshot._core.exchange import Json
 
 _ROLES = {
     **{role: role for role in ("system", "developer", "user", "assistant", "tool")},
-    **{"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"},
+    "human": "user",
+    "ai": "assistant",
+    "model": "assistant",
+    "function": "tool",
 }
 _CLASS_NAME = re.compile(rf"({'|'.join(_ROLES)})(message|prompt)(chunk)?$", re.IGNORECASE)
 _CONTENT = ("content", "parts", "text", "blocks")

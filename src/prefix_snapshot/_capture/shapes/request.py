@@ -80,7 +80,9 @@ class Request:
         """For a watched function whose prompt is a string under a name that says little."""
         texts = [part for part in self.parts["question"] + self.parts["text"] if is_text(part[1])]
         if texts and not self.has_system and not (self.has_history and self.parts["question"] == texts):
-            self._promote(max(texts, key=lambda part: len(part[1])), shortest=_SHORTEST_UNNAMED_SYSTEM * self.has_history)
+            self._promote(
+                max(texts, key=lambda part: len(part[1])), shortest=_SHORTEST_UNNAMED_SYSTEM * self.has_history
+            )
 
     def exchange(self) -> Exchange:
         for name, value in self.parts["system"] + self.parts["messages"] + self.parts["tools"]:

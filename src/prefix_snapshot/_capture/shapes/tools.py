@@ -55,8 +55,8 @@ def function_tool(name: Any, description: Any, parameters: Any) -> Json:
 
 def schema(value: Any) -> Any:
     if inspect.isclass(value):
-        has_schema = hasattr(value, "model_json_schema")
-        return value.model_json_schema() if has_schema else _properties(getattr(value, "__annotations__", ()))
+        describe = getattr(value, "model_json_schema", None)
+        return describe() if describe else _properties(getattr(value, "__annotations__", ()))
     return _properties(inspect.signature(value).parameters) if inspect.isfunction(value) else plain(value)
 
 

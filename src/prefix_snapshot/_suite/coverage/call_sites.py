@@ -42,7 +42,9 @@ def call_sites(files: dict[str, bytes], passages: Iterable[Passage]) -> list[Cal
     counts = Counter({(name, call.lines[0]): 0 for name in calls if not is_test_file(name) for call in calls[name]})
 
     def at(lines: Iterable[Line]) -> list[tuple[Line, _Call]]:
-        return [((name, call.lines[0]), call) for name, line in lines for call in calls.get(name, ()) if line in call.lines]
+        return [
+            ((name, call.lines[0]), call) for name, line in lines for call in calls.get(name, ()) if line in call.lines
+        ]
 
     for stack, waiting, requests in passages:
         sites = {site for site, _ in at(stack)} or {site for site, call in at(waiting) if call.is_agent_run}

@@ -13,7 +13,9 @@ _BREAK = re.compile(
     r"\{#(?s:.*?)#\}|\{%.*?%\}|\{\{.*?\}\}|\$?\{[\w.\[\]!:]*\}|\$\w+|%(?:\(\w+\))?[sd]|<masked>|[{}\n]|(?<=[.!?])\s"
 )
 _ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|(["\\/])|[nrt])')
-_KEY_OR_COMMENT = re.compile(r"""^#.*|^[ \t-]*["']?[a-z_][\w.-]*["']?\s*[:=](?:\s+[|>][+-]?\s*$)?|"\w+"\s*:""", re.MULTILINE)
+_KEY_OR_COMMENT = re.compile(
+    r"""^#.*|^[ \t-]*["']?[a-z_][\w.-]*["']?\s*[:=](?:\s+[|>][+-]?\s*$)?|"\w+"\s*:""", re.MULTILINE
+)
 _WORD = re.compile(r"[^\W\d_]+")
 _DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml")
 _TELLING = 20

@@ -25,7 +25,9 @@ def suggestions(
         if not (unguarded or (sighting.is_alone and not guarded.holds(text))):
             continue
         for name in _names_at(syntax_tree(files.get(sighting.file, b"")), sighting, ""):
-            is_quoted = any(len(piece) > 30 and piece.encode(errors="replace") in prompt_files for piece in guarded.pieces(text)[:5])
+            is_quoted = any(
+                len(piece) > 30 and piece.encode(errors="replace") in prompt_files for piece in guarded.pieces(text)[:5]
+            )
             if fitness := _fitness(sighting, name, is_quoted):
                 line = f"{sighting.module}:{name}{' -> return' * sighting.is_result}"
                 ranks[line] = max(ranks.get(line, (0, 0, 0)), (fitness, unguarded, len(text)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from prefix_snapshot._capture.shapes.request import approximate
 from prefix_snapshot._capture.sightings import Sighting
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report.model import Coverage, PromptFile
@@ -13,6 +14,7 @@ from prefix_snapshot._suite.coverage.literal_text import GuardedText
 from prefix_snapshot._suite.coverage.required import required_files
 from prefix_snapshot._suite.coverage.suggestions import suggestions
 from prefix_snapshot._suite.project import Project
+from prefix_snapshot._suite.request_log import static_entries
 from prefix_snapshot._suite.run_checks import FinishedRun
 
 PASSAGES, SIGHTINGS = "passages", "sightings"
@@ -37,7 +39,7 @@ def add_coverage(project: Project, finished: FinishedRun) -> Iterable[Finding]:
 
 
 def _prompt_files(project: Project, files: dict[str, bytes], guarded: GuardedText) -> Iterator[PromptFile]:
-    required = {}
+    required: dict[str, bytes] = {}
     for pattern in project.settings.config.require:
         required |= required_files(project, pattern)
     for name, content in (files | required).items():
@@ -49,4 +51,5 @@ def _prompt_files(project: Project, files: dict[str, bytes], guarded: GuardedTex
 
 
 def _before_boundary(project: Project, text: str) -> str:
-    return text[: project.criteria.boundaries.start_in(text)]
+    entries = static_entries([approximate([{"role": "system", "content": text}], [])], project)
+    return "".join(entry.text or "" for entry in entries)
