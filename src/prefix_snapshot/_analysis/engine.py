@@ -6,7 +6,6 @@ from math import inf
 
 from prefix_snapshot._analysis.config import Config, compiled
 from prefix_snapshot._analysis.tally import Tally
-from prefix_snapshot._analysis.tally import group_of as group_of
 from prefix_snapshot._cache.simulation import Simulation
 from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.exchange import Exchange

@@ -49,11 +49,10 @@ RULES = (
         "error",
         "The store is empty and the run saw no LLM request.",
         "A gate that checks nothing must not look green.",
-        "Try the route that fits your tests:\n"
-        "  live tests, skipped without a key: add --prefix-offline\n"
-        "  unittest.mock: mock the SDK's own method (messages.create), not a wrapper of yours around it\n"
-        "  a hand-written fake client: call prefix_cache.record(body) from it\n"
-        "  websockets, native transports, child processes: not captured; pass the body to prefix_cache.record",
+        "See what a line of configuration would guard:\n"
+        "  pytest --prefix-coverage\n"
+        "For live tests that are skipped without a key, add --prefix-offline.\n"
+        "For websockets, native transports and child processes, pass the body to prefix_cache.record.",
         references=(),
     ),
     Rule(
@@ -102,7 +101,7 @@ RULES = (
         "warning",
         "Requests were seen, but the store holds no prefix.",
         "With no prefix stored, no edit to a prompt can fail the run.",
-        "See what is not guarded, and what would guard it:\n  pytest --prefix-coverage",
+        "See what a line of configuration would guard:\n  pytest --prefix-coverage",
         references=(),
         since_format=2,
     ),

@@ -1,9 +1,8 @@
 """Static prefixes of different conversations that should have been one."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.recipe import Entry, Prefix
 from prefix_snapshot._text.difference import changed_line, describe, differing_parts
 from prefix_snapshot._text.likeness import shared_fraction
@@ -111,9 +110,3 @@ def details_of(other: Use, use: Use) -> dict[str, Any]:
         "estimated_tokens_lost": lost,
         "recurring": True,
     }
-
-
-def variants(uses: Iterable[Use], project_holds: Callable[[str], bool]) -> Iterator[tuple[Finding, tuple[Use, Use]]]:
-    from prefix_snapshot._rules.across_prefixes import variants
-
-    return variants(uses, project_holds)
