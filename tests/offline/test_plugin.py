@@ -105,3 +105,15 @@ def test_search({fixture}):
 
     result.assert_outcomes(failed=1)
     result.stdout.fnmatch_lines(["*cannot answer POST https://api.openai.com/v1/embeddings*"])
+
+
+@pytest.mark.parametrize("options", [(), ("--prefix-snapshot-update",)], ids=["off", "on"])
+def test_a_400_that_the_application_swallows_is_reported_and_fails_nothing(pytester, run, options):
+    pytester.makepyfile(
+        "import anthropic, contextlib\ndef test_falls_back():\n    with contextlib.suppress(anthropic.BadRequestError):\n"
+        "        anthropic.Anthropic().messages.create(model='claude-sonnet-4-6', max_tokens=9, messages=[])"
+    )
+    result = run("--prefix-offline", "-W", "error::pytest.PytestWarning", *options)
+
+    assert result.ret == 0
+    result.stdout.fnmatch_lines(["*the offline stand-in answered 400: messages: a value is required*"])

@@ -1,0 +1,57 @@
+"""A live value in an approximate prefix is reported with a mask that works."""
+
+import re
+
+import pytest
+
+from tests.plugin.suite import EDITED, UPDATE
+
+BUILDER = """
+import os, tempfile, uuid
+from datetime import datetime, timezone
+from unittest.mock import Mock
+
+def test_one(tmp_path):
+    messages = [{{"role": "system", "content": f{prompt!r} + PROMPT}}, {{"role": "user", "content": os.getcwd()}}]
+    Mock()(model="gpt-5.4", messages=messages)
+"""
+
+
+def adopt_masks(suite, result):
+    fix = next(found["fix"] for found in result.report["findings"] if "prefix_mask" in found["fix"])
+    suite.configure("prefix_mask =", *re.findall(r"^ {6}.+", fix, re.MULTILINE))
+
+
+@pytest.mark.parametrize(
+    ("prompt", "severity"),
+    [
+        ("It is {datetime.now(timezone.utc).isoformat()}.\n", "error"),
+        ("Today is {datetime.now():%A, %B %d, %Y}. Files (all): {tmp_path}\n", "error"),
+        ("{tmp_path}\n", "error"),
+        ("Working directory: {os.getcwd()}\n", "error"),
+        ("Scratch: {tempfile.gettempdir()}/tmp{uuid.uuid4().hex[:8]}/out\n", "warning"),
+        ("Notes are in {KNOBS.get('home', '/home/first')}/notes.\n", "warning"),
+    ],
+)
+def test_the_mask_in_the_message_is_enough(suite, monkeypatch, prompt, severity):
+    suite.write(BUILDER.format(prompt=prompt))
+    monkeypatch.setenv("HOME", "/home/second")
+    suite.knobs(home="/home/second")
+    result = suite.run(UPDATE)
+    assert result.findings == {("volatile-prefix", severity)}
+    adopt_masks(suite, result)
+
+    suite.record(None, "--prefix-reason=Masked")
+    monkeypatch.setenv("HOME", "/home/third")
+    suite.knobs(home="/home/third")
+    assert [prefix["approximate"] for prefix in suite.passes().report["prefixes"]] == [True]
+    assert b'"approximate": true' in suite.file("prefixes").read_bytes()
+    suite.prompt(EDITED)
+    suite.fails("snapshot-drift")
+
+
+def test_drift_in_an_id_gives_the_mask_too(suite):
+    suite.record(BUILDER.format(prompt="Session {uuid.uuid4()}\n"))
+    adopt_masks(suite, suite.fails("snapshot-drift"))
+    suite.record(None, "--prefix-reason=Masked")
+    suite.passes()
