@@ -4,13 +4,14 @@ import argparse
 from collections.abc import Callable
 from dataclasses import replace
 
-from prefix_snapshot._analysis.config import Config, graded
+from prefix_snapshot._analysis.analyzer import low_hit_rate, presentable
+from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._analysis.engine import Criteria, Engine
 from prefix_snapshot._cli.output import check_reports, complain, publish
 from prefix_snapshot._cli.progress import Progress
 from prefix_snapshot._report.model import Report
-from prefix_snapshot._suite.across_tests import low_hit_rate
 from prefix_snapshot._traces import File, Tally, count_unused, files_at, read_file
+from prefix_snapshot._traces.ordering import in_order_of_start
 
 
 def run(options: argparse.Namespace, config: Config) -> int:
@@ -18,26 +19,30 @@ def run(options: argparse.Namespace, config: Config) -> int:
     files = files_at(options.files, tally)
     check_reports(options.report, (file.path for file in files))
     report, criteria = Report(skipped=tally.skipped), Criteria(config)
+    shows_breakpoints = options.format == "json" or bool(options.report)
     with Progress(files, "analyzing") as progress:
         for file in files:
-            _analyze(file, criteria, report, tally, progress.advance)
+            engine = _fed(Engine(file.path, criteria, folding=True), file, tally, progress.advance)
+            report.findings += engine.findings
+            report.requests += engine.rows(with_breakpoints=shows_breakpoints)
+            report.notes += sorted(engine.notes.difference(report.notes))
+            # It is most of the memory, and rendering needs some too.
+            del engine
     if not report.requests:
         complain(tally.unreadable or [f"{', '.join(options.files)}: nothing to check: {_why_empty(tally)}"])
         return 2
-    report.findings = graded([*report.findings, *low_hit_rate(report, config.min_hit_rate)], config)
+    report.findings = presentable([*report.findings, *low_hit_rate(report, config)], config)
     if options.strict:
         report.findings = [replace(found, severity="error") for found in report.findings]
-    if not config.store_text:
-        report.findings = [replace(found, excerpt=None) for found in report.findings]
     report.notes += [f"not checked: {problem}" for problem in tally.unreadable]
     status = publish(report, options)
     complain(tally.unreadable)
     return 2 if tally.unreadable else status
 
 
-def _analyze(file: File, criteria: Criteria, report: Report, tally: Tally, on_progress: Callable[[int], None]) -> None:
-    engine, own = Engine(file.path, criteria), Tally()
-    for entry in read_file(file, own, on_progress):
+def _fed(engine: Engine, file: File, tally: Tally, on_progress: Callable[[int], None]) -> Engine:
+    own = Tally()
+    for entry in in_order_of_start(read_file(file, own, on_progress)):
         before = len(engine.steps)
         engine.add(entry.exchange)
         if len(engine.steps) == before:
@@ -47,9 +52,7 @@ def _analyze(file: File, criteria: Criteria, report: Report, tally: Tally, on_pr
         own.unreadable.append(f"{file.path}:1: nothing to check: {why}")
     tally.skipped += own.skipped
     tally.unreadable += own.unreadable
-    report.findings += engine.findings
-    report.requests += engine.rows()
-    report.notes += sorted(engine.notes.difference(report.notes))
+    return engine
 
 
 def _why_empty(tally: Tally) -> str:

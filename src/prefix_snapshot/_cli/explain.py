@@ -7,7 +7,8 @@ from prefix_snapshot._rules.catalog import RULES, rule_id
 
 def explain(spelling: str | None) -> str:
     if spelling is None:
-        return "\n".join(f"{name:<24}{rule.severity:<9}{rule.when}" for name, rule in RULES.items())
+        width = max(map(len, RULES)) + 2
+        return "\n".join(f"{name:<{width}}{rule.severity:<9}{rule.when}" for name, rule in RULES.items())
     name = rule_id(spelling, "explain")
     rule = RULES[name]
     sections = {"When": rule.when, "Why": rule.why, "Fix": rule.fix, "Provider docs": "\n".join(rule.references)}

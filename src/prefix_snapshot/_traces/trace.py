@@ -14,7 +14,7 @@ from prefix_snapshot._traces.headers import header
 from prefix_snapshot._traces.tally import FAILED, NO_BODY, NO_REQUEST, OTHER_ROUTE, Skipped
 from prefix_snapshot._traces.times import moment, seconds
 
-FIELDS = ("url", "response", "headers", "test", "time", "duration", "partition", "status")
+FIELDS = ("url", "response", "headers", "test", "time", "duration", "partition", "status", "approximate")
 """Those beside `request`."""
 BODY_FIELDS = ("messages", "input", "contents", "requests", "previous_response_id", "prompt", "instructions")
 """A bare body has one of these."""
@@ -51,6 +51,7 @@ def exchange(line: Json, text: bytes | None = None) -> Exchange:
         time=time,
         duration=seconds(line.get("duration"), "duration"),
         partition="" if line.get("partition") is None else str(line["partition"]),
+        approximate=line.get("approximate") is True,
     )
 
 

@@ -1,0 +1,93 @@
+"""Calls in flight, and the recordings that wait for their end. Nothing here takes a lock, so a fork can hold none."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from time import perf_counter, time
+from urllib.parse import urlsplit
+
+from prefix_snapshot._core.exchange import Exchange, Json, public_url
+from prefix_snapshot._providers import is_llm_route
+from prefix_snapshot._record.appending import append, prepare
+from prefix_snapshot._traces.writer import timed_line
+
+recordings: dict[Path, "Recording"] = {}
+_NO_RESPONSE = 0
+
+
+class Recording:
+    def __init__(self, path: Path) -> None:
+        self.users = 0
+        self.waiting: dict[Call, bool] = {}
+        self._path = path
+        self._warned: set[str] = set()
+        with self.failing_softly():
+            prepare(path)
+
+    def write(self, call: "Call") -> None:
+        # A child of a fork inherits its parent's calls.
+        if self.waiting.pop(call, False) and call.process == os.getpid():
+            with self.failing_softly():
+                if line := timed_line(call.exchange, call.status):
+                    append(self._path, line.encode())
+
+    def close(self) -> None:
+        for call in self.waiting.copy():
+            self.write(call)
+
+    @contextmanager
+    def failing_softly(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            # Another error's message may quote a prompt or a key.
+            why = (isinstance(error, OSError) and error.strerror) or type(error).__name__
+            if why not in self._warned:
+                self._warned.add(why)
+                logging.getLogger("prefix_snapshot").warning("LLM calls are missing from %s: %s", self._path, why)
+
+
+class Call:
+    def __init__(self, exchange: Exchange) -> None:
+        self.exchange = exchange
+        self.status: int | None = None
+        self.process = os.getpid()
+        self._started = perf_counter()
+        self._recordings = [*recordings.copy().values()]
+        for recording in self._recordings:
+            recording.waiting[self] = True
+
+    def answered(self, status: int, response: Callable[[], list[Json]]) -> None:
+        self.exchange.duration, self.status = perf_counter() - self._started, status
+        # A refusal may quote the key that it refuses.
+        if 200 <= status < 300:
+            self.exchange.response = response
+
+    def failed(self) -> None:
+        self.status = _NO_RESPONSE
+        self.end()
+
+    def end(self) -> None:
+        for recording in self._recordings:
+            recording.write(self)
+
+
+def begin(method: str, url: str, body: object, betas: object) -> Call | None:
+    """A body that is a file or a stream is not read, since that would use it up."""
+    if not (recordings and method == "POST" and is_llm_route(urlsplit(url).path)):
+        return None
+    content = bytes(body) if isinstance(body, bytes | bytearray) else b""
+    return Call(Exchange(public_url(url), content, betas if isinstance(betas, str) else "", time=time()))
+
+
+@contextmanager
+def failing_softly() -> Iterator[None]:
+    """A fault in a seam must neither reach the application nor vanish."""
+    try:
+        yield
+    except Exception as error:
+        for recording in recordings.copy().values():
+            with recording.failing_softly():
+                raise error
