@@ -207,3 +207,12 @@ def test_a_break_only_warns_where_the_markers_are_unknown():
         for turn, system in ((1, POLICY), (2, "Hi. " + POLICY))
     ]
     assert found(*(Exchange("", body, approximate=True) for body in bodies)) == [("system-changed", "warning", 2)]
+
+
+def test_a_prompt_that_was_only_built_is_no_request_of_a_conversation():
+    built = Exchange("", gpt(chat(1), system=POLICY + "{name}"), approximate=True, is_sent=False)
+
+    engine = review([built, Exchange("", gpt(chat(2), system=POLICY + "Ada"), approximate=True)])
+
+    assert engine.findings == []
+    assert [(step.predicted.read, step.parent, bool(step.static.key)) for step in engine.steps] == [(0, None, True)] * 2

@@ -115,7 +115,10 @@ class Engine:
             return self._new
         for step in steps:
             self.steps.append(step)
-            self._check(step, excuses)
+            if exchange.is_sent:
+                self._check(step, excuses)
+            else:
+                self._run("head", step)
             if self._folding and step.parent:
                 step.parent.fold_into(step)
         return self._new

@@ -6,7 +6,7 @@ from functools import lru_cache
 from math import inf
 from urllib.parse import urlsplit
 
-from prefix_snapshot._cache.cache import Cache
+from prefix_snapshot._cache.cache import Cache, Outcome
 from prefix_snapshot._cache.candidates import Candidates
 from prefix_snapshot._cache.entries import Moment
 from prefix_snapshot._cache.history import last_question, with_stored_history, without_thinking
@@ -15,9 +15,12 @@ from prefix_snapshot._cache.recent_candidates import RecentCandidates
 from prefix_snapshot._cache.step import Held, Step
 from prefix_snapshot._cache.turns import Turns
 from prefix_snapshot._core.exchange import Exchange, Json
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers import Reader
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.reply import Reply
+
+_NOT_SENT = Outcome(Usage(), 0)
 
 
 class Simulation:
@@ -72,7 +75,7 @@ class Simulation:
         if prompt.policy.drops_old_thinking and "thinking" in prompt.traits:
             prompt = without_thinking(prompt, last_question(prompt))
         points = prompt.policy.breakpoints(prompt)
-        outcome = self._cache.send(prompt, points, Keys(prompt), now)
+        outcome = self._cache.send(prompt, points, Keys(prompt), now) if exchange.is_sent else _NOT_SENT
         self.requests += 1
         step = Step(
             self.requests,
@@ -89,8 +92,8 @@ class Simulation:
             exchange.sent_at,
             exchange.caller,
         )
-        turns = Turns(step) if name is None else None
-        if name is not None:
+        turns = Turns(step) if name is None and exchange.is_sent else None
+        if name is not None and exchange.is_sent:
             parent, self._by_name["test", name] = self._by_name.get(("test", name)), step
         elif turns and turns.final_turn and not (parent or prompt.continues):
             parent = self._candidates[exchange.test].parent_of(turns, now.start - self._horizon)

@@ -119,7 +119,8 @@ RULES = (
         "warning",
         "A call looked like an LLM request, but could not be recorded.",
         "The call went ahead untouched, and no rule or snapshot covers it.",
-        "Pass plain lists and dicts, or hand the body to prefix_cache.record(body).",
+        "Pass lists where the message names a generator, or hand the body to prefix_cache.record(body).\n"
+        "A thread's requests count only while its test runs.",
         references=(),
         since_format=2,
     ),

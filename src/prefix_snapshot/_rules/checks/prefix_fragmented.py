@@ -9,6 +9,7 @@ from prefix_snapshot._text.likeness import shared_fraction
 
 _NEARLY_EQUAL = 0.85
 _WORTH_SHARING = 256
+_USUAL_MINIMUM = 1024
 
 RULE = Rule(
     "prefix-fragmented",
@@ -23,9 +24,11 @@ RULE = Rule(
 
 @RULE.on("prefix")
 def check(use: Use, others: list[Use], project_holds: Callable[[str], bool]) -> Iterator[tuple[Use, Finding]]:
+    # Above the wire, most short prompts are a test's toys.
+    worth_sharing = _USUAL_MINIMUM if use.prefix.approximate else _WORTH_SHARING
     for other in others:
         changes = differing(other.prefix, use.prefix) if other.wire_format == use.wire_format else []
-        if not changes or tokens_around(use.prefix, changes[0][1])[1] < _WORTH_SHARING:
+        if not changes or tokens_around(use.prefix, changes[0][1])[1] < worth_sharing:
             continue
         start = _shared_tiers(use.prefix, changes[0][1])
         # By tier, as many shared tools do not make two different agents one.
