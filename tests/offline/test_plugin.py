@@ -110,7 +110,8 @@ def test_search({fixture}):
 @pytest.mark.parametrize("options", [(), ("--prefix-snapshot-update",)], ids=["off", "on"])
 def test_a_400_that_the_application_swallows_is_reported_and_fails_nothing(pytester, run, options):
     pytester.makepyfile(
-        "import anthropic, contextlib\ndef test_falls_back():\n    with contextlib.suppress(anthropic.BadRequestError):\n"
+        "import anthropic, contextlib\ndef test_falls_back():\n"
+        "    with contextlib.suppress(anthropic.BadRequestError):\n"
         "        anthropic.Anthropic().messages.create(model='claude-sonnet-4-6', max_tokens=9, messages=[])"
     )
     result = run("--prefix-offline", "-W", "error::pytest.PytestWarning", *options)

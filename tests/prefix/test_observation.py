@@ -21,11 +21,15 @@ def observe(*exchanges):
 def claude(*content, reply="Done."):
     body = {"model": "claude-sonnet-4-6", "system": [text(POLICY, True)]}
     answer = {"type": "message", "role": "assistant", "content": [text(reply)]}
-    return Exchange("/v1/messages", body | {"messages": [{"role": "user", "content": [*content]}]}, "", lambda: [answer])
+    return Exchange(
+        "/v1/messages", body | {"messages": [{"role": "user", "content": [*content]}]}, "", lambda: [answer]
+    )
 
 
 def gpt(content, **how):
-    return Exchange("/v1/chat/completions", {"model": "gpt-5.4", "messages": [{"role": "user", "content": content}]}, **how)
+    return Exchange(
+        "/v1/chat/completions", {"model": "gpt-5.4", "messages": [{"role": "user", "content": content}]}, **how
+    )
 
 
 def lead_ins(observation):
@@ -78,7 +82,10 @@ def test_an_approximate_request_leaves_its_static_prefix_alone():
         body = {"messages": [{"role": role, "content": each} for role, each in zip(roles, messages, strict=False)]}
         return Exchange("", body, approximate=True)
 
-    short, long = observe(request(POLICY, "Hi")), observe(request(POLICY, HANDBOOK), request(POLICY, HANDBOOK, "Yes", "Go"))
+    short, long = (
+        observe(request(POLICY, "Hi")),
+        observe(request(POLICY, HANDBOOK), request(POLICY, HANDBOOK, "Yes", "Go")),
+    )
 
     assert short.record == long.record
     assert [prefix.approximate for prefix in long.prefixes.values()] == [True]

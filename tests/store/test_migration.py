@@ -151,7 +151,9 @@ def test_a_skipped_test_keeps_its_record_and_holds_nothing_else_back(shop):
 def test_a_new_rule_fails_a_strict_run_only_after_the_migration(shop):
     body = "{'model': 'claude-sonnet-4-6', 'messages': [{'role': 'user', 'content': 'Hi'}]}"
     send = f"    httpx2.post('https://llm.invalid/v1/messages', json={body}, verify=False)\n"
-    edit_test(shop, "def test_summary():\n", f"@pytest.mark.usefixtures('prefix_provider')\ndef test_summary():\n{send}")
+    edit_test(
+        shop, "def test_summary():\n", f"@pytest.mark.usefixtures('prefix_provider')\ndef test_summary():\n{send}"
+    )
     shop.configure("prefix_rules = snapshot-missing=off")
 
     before = shop.run("--prefix-strict")

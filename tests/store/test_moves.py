@@ -18,7 +18,6 @@ def test_one():
 """
 
 
-
 def test_a_side_call_does_not_hide_that_a_conversation_lost_its_message_markers(suite, monkeypatch):
     suite.record(MAIN_AND_SIDE_CALL)
     start_repository(suite, monkeypatch)

@@ -13,7 +13,7 @@ from unittest.mock import Mock
 
 def test_one(tmp_path):
     messages = [{{"role": "system", "content": f{prompt!r} + PROMPT}}, {{"role": "user", "content": os.getcwd()}}]
-    Mock()(model="gpt-5.4", messages=messages)
+    Mock(name="llm")(messages=messages)
 """
 
 

@@ -31,13 +31,14 @@ def test_xfail_may_expect_a_break_and_its_record_can_still_be_updated(suite):
 
 
 def test_a_rerun_does_not_hide_the_drift_of_an_earlier_attempt(suite):
-    suite.record("first = KNOBS.get('first', [])\ndef test_one():\n    ask(prompt=PROMPT + ''.join(first))\n    first.clear()")
-    suite.knobs(first=["Still loading."])
+    suite.record("def test_one():\n    ask(prompt=PROMPT + KNOBS.pop('first', ''))")
+    suite.knobs(first="Still loading.")
     assert "Still loading" in suite.fails("snapshot-drift", "--reruns=1", plugins=["rerunfailures"]).output
 
 
 def test_requests_that_leave_no_prompt_in_the_store_guard_nothing(suite):
-    suite.write("def test_one():\n    gpt.chat.completions.create(model='gpt-5.4', messages=[{'role': 'user', 'content': 'Hi'}])")
+    messages = [{"role": "user", "content": "Hi"}]
+    suite.write(f"def test_one():\n    gpt.chat.completions.create(model='gpt-5.4', messages={messages})")
     for options in (UPDATE,), ():
         result = suite.run(*options)
         assert (result.ret, result.findings) == (0, {("nothing-guarded", "warning")})

@@ -59,4 +59,7 @@ def test_what_a_prompt_says_stays(part):
     ],
 )
 def test_a_url_loses_its_token_and_keeps_its_route(path):
-    assert without_url_secrets(f"https://me:pw@llm.invalid/{SECRET}{path}?key=1") == f"https://llm.invalid/<credential>{path}"
+    assert (
+        without_url_secrets(f"https://me:pw@llm.invalid/{SECRET}{path}?key=1")
+        == f"https://llm.invalid/<credential>{path}"
+    )

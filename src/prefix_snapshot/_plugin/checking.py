@@ -5,6 +5,7 @@ from collections.abc import Generator
 
 import pytest
 
+from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._plugin.ids import id_of
 from prefix_snapshot._plugin.recording import Recording
 from prefix_snapshot._prefix.recipe import Prefix
@@ -13,6 +14,9 @@ from prefix_snapshot._suite.checker import Checker
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import RequestLog
 from prefix_snapshot._suite.results import Parcel, Result
+
+OTHER_FINDINGS = pytest.StashKey[list[Finding]]()
+"""What the stand-in has to say about the phase of a test that has just run."""
 
 
 class Checking:
@@ -90,7 +94,8 @@ class Checking:
         if log and self._checker.concerns(log):
             names = getattr(item, "fixturenames", ())
             fixtures = [each for definition, each in self._recording.fixtures.items() if definition.argname in names]
-            self._result, prefixes = self._checker.result(log, fixtures)
+            others, item.stash[OTHER_FINDINGS] = item.stash.get(OTHER_FINDINGS, []), []
+            self._result, prefixes = self._checker.result(log, fixtures, others)
             self._prefixes += prefixes
             # What one attempt sent, production can send. A rerun that goes well does not take it back.
             if attempt := self._failed_attempts.get(log.owner):

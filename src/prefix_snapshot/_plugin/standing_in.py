@@ -60,10 +60,9 @@ class StandingIn:
             fields = {"warning_message": warning, "when": "runtest", "nodeid": item.nodeid, "location": None}
             item.ihook.pytest_warning_recorded.call_historic(kwargs=fields)
         elif rule is None:
-            from prefix_snapshot._plugin.registration import prepare_fixtures
+            from prefix_snapshot._plugin.checking import OTHER_FINDINGS
 
-            log = prepare_fixtures(self._config).watch(item)
-            vars(log).setdefault("findings", []).append(finding("request-rejected", message, group=message))
+            item.stash.setdefault(OTHER_FINDINGS, []).append(finding("request-rejected", message, group=message))
 
     def _current(self) -> StandIn:
         with self._lock:

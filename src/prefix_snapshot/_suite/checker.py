@@ -33,12 +33,14 @@ class Checker:
         self._masks = Masks(project)
 
     def concerns(self, log: RequestLog) -> bool:
-        return log.marked.enabled and bool(log.entries or log.excuses or _own(log) or self.has_record(log.owner))
+        return log.marked.enabled and bool(log.entries or log.excuses or log.findings or self.has_record(log.owner))
 
     def has_record(self, owner: str) -> bool:
         return owner in self._store.tests
 
-    def result(self, log: RequestLog, fixtures: Iterable[RequestLog]) -> tuple[Result, list[Prefix]]:
+    def result(
+        self, log: RequestLog, fixtures: Iterable[RequestLog], others: Iterable[Finding] = ()
+    ) -> tuple[Result, list[Prefix]]:
         """As if the owner had passed. `fixtures` are those whose replies it may hold."""
         settings, store, fixtures = self._project.settings, self._store, [*fixtures]
         whole = (log.marked.scope or settings.config.scope) == "all"
@@ -56,7 +58,10 @@ class Checker:
 
         replies = (step for fixture in fixtures for step in fixture.settled_steps)
         observation = Observation(engine.steps, engine.criteria.recipe, whole, replies)
-        self._add_findings(result, log, engine, observation, earlier or observation)
+        findings = engine.findings + _unused_excuses(log, engine)
+        findings += [replace(found, source=log.owner) for found in (*log.findings, *others)]
+        drift = self._drift.findings(log.owner, earlier or observation)
+        self._add_findings(result, log, engine, observation, findings, drift)
         statics = (digest for digest, prefix in observation.prefixes.items() if prefix.kind == "static")
         result.record, result.first_prefix = observation.record, next(statics, "")
         result.uses = [(use.prefix.hash, use.request, use.provider, use.wire_format) for use in engine.uses]
@@ -77,25 +82,27 @@ class Checker:
         return EarlierRelease(self._project)
 
     def _add_findings(
-        self, result: Result, log: RequestLog, engine: Engine, observation: Observation, as_stored: Observation
+        self,
+        result: Result,
+        log: RequestLog,
+        engine: Engine,
+        seen: Observation,
+        findings: list[Finding],
+        drift: list[Finding],
     ) -> None:
-        findings = engine.findings + _own(log) + _unused_excuses(log, engine)
-        if not any(found.rule == "volatile-prefix" for found in findings):
-            findings += [replace(found, source=log.owner) for found in self._masks.machine_paths(observation)]
-        findings = log.graded(findings, engine)
+        above_the_wire = not result.unchecked and any(
+            each.approximate or each.since_format > 1 for each, *_ in log.entries
+        )
+        if above_the_wire and not any(found.rule == "volatile-prefix" for found in findings):
+            findings += [replace(found, source=log.owner) for found in self._masks.machine_paths(seen)]
+        findings = [self._masks.advised(found, seen, above_the_wire) for found in log.graded(findings, engine)]
         result.volatile = any(map(_shows_live_value, findings))
-        drift = self._drift.findings(log.owner, as_stored)
         if result.volatile:
             drift = [replace(found, fix=_VOLATILE_FIRST) for found in drift if found.rule != "snapshot-missing"]
         else:
-            drift = [self._masks.advised(found, as_stored) for found in drift]
-        findings = [self._masks.advised(found, observation) for found in findings]
+            drift = [self._masks.advised(found, seen, above_the_wire) for found in drift]
         result.findings = self._project.enforced(findings, self._store)
         result.drift = self._project.enforced(log.graded(drift, engine), self._store)
-
-
-def _own(log: RequestLog) -> list[Finding]:
-    return [replace(found, source=log.owner) for found in getattr(log, "findings", ())]
 
 
 def _unused_excuses(log: RequestLog, engine: Engine) -> list[Finding]:

@@ -38,7 +38,7 @@ class EarlierRelease:
         engine = Engine(log.owner, self._criteria)
         steps: list[Step] = []
         unseen = set()
-        for index, (exchange, name, _) in enumerate(log.entries.copy()):
+        for index, (exchange, name, _) in enumerate(log.entries):
             with suppress(UnreadableRequest):
                 read = engine.simulate(exchange, name) if exchange.since_format == 1 else []
                 steps += read
@@ -50,7 +50,7 @@ class EarlierRelease:
 def engine_without(log: RequestLog, unseen: set[int]) -> Engine:
     """Today's rules, on the requests that the earlier release checked too."""
     engine = Engine(log.owner, log.project.criteria)
-    for index, entry in enumerate(log.entries.copy()):
+    for index, entry in enumerate(log.entries):
         if index not in unseen:
             engine.add(*entry)
     return engine

@@ -33,19 +33,19 @@ class Masks:
     def machine_paths(self, observation: Observation) -> Iterator[Finding]:
         """A prompt built above the wire often names the working directory, and would drift on the next machine."""
         for digest, prefix in observation.prefixes.items():
-            if prefix.approximate:
+            if prefix.kind == "static":
                 if digest not in self._paths:
                     self._paths[digest] = [*self._paths_in(prefix)][:1]
                 step = observation.places[digest].step
                 yield from (replace(found, request=step.number) for found in self._paths[digest])
 
-    def advised(self, found: Finding, observation: Observation) -> Finding:
-        """Adds the masks where the value is a fact of the test or the machine, or the prefix only approximate."""
+    def advised(self, found: Finding, observation: Observation, above_the_wire: bool) -> Finding:
+        """Adds the masks. On the wire only for a path: a clock or an id there is the bug itself."""
         if found.cause not in ("clock", "id", "path") or found.rule not in ("volatile-prefix", "snapshot-drift"):
             return found
         for digest, prefix in observation.prefixes.items():
             step = observation.places[digest].step
-            if step.number == found.request and (prefix.approximate or found.cause == "path"):
+            if step.number == found.request and (above_the_wire or found.cause == "path"):
                 masks = [*dict.fromkeys([*self._at_finding(found, prefix), *self._all_in(prefix, step.sent_at)])]
                 if masks:
                     lines = "".join(f"\n      {mask}" for mask in masks[:_MOST_MASKS])
