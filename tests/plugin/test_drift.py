@@ -30,8 +30,8 @@ def test_the_failure_says_where_why_and_what_it_costs(suite):
     result.assert_outcomes(failed=2)
     result.stdout.fnmatch_lines(
         [
-            "error snapshot-drift: app-one (claude-sonnet-4-6), shared by 2 tests",
-            "  request 1, system[[]0], line 45, column 10    prompt.md:45",
+            "error snapshot-drift: app-one (claude-sonnet-4-6): system text changed, shared by 2 tests",
+            "  system[[]0], line 45, column 10    prompt.md:45",
             "  - Rule 44: verify the order, quote the policy*",
             "  + Rule 44: double-check the order, quote the policy*",
             "  kept: nothing   lost: tools, system, messages (~2,* tokens, ~$0.0*, written once more)",
@@ -48,14 +48,14 @@ def test_the_failure_says_where_why_and_what_it_costs(suite):
 @pytest.mark.parametrize(
     ("knobs", "says"),
     [
-        ({"tools": ["refund", "find"]}, "blocks changed places"),
-        ({"tools": ["find"]}, "a block was removed"),
-        ({"tools": ["find", "refund", "cancel"]}, "a block was added"),
+        ({"tools": ["refund", "find"]}, "tool moved: refund"),
+        ({"tools": ["find"]}, "tool removed: refund"),
+        ({"tools": ["find", "refund", "cancel"]}, "tool added: cancel"),
         ({"properties": ["note", "order"]}, "the same content in another order"),
         ({"mark_system": False}, "a breakpoint was removed"),
         ({"mark_messages": False}, "every marker on the messages is gone"),
         ({"mark_system": False, "mark_messages": False}, "nothing is cached"),
-        ({"fields": {"model": "claude-opus-5"}}, "the model was claude-sonnet-4-6"),
+        ({"fields": {"model": "claude-opus-5"}}, "- claude-sonnet-4-6\n  + claude-opus-5"),
         ({"fields": {"tool_choice": {"type": "any"}}}, "tool_choice changed"),
     ],
 )

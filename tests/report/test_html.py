@@ -105,7 +105,7 @@ def test_an_empty_report_has_no_empty_sections():
 
 def test_a_removed_block_has_one_side():
     page = html.render(Report([drift(excerpt=Excerpt("gone", None))]))
-    assert "<del><mark>gone</mark></del>" in page
+    assert "<del>gone</del>" in page
     assert "<ins>" not in page
 
 

@@ -41,6 +41,9 @@ def test_format_1():
                 "estimated_tokens_lost": 2345,
                 "estimated_dollars_lost": None,
                 "recurring": False,
+                "period": None,
+                "prefix": None,
+                "edits": [],
             }
         ],
         "requests": [
@@ -55,7 +58,7 @@ def test_format_1():
                 "breakpoints": [{"path": "system[0]", "estimated_tokens": 900, "ttl": "5m"}],
             }
         ],
-        "invalidations": [{"reason": "new refund policy", "subjects": ["shop"], "date": "2026-03-01"}],
+        "invalidations": [{"reason": "new refund policy", "subjects": ["shop"], "date": "2026-03-01", "changes": []}],
         "notes": ["the limits of house-model are not known"],
         "skipped": {},
         "prefixes": [

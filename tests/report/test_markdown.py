@@ -66,5 +66,5 @@ def test_any_report_fits_in_a_pull_request_comment(filler):
     )
     output = markdown.render(report)
     assert len(output.encode()) < 65_536
-    assert output.count("more are in the HTML and JSON reports.") == 5
+    assert "more are in the HTML and JSON reports." in output
     assert outside_code(report).count("heading_open") == 6

@@ -71,7 +71,7 @@ def test_a_cause_counts_sources_and_not_findings():
 
 def test_a_cause_lists_a_few_of_its_sources():
     lines = text.render_cause(shared_drift(500)).split("\n")
-    assert lines[-6:] == [*(f"  in {TEST}[{number}]" for number in range(5)), "  and 495 more tests"]
+    assert lines[-3:] == [f"  in {TEST}[0]", f"  in {TEST}[1]", "  and 498 more tests"]
 
 
 def test_summary_ends_with_the_verified_prefixes():

@@ -2,14 +2,11 @@
 
 import json
 import shlex
-from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._core.errors import InputError
-from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.recipe import Prefix, text_digest
-from prefix_snapshot._prefix.record import UNCACHED
 from prefix_snapshot._report import json_report
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Report, StoredPrefix
@@ -18,10 +15,12 @@ from prefix_snapshot._store.contents import INVALIDATIONS, path_of
 from prefix_snapshot._store.declarations import checked_reason, invalidation_row, new_declaration
 from prefix_snapshot._store.folder import Folder
 from prefix_snapshot._store.formats import render_declaration
-from prefix_snapshot._store.gate import Stores, Undeclared, merged, only_in, undeclared
-from prefix_snapshot._store.prefix_diff import difference
-from prefix_snapshot._store.records import CACHED_MESSAGES, Store
+from prefix_snapshot._store.gate import Stores, merged, only_in, undeclared
+from prefix_snapshot._store.records import Store
 from prefix_snapshot._store.repository import Repository
+from prefix_snapshot._store.store_changes import StoreChanges
+from prefix_snapshot._suite.completion import Completion
+from prefix_snapshot._suite.sources import Sources
 
 _UNVERIFIED_FIX = (
     "Pass the report of every shard, and see that the prefix's tests run and pass. If they are gone:\n"
@@ -29,12 +28,22 @@ _UNVERIFIED_FIX = (
 )
 
 
-def gate(base_name: str, report_paths: list[str]) -> Report:
+def gate(base_name: str, report_paths: list[str], config: Config | None = None, *, strict: bool = False) -> Report:
+    """No setting lets an undeclared change pass: a pull request could change that setting too."""
     repository, bases, heads = _stores(base_name)
     base, head = merged(bases.values()), merged(heads.values())
-    report = Report(invalidations=[*map(invalidation_row, only_in(head, base))], checks_requests=False)
+    changes = StoreChanges(base, head)
+    sources = Sources(Path.cwd(), [repository.root / folder for folder in heads])
+    completion = Completion(sources, shows_text=(config or Config()).store_text)
     fix = f'If this is intended:\n  prefix-snapshot declare --base {shlex.quote(base_name)} --reason "why"'
-    report.findings = [_drift(each, base.prefixes | head.prefixes, fix) for each in undeclared(bases, heads)]
+    report = Report(checks_requests=False)
+    for missing in undeclared(bases, heads):
+        found = changes.account(missing.change, missing.test)
+        message = f"{found.message}, with no declaration"
+        report.findings.append(completion.completed(replace(found, message=message, source=missing.test, fix=fix)))
+    for declaration in sorted(only_in(head, base), key=lambda each: each.date):
+        accounts = tuple(map(completion.as_declared, changes.declared_in(declaration)))
+        report.invalidations.append(invalidation_row(declaration)._replace(changes=accounts))
     if not bases:
         report.notes.append(f"there is no store at the merge base with {base_name}, so every prefix is new")
     for folder, store in bases.items():
@@ -71,38 +80,31 @@ def _stores(base_name: str) -> tuple[Repository, Stores, Stores]:
     return repository, bases, heads
 
 
-def _drift(missing: Undeclared, prefixes: Mapping[str, Prefix], fix: str) -> Finding:
-    name, old_hash, new_hash = missing.change
-    old, new = prefixes.get(old_hash or ""), prefixes.get(new_hash or "")
-    details: dict[str, Any] = {"source": missing.test, "fix": fix, "group": text_digest(repr(missing.change))}
-    if old_hash == CACHED_MESSAGES:
-        what = "lost every marker on its messages"
-    elif old and new:
-        how, block, fields = difference(old, new)
-        what = f"changed ({how})" if how else "changed"
-        details |= fields | {"needles": (), "model": new.model or None}
-        details["estimated_tokens_lost"] = sum(entry.tokens for entry in new.blocks[block:])
-    else:
-        what = "is no longer cached" if new_hash == UNCACHED else "was dropped" if missing.test else "left the store"
-    return finding("snapshot-drift", f"{name} {what} since the merge base, with no declaration", **details)
-
-
 def _check_verified(report: Report, store: Store, paths: list[str]) -> None:
-    verified = set().union(*map(_verified_in, paths))
-    report.prefixes = sorted(StoredPrefix(store.names[digest], digest, digest in verified) for digest in store.prefixes)
+    verified = {digest: prefix for path in paths for digest, prefix in _verified_in(path).items()}
+    report.prefixes = sorted(
+        replace(verified.get(digest) or StoredPrefix("", digest, False), name=store.names[digest])
+        for digest in store.prefixes
+    )
     report.findings += [
-        finding("snapshot-unused", f"no report verified {name}", severity="error", fix=_UNVERIFIED_FIX)
-        for name, _, is_verified in report.prefixes
-        if not is_verified
+        finding("snapshot-unused", f"no report verified {prefix.name}", severity="error", fix=_UNVERIFIED_FIX)
+        for prefix in report.prefixes
+        if not prefix.verified
     ]
 
 
-def _verified_in(path: str) -> set[str]:
+def _verified_in(path: str) -> dict[str, StoredPrefix]:
     try:
         document = json.loads(Path(path).read_bytes())
         if document["format"] != json_report.FORMAT:
             raise InputError(f"{path}: this release reads reports of format {json_report.FORMAT} only")
-        return {prefix["hash"] for prefix in document["prefixes"] if prefix["verified"] is True}
+        return {
+            each["hash"]: StoredPrefix(
+                "", each["hash"], True, int(each.get("tokens", 0)), each.get("approximate") is True
+            )
+            for each in document["prefixes"]
+            if each["verified"] is True
+        }
     except InputError:
         raise
     except OSError as error:

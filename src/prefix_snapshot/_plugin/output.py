@@ -9,37 +9,45 @@ import pytest
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._plugin.repeats import VERBOSE, Repeats, shows_all
 from prefix_snapshot._report import github, text
-from prefix_snapshot._report.cost import priced
+from prefix_snapshot._report.colours import coloured
+from prefix_snapshot._report.cost import priced, with_prices
 from prefix_snapshot._report.files import write_report, write_text
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Invalidation, Report
 from prefix_snapshot._store.declarations import invalidation_row
-from prefix_snapshot._suite.project import Project
+from prefix_snapshot._suite.completion import Completion
+from prefix_snapshot._suite.project import Project, fixture_name
 from prefix_snapshot._suite.results import Result
 from prefix_snapshot._suite.run import Run
 from prefix_snapshot._suite.verdict import Verdict
-from prefix_snapshot._text import counted
 
-_COMMAND = re.compile(r"^  pytest (?!--prefix-offline)", re.MULTILINE)
+_COMMAND = re.compile(r"\bpytest (?=--prefix-)(?!--prefix-offline)")
 _TITLE = "prefix-snapshot"
-_PRINTED_CAUSES = 20
-_LOCATED_CAUSES = 200
+_EXPLAINED_CAUSES = 200
 
 
 class Output:
     def __init__(self, project: Project) -> None:
+        self.repeats = Repeats()
         self._project = project
+        self._completion = Completion(project.sources, shows_text=project.settings.config.store_text)
         self._explained: dict[tuple[str, str], Any] = {}
 
     def explain(self, report: pytest.TestReport, results: list[Result]) -> None:
         """Give the first test of each cause the full text, for JUnit and IDEs. They read it from the report now."""
         for result in results:
-            for found in result.findings + ([] if self._project.settings.update else result.drift):
-                is_new = found.severity == "error" and (found.rule, found.group) not in self._explained
-                if is_new and len(self._explained) < _LOCATED_CAUSES and hasattr(report.longrepr, "addsection"):
-                    self._explained[found.rule, found.group] = report.longrepr
-                    self._explained[found.rule, found.group].addsection(_TITLE, text.details(self._completed([found])))
+            findings = result.findings + ([] if self._project.settings.update else result.drift)
+            errors = {(found.rule, found.group): found for found in reversed(findings) if found.severity == "error"}
+            if errors and result.passed and not fixture_name(result.owner):
+                self.repeats.add(report, frozenset(errors))
+            for cause, found in reversed(errors.items()):
+                is_new = cause not in self._explained and len(self._explained) < _EXPLAINED_CAUSES
+                if is_new and hasattr(report.longrepr, "addsection"):
+                    details = text.details([priced(self._completed(found, result.volatile))])
+                    self._explained[cause] = report.longrepr
+                    self._explained[cause].addsection(_TITLE, details)
 
     def withdraw_explanations(self) -> None:
         """The terminal gets each cause once, in the summary, where the number of its tests is known."""
@@ -48,11 +56,17 @@ class Output:
 
     def write_files(self, verdict: Verdict, run: Run) -> None:
         settings, report = self._project.settings, verdict.report
-        completed: dict[Finding, Finding] = {}
-        for number, cause in enumerate(report.causes()):
-            completed |= zip(cause, self._completed(cause, locate=number < _LOCATED_CAUSES), strict=True)
-        report.findings = [completed[found] for found in report.findings]
-        declared = [*dict.fromkeys([*report.invalidations, *_behind_stored_prefixes(verdict)])]
+        volatile = {result.owner for result in run.results.values() if result.volatile}
+        # Searches are limited, so errors go first.
+        ranked = (found for cause in report.causes() for found in cause)
+        completed = {id(found): self._completed(found, found.source in volatile) for found in ranked}
+        report.findings = [completed[id(found)] for found in report.findings]
+        report.invalidations = [self._with_changes(each, run) for each in report.invalidations]
+        report.notes = [*map(self._runnable, report.notes)]
+        with_prices(report)
+        shown = {each._replace(changes=()) for each in report.invalidations}
+        earlier = [each for each in _behind_stored_prefixes(verdict) if each not in shown]
+        declared = [*dict.fromkeys([*report.invalidations, *earlier])]
         try:
             for path in settings.reports:
                 write_report(replace(report, invalidations=declared), path)
@@ -68,36 +82,34 @@ class Output:
         return "\n".join(map(inert, [*verdict.problems, *text.bounded(lines, "errors")]))
 
     def summarise(self, verdict: Verdict, terminal: pytest.TerminalReporter) -> None:
-        report, causes = verdict.report, verdict.report.causes()
+        report = verdict.report
         terminal.section(_TITLE, red=bool(report.errors or verdict.problems))
-        for cause in causes[:_PRINTED_CAUSES]:
-            first_line, _, rest = text.render_cause(cause).partition("\n")
-            terminal.line(first_line, bold=True, **{"red" if cause[0].severity == "error" else "yellow": True})
-            terminal.line(f"{rest}\n")
-        if len(causes) > _PRINTED_CAUSES:
-            terminal.line(f"and {counted(len(causes) - _PRINTED_CAUSES, 'more cause')}: see --prefix-report\n")
-        for line in filter(None, [*verdict.problems, verdict.update_summary]):
+        for paragraph in text.paragraphs(report, shows_all(terminal.config), VERBOSE):
+            lines = paragraph.split("\n")
+            terminal.line("\n".join(coloured(lines) if terminal.hasmarkup else lines) + "\n")
+        for line in filter(None, [self.repeats.note(), *verdict.problems, verdict.update_summary]):
             terminal.line(inert(line), bold=True)
-        for line in text.summary(report):
+        *summary, last_line = text.summary(report)
+        for line in summary:
             terminal.line(line)
         github.publish(report, terminal.line, self._project.settings.root)
+        terminal.line(last_line)
 
-    def _completed(self, cause: list[Finding], *, locate: bool = True) -> list[Finding]:
-        """Add source line and cost, and take out the prompt text that may not be shown."""
-        location = self._project.sources.locate(cause[0].needles) if locate else None
-        located = next((found.location for found in cause if found.location and found.location.holds_text), location)
-        settings = self._project.settings
-        return [
-            replace(
-                priced(found),
-                location=located or found.location,
-                needles=(),
-                excerpt=found.excerpt if settings.config.store_text else None,
-                # Or the suggested command would skip the tests, or call the provider.
-                fix=_COMMAND.sub(r"\g<0>--prefix-offline ", found.fix) if settings.offline else found.fix,
-            )
-            for found in cause
-        ]
+    def _completed(self, finding: Finding, volatile: bool) -> Finding:
+        finding = self._completion.completed(finding, volatile=volatile)
+        return replace(finding, fix=self._runnable(finding.fix))
+
+    def _runnable(self, advice: str) -> str:
+        """Or a suggested command would skip the tests, or call the provider."""
+        return _COMMAND.sub(r"\g<0>--prefix-offline ", advice) if self._project.settings.offline else advice
+
+    def _with_changes(self, declared: Invalidation, run: Run) -> Invalidation:
+        """An update shows what it has just declared."""
+        if not declared.date:
+            return declared
+        drift = (found for result in run.in_order() for found in result.drift if found.prefix in declared.subjects)
+        changes = {(found.prefix, found.group): found for found in drift if found.edits or found.recurring}
+        return declared._replace(changes=tuple(self._completion.as_declared(found) for found in changes.values()))
 
 
 def _behind_stored_prefixes(verdict: Verdict) -> Iterable[Invalidation]:

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._report.model import Report
 
 # Small enough to stay below every long-context price tier.
 _SAMPLE_TOKENS = 1000
@@ -26,12 +27,21 @@ class Prices(NamedTuple):
     uncached: float
 
 
+def with_prices(report: Report) -> None:
+    """Prices a report's findings and declared changes, or notes why it cannot."""
+    report.findings = [*map(priced, report.findings)]
+    report.invalidations = [each._replace(changes=(*map(priced, each.changes),)) for each in report.invalidations]
+    losses = [*report.findings, *(change for each in report.invalidations for change in each.changes)]
+    if any(each.estimated_tokens_lost and each.model for each in losses) and (why := missing_prices()):
+        report.notes = [*dict.fromkeys([*report.notes, why])]
+
+
 def priced(finding: Finding) -> Finding:
-    if not (finding.estimated_tokens_lost and finding.model and (price := prices(finding.provider, finding.model))):
+    price = prices(finding.provider, finding.model) if finding.estimated_tokens_lost and finding.model else None
+    if price is None or price.read == price.uncached:
         return finding
-    per_token = (price.uncached if finding.rule in _UNCACHED_RULES else price.write) - price.read
-    if price.read == price.uncached:
-        return finding
+    never_written = finding.rule in _UNCACHED_RULES or (finding.rule == "snapshot-drift" and finding.recurring)
+    per_token = (price.uncached if never_written else price.write) - price.read
     return replace(finding, estimated_dollars_lost=round(finding.estimated_tokens_lost * per_token, 8))
 
 

@@ -9,6 +9,7 @@ from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report import markdown, text
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Report
+from prefix_snapshot._report.ranking import shares
 
 # The runner drops a step's whole summary if it is any larger.
 _SUMMARY_BYTES = 1024 * 1024
@@ -31,8 +32,12 @@ def publish(report: Report, write_line: Callable[[str], None], root: Path) -> No
 
 
 def annotations(report: Report, root: str = ".") -> list[str]:
-    """One workflow command for each cause. `root` leads from the workspace to where locations start."""
-    return [_annotation(cause, root) for cause in report.causes()]
+    """`root` leads from the workspace to where locations start. GitHub shows ten of each severity, in this order."""
+    rules = [*shares(report.findings)]
+    causes = [cause for share in rules for cause in share.in_full] + [
+        cause for share in rules for cause in share.in_brief
+    ]
+    return [_annotation(cause, root) for cause in sorted(causes, key=lambda cause: cause[0].severity)]
 
 
 def _annotation(cause: list[Finding], root: str) -> str:

@@ -4,10 +4,11 @@ from importlib.resources import files
 
 from prefix_snapshot._report import figures, text
 from prefix_snapshot._report.chart import source_charts
+from prefix_snapshot._report.emphasis import emphasised
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Report
 from prefix_snapshot._report.totals import by_model, merged_invalidations, sources
-from prefix_snapshot._text import common_length, counted
+from prefix_snapshot._text import counted
 
 
 def render(report: Report) -> str:
@@ -23,7 +24,7 @@ def render(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(counted=counted, hit_rate=figures.hit_rate, grouped_digits="{:,}".format)
-    environment.globals.update(text=text, sources=sources, split_at_change=_split_at_change)
+    environment.globals.update(text=text, sources=sources, emphasised=emphasised)
     causes = report.causes()
     return environment.get_template("report.html.jinja").render(
         report=report,
@@ -32,11 +33,3 @@ def render(report: Report) -> str:
         models=by_model(report),
         invalidations=merged_invalidations(report),
     )
-
-
-def _split_at_change(side: str, other: str | None) -> tuple[str, str, str]:
-    """One side of an excerpt as the shared start, the changed part and the shared end."""
-    other = other or ""
-    start = common_length(side, other)
-    end = len(side) - common_length(side[start:][::-1], other[start:][::-1])
-    return side[:start], side[start:end], side[end:]

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._core.finding import Edit, Finding
 from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._report.inert import INLINE_COMMAND
 
@@ -33,7 +33,12 @@ def document(report: Report) -> dict[str, Any]:
         "findings": [_finding(finding) for finding in report.findings],
         "requests": [_request(row) for row in report.requests],
         "invalidations": [
-            {"reason": declared.reason, "subjects": list(declared.subjects), "date": declared.date}
+            {
+                "reason": declared.reason,
+                "subjects": list(declared.subjects),
+                "date": declared.date,
+                "changes": [*map(_finding, declared.changes)],
+            }
             for declared in report.invalidations
         ],
         "notes": list(report.notes),
@@ -51,7 +56,7 @@ def document(report: Report) -> dict[str, Any]:
 
 
 def _finding(finding: Finding) -> dict[str, Any]:
-    excerpt, location = finding.excerpt, finding.location
+    excerpt = finding.excerpt
     return {
         "rule": finding.rule,
         "severity": finding.severity,
@@ -63,7 +68,7 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "line": finding.line,
         "column": finding.column,
         "excerpt": excerpt and {"before": excerpt.before, "after": excerpt.after},
-        "location": location and {"file": location.file, "line": location.line, "holds_text": location.holds_text},
+        "location": finding.location and finding.location._asdict(),
         "cause": finding.cause,
         "fix": finding.fix,
         "provider": finding.provider,
@@ -74,7 +79,15 @@ def _finding(finding: Finding) -> dict[str, Any]:
         "estimated_tokens_lost": finding.estimated_tokens_lost,
         "estimated_dollars_lost": finding.estimated_dollars_lost,
         "recurring": finding.recurring,
+        "period": finding.period or None,
+        "prefix": finding.prefix,
+        "edits": [_edit(edit) for edit in finding.edits],
     }
+
+
+def _edit(edit: Edit) -> dict[str, Any]:
+    location = edit.location and edit.location._asdict()
+    return {"what": edit.what, "names": edit.names or None, "diff": list(edit.diff), "location": location}
 
 
 def _request(row: RequestRow) -> dict[str, Any]:

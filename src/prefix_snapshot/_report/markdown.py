@@ -4,17 +4,22 @@ GitHub finds mentions and links even in backslash-escaped text, but not in code.
 """
 
 import re
+from collections.abc import Sequence
+from itertools import accumulate
 
-from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report import text
 from prefix_snapshot._report.figures import hit_rate
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Invalidation, Report
+from prefix_snapshot._report.ranking import Cause, Share, shares
 from prefix_snapshot._report.totals import ModelTotals, by_model, merged_invalidations
 from prefix_snapshot._text import counted
 
-# Five sections of this size fit in a pull request comment, which holds 65,536 characters.
-_SECTION_BYTES = 12_000
+# A pull request comment holds 65,536 characters: two sections of the first size, and four of the second.
+_SECTION_BYTES, _MINOR_SECTION_BYTES = 20_000, 6_000
+_BLOCK_BYTES = 4_000
+_LAST_LINES = 8
+_GAP_BYTES = 60
 _LINE_CHARACTERS = 500
 _MODEL_TABLE = [
     "| Provider | Model | Requests | Predicted hit rate | Observed hit rate |",
@@ -23,14 +28,16 @@ _MODEL_TABLE = [
 
 
 def render(report: Report) -> str:
-    causes = report.causes()
+    rules = [*shares(report.findings)]
     facts = [text.tally(report), text.traffic(report), text.verification(report)]
     sections = [
         f"## prefix-snapshot report: {text.verdict(report)}",
         "\n".join(f"- {fact}" for fact in facts if fact),
-        _section("Errors", [_cause(cause) for cause in causes if cause[0].severity == "error"]),
-        _section("Declared invalidations", [_declaration(declared) for declared in merged_invalidations(report)]),
-        _section("Warnings", [_cause(cause) for cause in causes if cause[0].severity == "warning"]),
+        _section(
+            "Errors", [_cause(cause) for cause in report.causes() if cause[0].severity == "error"], _SECTION_BYTES
+        ),
+        _section("Declared invalidations", _declarations(merged_invalidations(report)), _SECTION_BYTES),
+        _section("Warnings", [entry for share in rules for entry in _warnings(share)]),
         _section("Hit rate by model", [_model_row(totals) for totals in by_model(report)], head=_MODEL_TABLE),
         _section("Coverage", [_fenced(text.coverage(report), "text")] if report.coverage else []),
         _section("Notes", [f"- {_code(note)}" for note in text.limits(report)]),
@@ -38,31 +45,61 @@ def render(report: Report) -> str:
     return "\n\n".join(filter(None, sections))
 
 
-def _section(title: str, entries: list[str], head: list[str] | None = None) -> str:
+def _section(title: str, entries: list[str], room: int = _MINOR_SECTION_BYTES, head: Sequence[str] = ()) -> str:
     if not entries:
         return ""
-    shown, room = [], _SECTION_BYTES
+    shown = []
     for entry in entries:
-        room -= len(entry.encode()) + 1
-        if room < 0:
-            break
-        shown.append(entry)
+        if (size := len(entry.encode()) + 1) <= room:
+            shown.append(entry)
+            room -= size
     if rest := len(entries) - len(shown):
         shown.append(f"\n{counted(rest, 'more is', 'more are')} in the HTML and JSON reports.")
-    return "\n".join([f"### {title}\n", *(head or []), *shown]).rstrip()
+    return "\n".join([f"### {title}\n", *head, *shown]).rstrip()
 
 
-def _cause(cause: list[Finding]) -> str:
+def _cause(cause: Cause) -> str:
     lines = [f"**{_code(cause[0].rule)}** {_code(text.description(cause))}\n"]
     if body := text.body(cause):
         lines.append(_fenced(body, "diff"))
     return "\n".join(lines)
 
 
+def _warnings(share: Share) -> list[str]:
+    first = (share.in_full + share.in_brief)[0][0]
+    if first.severity == "error":
+        return []
+    lines = [f"- **{_code(first.rule)}** {_code(text.in_brief(cause))}" for cause in share.in_brief]
+    lines += [f"- {text.the_rest(share)}"] if share.counted else []
+    return [*map(_cause, share.in_full), *(["\n".join(lines) + "\n"] if lines else [])]
+
+
 def _fenced(lines: list[str], language: str) -> str:
+    """A long block gives up its middle, since its end has the price and the next step."""
     # Only backticks at the start of a line can close the fence.
-    content = (re.sub(r"\A( *)`(?=``)", r"\1\\u{60}", _line(line)) for line in lines)
-    return "\n".join([f"```{language}", *content, "```\n"])
+    content = [re.sub(r"\A( *)`(?=``)", r"\1\\u{60}", _line(line)) for line in lines]
+    head, tail = content[:-_LAST_LINES], content[-_LAST_LINES:]
+    sizes = accumulate(len(line.encode()) + 1 for line in head)
+    fitting = sum(size <= _BLOCK_BYTES for size in sizes)
+    gap = [f"… {counted(len(head) - fitting, 'line')} left out"] if head[fitting:] else []
+    return "\n".join([f"```{language}", *head[:fitting], *gap, *tail, "```\n"])
+
+
+def _declarations(invalidations: list[Invalidation]) -> list[str]:
+    """Reasons go before diffs when room is short."""
+    entries = []
+    room = _SECTION_BYTES - sum(len(_declaration(declared).encode()) + _GAP_BYTES for declared in invalidations)
+    for declared in invalidations:
+        lines, causes = [_declaration(declared)], text.declared_causes(declared)
+        for shown, cause in enumerate(causes):
+            block = _fenced([text.description(cause), *text.account(cause)], "diff")
+            if (size := len(block.encode()) + 2) > room:
+                lines.append(f"  ({counted(len(causes) - shown, 'more diff is', 'more diffs are')} in the HTML report)")
+                break
+            lines.append(f"\n{block}")
+            room -= size
+        entries.append("\n".join(lines))
+    return entries
 
 
 def _declaration(declared: Invalidation) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import Usage, total_usage
 from prefix_snapshot._report import json_report
+from prefix_snapshot._report.ranking import by_rule
 
 
 class BreakpointMark(NamedTuple):
@@ -35,6 +36,8 @@ class Invalidation(NamedTuple):
     """The prefixes that a stored declaration names, or the test that declared a break."""
     date: str | None = None
     """None for a declaration inside a test."""
+    changes: tuple[Finding, ...] = ()
+    """The account of each prefix that it changed, where both sides are at hand."""
 
 
 @dataclass(slots=True, frozen=True, order=True)
@@ -104,8 +107,5 @@ class Report:
         return total_usage(row.observed for row in self.requests)
 
     def causes(self) -> list[list[Finding]]:
-        """Findings grouped by cause, errors first."""
-        groups: dict[object, list[Finding]] = {}
-        for finding in sorted(self.findings, key=lambda finding: finding.severity != "error"):
-            groups.setdefault((finding.rule, finding.severity, finding.group or id(finding)), []).append(finding)
-        return list(groups.values())
+        """Findings grouped by cause: errors first, then warnings by rule, the dearest first."""
+        return [cause for causes in by_rule(self.findings) for cause in causes]

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 
-from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._core.finding import Edit, Finding, Location
 from prefix_snapshot._report.figures import about_dollars, about_tokens, hit_rate
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Invalidation, Report
+from prefix_snapshot._report.ranking import Cause, Share, shares
 from prefix_snapshot._report.totals import merged_invalidations, sources
 from prefix_snapshot._text import counted
 
 _LISTED = 5
+_SOURCES = 2
+_DECLARED_IN_FULL = 5
 _COVERAGE_ROWS = 20
 _LIKELY_CAUSES = {
     "clock": "a date or time that changes",
@@ -26,17 +29,64 @@ def headline(finding: Finding) -> str:
     return inert(f"{finding.rule}: {finding.message}" + (f", at {place}" if place else ""))
 
 
-def details(cause: list[Finding]) -> str:
+def details(cause: Cause) -> str:
     """The full text of a failure, for findings that have one cause."""
-    return _text([f"{cause[0].rule}: {description(cause)}", *_indented(explanation(cause[0]))])
+    return _text([f"{cause[0].rule}: {description(cause)}", *_indented(explanation(cause))])
 
 
-def render_cause(cause: list[Finding]) -> str:
+def render_cause(cause: Cause) -> str:
     return _text([f"{cause[0].severity} {cause[0].rule}: {description(cause)}", *_indented(body(cause))])
 
 
-def render(report: Report) -> str:
-    return "\n\n".join([*map(render_cause, report.causes()), "\n".join(summary(report))])
+def render(report: Report, verbose: bool = False, flag: str = "-v") -> str:
+    """`flag` is the option that sets `verbose`, which shows every cause in full."""
+    return "\n\n".join([*paragraphs(report, verbose, flag), "\n".join(summary(report))])
+
+
+def paragraphs(report: Report, verbose: bool, flag: str) -> list[str]:
+    """The findings, and then the changes that were declared."""
+    found = [*map(render_cause, report.causes())] if verbose else _abridged(report, flag)
+    changes = [cause for declared in merged_invalidations(report) for cause in declared_causes(declared)]
+    declared = [
+        _text([f"declared {description(cause)}", *_indented(account(cause))])
+        for cause in (changes if verbose else changes[:_DECLARED_IN_FULL])
+    ]
+    if rest := len(changes) - len(declared):
+        declared.append(f"and {counted(rest, 'more declared change')}: {flag} shows all")
+    return found + declared
+
+
+def declared_causes(declared: Invalidation) -> list[Cause]:
+    return Report(list(declared.changes)).causes()
+
+
+def in_brief(cause: Cause) -> str:
+    """One line."""
+    finding, names = cause[0], sources(cause)
+    place = origin(finding.location) or (_joined(names[0], position(finding)) if names else "")
+    notes = "; ".join(filter(None, [_price(finding), place]))
+    return f"{description(cause)} ({notes})" if notes else description(cause)
+
+
+def the_rest(share: Share) -> str:
+    names = sources([finding for cause in share.counted for finding in cause])
+    where = f" in {counted(len(names), _kind(names))}" if names else ""
+    return f"and {len(share.counted):,} more of this rule{where}" if share.counted else ""
+
+
+def _abridged(report: Report, flag: str) -> list[str]:
+    in_full: list[str] = []
+    lines: list[str] = []
+    for share in shares(report.findings):
+        if share.in_full and lines:
+            in_full.append(_text(lines))
+            lines = []
+        in_full += map(render_cause, share.in_full)
+        lines += [f"{cause[0].severity} {cause[0].rule}: {in_brief(cause)}" for cause in share.in_brief]
+        lines += [f"  {the_rest(share)}"] if share.counted else []
+    if any(share.in_brief for share in shares(report.findings)):
+        in_full.append(_text([*lines, f"{flag} shows every finding in full"]))
+    return in_full
 
 
 def summary(report: Report) -> list[str]:
@@ -120,28 +170,55 @@ def coverage(report: Report) -> list[str]:
     return lines
 
 
-def description(cause: list[Finding]) -> str:
-    names = sources(cause)
-    if len(names) < 2:
-        return cause[0].message
-    return f"{cause[0].message}, shared by {len(names):,} {_plural(names)}"
+def description(cause: Cause) -> str:
+    message, names, prefixes = cause[0].message, sources(cause), _by_prefix(cause)
+    if len(prefixes) > 1:
+        message = f"{len(prefixes):,} prefixes: {message.partition(': ')[2]}"
+    return f"{message}, shared by {counted(len(names), _kind(names))}" if len(names) > 1 else message
 
 
-def body(cause: list[Finding]) -> list[str]:
+def body(cause: Cause) -> list[str]:
     """The explanation of a cause and where it was seen."""
     names = sources(cause)
-    return [*explanation(cause[0]), *bounded([f"in {name}" for name in names], _plural(names))]
+    return [*explanation(cause), *bounded([f"in {name}" for name in names], f"{_kind(names)}s", _SOURCES)]
 
 
-def explanation(finding: Finding) -> list[str]:
-    lines = [
-        "    ".join(filter(None, [position(finding), origin(finding)])),
-        *difference(finding),
-        "   ".join(loss(finding)),
-        likely_cause(finding),
-        *finding.fix.split("\n"),
-    ]
-    return [line for line in lines if line]
+def explanation(cause: Cause) -> list[str]:
+    return [*account(cause), *filter(None, cause[0].fix.split("\n"))]
+
+
+def account(cause: Cause) -> list[str]:
+    """What changed and where, and what that costs. Every format shows these lines, or their parts."""
+    finding = cause[0]
+    lines = ["    ".join(filter(None, where(finding))), *difference(finding), "   ".join(loss(finding))]
+    return [line for line in (*lines, reach(cause), likely_cause(finding)) if line]
+
+
+def where(finding: Finding) -> tuple[str, str]:
+    """The place in the request and in the source, unless the edits give their own."""
+    if not finding.edits:
+        return position(finding), origin(finding.location)
+    return "", "" if any(edit.location for edit in finding.edits) else origin(finding.location)
+
+
+def reach(cause: Cause) -> str:
+    """For an edit to several prefixes: which they are, and the loss of them all."""
+    prefixes = _by_prefix(cause)
+    if len(prefixes) < 2:
+        return ""
+    dollars = [each.estimated_dollars_lost or 0 for each in prefixes.values()]
+    tokens = sum(each.estimated_tokens_lost for each in prefixes.values())
+    total = _joined(tokens and about_tokens(tokens), all(dollars) and about_dollars(sum(dollars)))
+    first, *others = prefixes
+    return f"that is {first}; with {_joined(*bounded(others, limit=3))}" + (f", the loss is {total}" if total else "")
+
+
+def _by_prefix(cause: Cause) -> dict[str, Finding]:
+    found: dict[str, Finding] = {}
+    for finding in cause:
+        if finding.prefix:
+            found.setdefault(finding.prefix, finding)
+    return found
 
 
 def position(finding: Finding) -> str:
@@ -153,31 +230,33 @@ def position(finding: Finding) -> str:
     )
 
 
-def origin(finding: Finding) -> str:
-    if finding.location is None:
+def origin(location: Location | None) -> str:
+    if location is None:
         return ""
-    file, line, holds_text = finding.location
+    file, line, holds_text = location
     return f"{file}:{line}" if holds_text else f"called from {file}:{line}"
 
 
 def difference(finding: Finding) -> list[str]:
+    if finding.edits:
+        return edit_lines(finding.edits)
     sides = zip("-+", finding.excerpt or (), strict=False)
     return [f"{sign} {side}" for sign, side in sides if side is not None]
+
+
+def edit_lines(edits: Iterable[Edit]) -> list[str]:
+    lines = []
+    for edit in edits:
+        heading = f"{edit.what}: {edit.names}" if edit.names else edit.what
+        lines += ["    ".join(filter(None, [heading, origin(edit.location)])), *edit.diff]
+    return lines
 
 
 def loss(finding: Finding) -> list[str]:
     """What is still read from the cache and what is not; empty if the finding costs nothing."""
     if not (finding.lost or finding.estimated_tokens_lost):
         return []
-    cost = _joined(
-        finding.estimated_tokens_lost and about_tokens(finding.estimated_tokens_lost),
-        finding.estimated_dollars_lost and about_dollars(finding.estimated_dollars_lost),
-        "on every call"
-        if finding.recurring
-        else f"once per {finding.period}"
-        if finding.period
-        else "written once more",
-    )
+    cost = _price(finding) or _frequency(finding)
     kept_tiers = [f"start of {tier}" if tier in finding.lost else tier for tier in finding.kept]
     lost_tiers = [f"rest of {tier}" if tier in finding.kept else tier for tier in finding.lost]
     kept = _tiers(kept_tiers, _joined(finding.estimated_tokens_kept and about_tokens(finding.estimated_tokens_kept)))
@@ -204,8 +283,19 @@ def _tiers(names: Sequence[str], size: str) -> str:
     return f"{', '.join(names)} ({size})" if names and size else ", ".join(names) or size
 
 
-def _plural(names: list[str]) -> str:
-    return "tests" if any("::" in name for name in names) else "traces"
+def _price(finding: Finding) -> str:
+    tokens, dollars = finding.estimated_tokens_lost, finding.estimated_dollars_lost
+    return _joined(about_tokens(tokens), dollars and about_dollars(dollars), _frequency(finding)) if tokens else ""
+
+
+def _frequency(finding: Finding) -> str:
+    if finding.recurring:
+        return "on every call"
+    return f"once per {finding.period}" if finding.period else "written once more"
+
+
+def _kind(names: list[str]) -> str:
+    return "test" if any("::" in name for name in names) else "trace"
 
 
 def _joined(*parts: str | float | None) -> str:

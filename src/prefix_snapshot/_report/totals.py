@@ -47,7 +47,12 @@ def merged_invalidations(report: Report) -> list[Invalidation]:
     """One entry for each reason and date: a marker on a parametrized test declares the same thing many times."""
     groups = grouped(report.invalidations, lambda declared: (declared.reason, declared.date))
     return [
-        Invalidation(reason, tuple(dict.fromkeys(subject for each in group for subject in each.subjects)), date)
+        Invalidation(
+            reason,
+            tuple(dict.fromkeys(subject for each in group for subject in each.subjects)),
+            date,
+            tuple(change for each in group for change in each.changes),
+        )
         for (reason, date), group in groups.items()
     ]
 

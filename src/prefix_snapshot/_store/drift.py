@@ -13,21 +13,22 @@ from prefix_snapshot._prefix.recipe import text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._rules.loss import loss_from, model_of
+from prefix_snapshot._store.account import Accounts
 from prefix_snapshot._store.matching import Mismatch, mismatches
-from prefix_snapshot._store.prefix_diff import Difference, difference, likeness
+from prefix_snapshot._store.prefix_diff import likeness
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._text import counted
 from prefix_snapshot._text.difference import describe
+from prefix_snapshot._text.likeness import shared_fraction
 
 _UPDATE = "If this is intended:\n  pytest --prefix-snapshot-update"
+_RECOGNISABLE = 0.5
 
 
 class Drift:
-    """Remembers its diffs, since one edit reaches many tests."""
-
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._differences: dict[tuple[str, str], Difference] = {}
+        self._accounts = Accounts(store)
         self._likeness: dict[tuple[str, str], float] = {}
 
     def findings(self, test: str, observation: Observation) -> list[Finding]:
@@ -37,11 +38,10 @@ class Drift:
         else:
             pairs = mismatches(recorded, observation.record, self._store.prefixes, self._comparer(observation))
             found = [each for pair in pairs for each in self._describe(pair, observation)]
-        causes: dict[str, Finding] = {}
+        causes: dict[tuple[str, str | None], Finding] = {}
         for each in found:
-            edit = (each.line, each.column, each.excerpt) if each.excerpt and each.fix != _UPDATE else each.message
-            group = text_digest(repr(edit))
-            causes.setdefault(group, replace(each, source=test, group=group))
+            group = text_digest(each.group or each.message)
+            causes.setdefault((group, each.prefix), replace(each, source=test, group=group))
         return list(causes.values())
 
     def _comparer(self, observation: Observation) -> Callable[[str, str], float]:
@@ -58,8 +58,7 @@ class Drift:
         old, new = mismatch
         if new is None:
             assert old
-            what = "a recorded conversation is gone" if observation.record else "the test sent no LLM request"
-            yield finding("snapshot-drift", f"{self._title(old.prefixes[0])}: {what}")
+            yield self._conversation_gone(old.prefixes[0], observation)
             return
         first = observation.first_steps[new]
         if old is None or (new.messages and not old.messages):
@@ -71,64 +70,80 @@ class Drift:
             pairs.append((old.messages.lead_in, new.messages.lead_in))
         changed = [(before, after) for before, after in pairs if before != after]
         for before, after in [pair for pair in changed if all(pair)] or changed[:1]:
-            yield self._prefix_changed(before, after, old, first, observation)
+            yield self._prefix_changed(before, after, old, new, observation)
         if not changed and old.messages and new.messages:
-            yield _messages_changed(self._title(old.prefixes[0]), old.messages, new.messages, first, observation)
+            what, fields = _messages_changed(old.messages, new.messages, first, observation)
+            yield self._accounts.plain(old.prefixes[0], what, **fields)
+
+    def _conversation_gone(self, digest: str, observation: Observation) -> Finding:
+        # A record holds all uncached conversations as one, so one that lost its markers seems to be gone.
+        if digest not in observation.prefixes and (step := self._sent_uncached(digest, observation)):
+            return self._uncached(digest, step)
+        what = "a recorded conversation is gone" if observation.record else "the test sent no LLM request"
+        return self._accounts.plain(digest, what)
 
     def _prefix_changed(
-        self, before: str | None, after: str | None, old: Conversation, first: Step, observation: Observation
+        self, before: str | None, after: str | None, old: Conversation, new: Conversation, observation: Observation
     ) -> Finding:
         if after is None:
-            return finding("snapshot-drift", f"{self._title(before)}: is no longer sent, or no longer cached")
-        step, start = observation.places[after]
+            assert before
+            return self._accounts.plain(before, "is no longer sent, or no longer cached")
+        step = observation.places[after].step
         details: dict[str, Any] = {"request": step.number, **model_of(step.prompt)}
         if before is None or before == UNCACHED:
             if after == UNCACHED:
                 what = "the conversation goes on without a breakpoint"
             else:
                 what = f"a new {observation.prefixes[after].kind} prefix is cached"
-            return finding("snapshot-drift", f"{self._title(old.prefixes[0])}: {what}", fix=_UPDATE, **details)
+            return self._accounts.plain(old.prefixes[0], what, fix=_UPDATE, **details)
         if after == UNCACHED:
-            tokens = step.prompt.tokens(step.prompt.messages_start)
-            message = f"{self._title(before)}: the request has no breakpoint any more, so nothing is cached"
-            return finding("snapshot-drift", message, estimated_tokens_lost=tokens, recurring=True, **details)
+            return self._uncached(before, self._sent_uncached(before, observation) or step)
         if before not in self._store.prefixes:
-            return finding("snapshot-drift", f"{self._title(before)}: its file cannot be read", **details)
-        if (before, after) not in self._differences:
-            self._differences[before, after] = difference(self._store.prefixes[before], observation.prefixes[after])
-        what, block, fields = self._differences[before, after]
-        if block is None:
-            setting = step.prompt.settings.get(fields["path"])
-            block = step.prompt.tier_start(setting.tier) if setting else 0
-        message = self._title(before) + (f": {what}" if what else "")
-        return finding("snapshot-drift", message, **details | fields | loss_from(step, start + block))
+            return self._accounts.plain(before, "its file cannot be read", **details)
+        return replace(self._accounts.changed(before, after, new, observation.prefixes), **details)
 
-    def _title(self, digest: str | None) -> str:
-        prefix, name = self._store.prefixes.get(digest or ""), self._store.names.get(digest or "", UNCACHED)
-        return f"{name} ({prefix.model})" if prefix and prefix.model else name
+    def _uncached(self, digest: str, step: Step) -> Finding:
+        found, prompt = self._accounts.uncached(digest), step.prompt
+        tokens = found.estimated_tokens_lost or prompt.tokens(prompt.messages_start)
+        return replace(found, request=step.number, estimated_tokens_lost=tokens, **model_of(prompt))
+
+    def _sent_uncached(self, digest: str, observation: Observation) -> Step | None:
+        """The request without a breakpoint that is most like a stored prefix, if any is."""
+        if not (prefix := self._store.prefixes.get(digest)):
+            return None
+        stored, digests = "\n".join(each.text or "" for each in prefix.blocks), {each.digest for each in prefix.blocks}
+
+        def resemblance(step: Step) -> float:
+            texts = [block.readable() for block in step.prompt.blocks[: step.prompt.messages_start]]
+            same = len(digests.intersection(map(text_digest, texts))) / max(len(digests), 1)
+            return max(same, shared_fraction(stored, "\n".join(texts)) if stored else 0)
+
+        steps = getattr(observation, "steps", ())
+        best = max((step for step in steps if not step.breakpoints), key=resemblance, default=None)
+        return best if best and resemblance(best) >= _RECOGNISABLE else None
 
 
-def _messages_changed(title: str, old: Messages, new: Messages, first: Step, observation: Observation) -> Finding:
+def _messages_changed(
+    old: Messages, new: Messages, first: Step, observation: Observation
+) -> tuple[str, dict[str, Any]]:
     prompt = first.prompt
     details: dict[str, Any] = {"request": first.number, "fix": _UPDATE, **model_of(prompt)}
     if old.cached and not new.cached:
         del details["fix"]
         tokens = prompt.tokens(len(prompt.blocks)) - prompt.tokens(prompt.messages_start)
-        message = f"{title}: every marker on the messages is gone"
-        return finding("snapshot-drift", message, estimated_tokens_lost=tokens, recurring=True, **details)
+        return "every marker on the messages is gone", details | {"estimated_tokens_lost": tokens, "recurring": True}
     if old.breakpoints != new.breakpoints or old.cached != new.cached:
         before, after = (", ".join(map(_mark, each.breakpoints)) or "none" for each in (old, new))
         what = f"the breakpoints on the first request's messages went from {before} to {after}"
-        what = what if before != after else "later requests now cache their messages"
-        return finding("snapshot-drift", f"{title}: {what}", **details)
+        return what if before != after else "later requests now cache their messages", details
     turns = (old.opening, new.opening) if old.opening != new.opening else (old.turns, new.turns)
     digest = next((other for one, other in zip_longest(*turns) if one != other), None)
     if digest is None:
-        return finding("snapshot-drift", f"{title}: a cached message is gone", **details)
+        return "a cached message is gone", details
     step, index = observation.places[digest]
     details |= describe(None, step.prompt.blocks[index].readable()) | loss_from(step, index)
     details |= {"request": step.number, "path": step.prompt.path(index), "line": None, "column": None}
-    return finding("snapshot-drift", f"{title}: a cached message differs from its recorded hash", **details)
+    return "a cached message differs from its recorded hash", details
 
 
 def _mark(breakpoint: str) -> str:

@@ -1,13 +1,11 @@
-"""The store on disk. syrupy does the reading and the atomic writing."""
+"""The store on disk."""
 
 import os
+import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from syrupy.data import Snapshot, SnapshotCollection
-from syrupy.extensions.single_file import SingleFileSnapshotExtension
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._prefix.recipe import text_digest
@@ -16,9 +14,8 @@ from prefix_snapshot._store.contents import FOLDERS, INVALIDATIONS, Contents, co
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._store.syntax import Damaged, significant_lines
 
-
-class _StoreFile(SingleFileSnapshotExtension):
-    file_extension = SUFFIX
+# A file is written under such a name, and then renamed. The second is that of earlier releases.
+_UNFINISHED = re.compile(rf"\..+\.{SUFFIX}\.tmp|\.syrupy-\w{{8}}\.tmp")
 
 
 class Folder:
@@ -28,8 +25,7 @@ class Folder:
         self._contents: Contents = {}
 
     def read(self) -> Store:
-        with self._naming_errors("read", ""):
-            paths = [f"{folder}/{name}" for folder in FOLDERS for name in self._names_in(folder)]
+        paths = self._paths(is_store_file)
         self._contents = {path: content for path in paths if (content := self._read_file(path)) is not None}
         return store_of(self._contents, self.location)
 
@@ -41,7 +37,7 @@ class Folder:
             self.write_file(path, contents[path])
         # Last, and tests before prefixes, so that a process that is killed leaves no reference dangling.
         obsolete = sorted(self._contents.keys() - contents.keys(), reverse=True)
-        for path in obsolete:
+        for path in [*obsolete, *self._paths(_UNFINISHED.fullmatch)]:
             with self._naming_errors("delete", path):
                 (self.path / path).unlink(missing_ok=True)
         return len(changed), len(obsolete)
@@ -50,11 +46,12 @@ class Folder:
         file = self.path / path
         with self._naming_errors("write", path):
             file.parent.mkdir(parents=True, exist_ok=True)
-            collection = SnapshotCollection(location=str(file))
-            collection.add(Snapshot(name=file.stem, data=content))
-            _StoreFile.write_snapshot_collection(snapshot_collection=collection)
-            # syrupy leaves a file readable by its owner alone.
-            file.chmod(file.parent.stat().st_mode & 0o666)
+            unfinished = file.with_name(f".{file.name}.tmp")
+            try:
+                unfinished.write_bytes(content)
+                unfinished.replace(file)
+            finally:
+                unfinished.unlink(missing_ok=True)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -70,17 +67,17 @@ class Folder:
         finally:
             lock.release()
 
-    def _names_in(self, folder: str) -> list[str]:
-        with suppress(FileNotFoundError):
-            return [file.name for file in (self.path / folder).iterdir() if is_store_file(file.name)]
-        return []
+    def _paths(self, is_wanted: Callable[[str], object]) -> list[str]:
+        paths = []
+        for folder in FOLDERS:
+            with self._naming_errors("read", ""), suppress(FileNotFoundError):
+                paths += [f"{folder}/{file.name}" for file in (self.path / folder).iterdir() if is_wanted(file.name)]
+        return paths
 
     def _read_file(self, path: str) -> bytes | None:
-        with self._naming_errors("read", path):
-            content: bytes | None = _StoreFile().read_snapshot_data_from_location(
-                snapshot_location=str(self.path / path), snapshot_name=path, session_id=""
-            )
-        return content
+        with self._naming_errors("read", path), suppress(FileNotFoundError):
+            return (self.path / path).read_bytes()
+        return None
 
     def _holds(self, path: str, content: bytes) -> bool:
         if path not in self._contents:
@@ -97,9 +94,7 @@ class Folder:
         try:
             yield
         except OSError as error:
-            # syrupy wraps the error of a failed rename.
-            why = getattr(error.__cause__ or error, "strerror", None) or str(error)
-            raise InputError(f"cannot {action} {self.location}/{path}: {why}") from None
+            raise InputError(f"cannot {action} {self.location}/{path}: {error.strerror or error}") from None
 
 
 def is_store_file(name: str) -> bool:

@@ -5,11 +5,13 @@ from typing import Any
 
 from prefix_snapshot._core.finding import Excerpt
 from prefix_snapshot._text import common_length, visible
+from prefix_snapshot._text.line_diff import LINE_END
 from prefix_snapshot._text.live_values import kind_of_change
 
 LIVE_CAUSES = ("clock", "id", "path")
 _BEFORE, _AFTER = 40, 56
 _CONTEXT = 200
+_LONGEST_EXPLAINED = 200_000
 _SHORTEST_NEEDLE = 12
 _WORD = re.compile(r"\w+")
 # Where text that is on one line of the prompt may be on several lines, or spelled otherwise, in a source file.
@@ -71,12 +73,14 @@ def _window(text: str, line_start: int, at: int, *, cross_line_end: bool) -> str
     start = max(line_start, at - _BEFORE)
     limit = len(text) if cross_line_end else _line_end(text, at)
     end = min(limit, at + _AFTER)
-    return visible(("…" if start > line_start else "") + text[start:end] + ("…" if end < limit else ""))
+    return visible("…" * (start > line_start) + text[start:end].replace("\n", LINE_END) + "…" * (end < limit))
 
 
 def _cause(old: str, new: str, old_rest: int, new_rest: int) -> str | None:
     if "".join(old.split()) == "".join(new.split()):
         return "whitespace"
+    if max(len(old), len(new)) > _LONGEST_EXPLAINED:
+        return "truncation" if new_rest < 60 else None
     if sorted(_WORD.findall(old)) == sorted(_WORD.findall(new)) and _WORD.findall(old) != _WORD.findall(new):
         return "order"
     if kind := kind_of_change(old, new):
@@ -92,5 +96,7 @@ def _needles(text: str, line_start: int, start: int, end: int) -> tuple[str, ...
     tail = _SOURCE_BREAK.split(text[start : min(line_end, start + _CONTEXT)])[0]
     whole_words = head[: head.rfind(" ") + 1]
     rest = _SOURCE_BREAK.split(text[end : min(line_end, end + _CONTEXT)])[0]
-    needles = (head + tail, head[-24:] + tail[:24], head[-10:] + tail[:10], whole_words, rest.partition(" ")[2])
+    from_word = head.removeprefix(whole_words) + tail
+    near = (head[-24:] + tail[:24], head[-10:] + tail[:10], from_word[:40], head[-40:] + tail.partition(" ")[0])
+    needles = (head + tail, *near, whole_words, rest.partition(" ")[2])
     return tuple(dict.fromkeys(needle.strip() for needle in needles if len(needle.strip()) >= _SHORTEST_NEEDLE))

@@ -1,0 +1,118 @@
+"""The account of a changed prefix: its edits, and what they keep and lose.
+
+It goes by what a store holds and never by a request, so that a test run and the gate give one account and one price.
+"""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, cast
+
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._prefix.recipe import Entry, Prefix, text_digest
+from prefix_snapshot._prefix.record import UNCACHED, Conversation, messages_of
+from prefix_snapshot._providers.blocks import MEDIA_WEIGHT, Block, Kind, block, tool_block
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS, policy_of
+from prefix_snapshot._providers.prompt import MESSAGES, TIER_NAMES, Prompt, Section
+from prefix_snapshot._providers.setting_tiers import first_tier_lost
+from prefix_snapshot._rules.catalog import finding
+from prefix_snapshot._rules.loss import model_of
+from prefix_snapshot._store.prefix_diff import changed_settings, difference, shared_blocks
+from prefix_snapshot._store.records import Store
+from prefix_snapshot._text import common_length
+
+
+class Accounts:
+    """Remembers them, since one edit reaches many tests."""
+
+    def __init__(self, before: Store) -> None:
+        self._before = before
+        self._made: dict[object, Finding] = {}
+
+    def changed(self, old: str, new: str, conversation: Conversation, prefixes: Mapping[str, Prefix]) -> Finding:
+        """`conversation` is one that has the new prefix, and `prefixes` are at least its own."""
+        key = old, new, conversation.hashes, messages_of(conversation).cached
+        if key not in self._made:
+            before, after = self._before.prefixes[old], prefixes[new]
+            what, _, fields = difference(before, after)
+            static = after if after.kind == "static" else prefixes.get(conversation.prefixes[0])
+            # Behind a static prefix that changed too, a lead-in is part of that one's price.
+            if static and (static is after or static.hash in self._before.prefixes):
+                lead_in = prefixes.get(messages_of(conversation).lead_in or "")
+                lead_in = lead_in if static.hash == conversation.prefixes[0] else None
+                fields |= _loss(before, after, static, lead_in, messages_of(conversation).cached)
+            group = text_digest(repr([edit.key for edit in fields["edits"]]))
+            self._made[key] = self.plain(old, what, group=group, **fields)
+        return self._made[key]
+
+    def uncached(self, old: str) -> Finding:
+        what = "the request has no breakpoint any more, so nothing is cached"
+        if not (prefix := self._before.prefixes.get(old)):
+            return self.plain(old, what)
+        prompt = _prompt_of(prefix, None)
+        return self.plain(old, what, recurring=True, **_kept_and_lost(prompt, prefix.blocks, 0))
+
+    def plain(self, old: str, what: str, **fields: Any) -> Finding:
+        """Unless the fields name a group, the same words are one cause in any prefix."""
+        prefix, name = self._before.prefixes.get(old), self._before.names.get(old)
+        title = f"{name} ({prefix.model})" if prefix and prefix.model else name or UNCACHED
+        return finding("snapshot-drift", f"{title}: {what}", **{"prefix": name, "group": what, **fields})
+
+
+def _loss(old: Prefix, new: Prefix, static: Prefix, lead_in: Prefix | None, caches_messages: bool) -> dict[str, Any]:
+    prompt = _prompt_of(static, lead_in)
+    start = 0 if new is static else len(static.blocks)
+    before = [*static.blocks[:start], *old.blocks]
+    after = [*static.blocks, *(lead_in.blocks if lead_in else [])]
+    intact = start + shared_blocks(old, new)
+    voided = [prompt.tier_start(first_tier_lost(name)) for name in changed_settings(old, new)]
+    voided += [0] if old.model != new.model else []
+    kept_until, characters = min([intact, *voided]), 0
+    if not prompt.policy.reads_within_blocks:
+        # An entry is read if the old prefix wrote it, and a marker at or behind it still asks for it.
+        ends = (end for end in range(kept_until, 0, -1) if _asks_for(after[end - 1 :], before[end - 1].markers))
+        kept_until = next(ends, 0)
+    elif not voided and intact < min(len(before), len(after)):
+        characters = common_length(before[intact].text or "", after[intact].text or "")
+    fields = _kept_and_lost(prompt, after, kept_until, characters)
+    if caches_messages and (voided or old.content != new.content or fields["lost"]):
+        fields["lost"] = tuple(dict.fromkeys([*fields["lost"], TIER_NAMES[MESSAGES]]))
+    was_marked, is_marked = (any(entry.markers for entry in each.blocks) for each in (old, new))
+    # The prefix is then cached with each conversation's messages only.
+    return fields | ({"period": "conversation"} if was_marked and not is_marked and prompt.policy.needs_markers else {})
+
+
+def _asks_for(blocks: list[Entry], ttls: tuple[str, ...]) -> bool:
+    return any(ttl in entry.markers for entry in blocks for ttl in ttls)
+
+
+def _kept_and_lost(prompt: Prompt, entries: list[Entry], kept_until: int, characters: int = 0) -> dict[str, Any]:
+    total = prompt.tokens(len(entries))
+    kept = min(prompt.tokens(kept_until) + prompt.tokens_in(characters), total)
+    has_text = all(entry.text is not None for entry in entries)
+    if has_text and kept < min(prompt.policy.minimum, total):
+        kept = kept_until = characters = 0
+    tiers = [TIER_NAMES[prompt.tier_of(index)] for index in range(len(entries))]
+    return {
+        **model_of(prompt),
+        "kept": tuple(dict.fromkeys(tiers[: kept_until + bool(characters)])),
+        "lost": tuple(dict.fromkeys(tiers[kept_until:])),
+        "estimated_tokens_kept": kept if has_text else 0,
+        "estimated_tokens_lost": total - kept if has_text else 0,
+    }
+
+
+def _prompt_of(static: Prefix, lead_in: Prefix | None) -> Prompt:
+    entries = [*static.blocks, *(lead_in.blocks if lead_in else [])]
+    unknown = UNKNOWN_WITH_MARKERS if any(entry.markers for entry in entries) else UNKNOWN_AUTOMATIC
+    groups: list[tuple[Block, ...]] = [(replace(_block_of(entry), markers=entry.markers),) for entry in entries]
+    return Prompt(static.model, policy_of(static.model, unknown), [Section("", groups)], {})
+
+
+def _block_of(entry: Entry) -> Block:
+    role, _, kind = entry.label.rpartition(" ")
+    if kind == "tool":
+        with suppress(ValueError):
+            return tool_block(json.loads(entry.text or ""))
+    return block(role, cast(Kind, kind), entry.text or "", weight=MEDIA_WEIGHT if kind == "media" else 0)

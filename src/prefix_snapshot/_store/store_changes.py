@@ -1,0 +1,45 @@
+"""The accounts of what changed between two states of a store, for the gate."""
+
+from collections.abc import Iterator
+
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._prefix.record import UNCACHED, Conversation
+from prefix_snapshot._store.account import Accounts
+from prefix_snapshot._store.naming import stem
+from prefix_snapshot._store.records import CACHED_MESSAGES, Change, Declaration, Store
+
+
+class StoreChanges:
+    def __init__(self, base: Store, head: Store) -> None:
+        self._base, self._head = base, head
+        self._accounts = Accounts(base)
+        self._by_name = {name: digest for digest, name in base.names.items()}
+        self._conversations = {
+            digest: conversation
+            for test in sorted(head.tests, reverse=True)
+            for conversation in head.tests[test]
+            for digest in conversation.hashes
+        }
+
+    def account(self, change: Change, test: str = "") -> Finding:
+        name, old, new = change
+        # After a merge or several edits, a declaration starts from a prefix that the base never had.
+        digest = old if old in self._base.prefixes else self._by_name.get(name) or self._by_name.get(stem(name), "")
+        if old == CACHED_MESSAGES:
+            return self._accounts.plain(
+                digest, "every marker on the messages is gone", lost=("messages",), recurring=True
+            )
+        if new == UNCACHED:
+            return self._accounts.uncached(digest)
+        if digest in self._base.prefixes and new and new in self._head.prefixes:
+            conversation = self._conversations.get(new) or Conversation((new,), 1, None)
+            return self._accounts.changed(digest, new, conversation, self._head.prefixes)
+        return self._accounts.plain(digest, "was replaced" if new else "was dropped" if test else "left the store")
+
+    def declared_in(self, declaration: Declaration) -> Iterator[Finding]:
+        """From the base to the head. A change that a later one overtook is part of that one's account."""
+        for change in declaration.changes:
+            is_last = change.new in (None, UNCACHED) or change.new in self._head.prefixes
+            unchanged = change.new is not None and self._by_name.get(change.name) == change.new
+            if is_last and not unchanged and (found := self.account(change)).prefix:
+                yield found
