@@ -210,7 +210,7 @@ def test_uncached_text_may_change_and_the_run_says_so(suite):
 
     result = suite.run()
 
-    assert (result.ret, result.findings) == (0, {("no-breakpoint", "warning")})
+    assert (result.ret, result.findings) == (0, {("no-breakpoint", "warning"), ("nothing-guarded", "warning")})
     assert "their text may change freely" in result.output
     suite.knobs()
     suite.fails("snapshot-drift")

@@ -28,7 +28,7 @@ _UNVERIFIED_FIX = (
 )
 
 
-def gate(base_name: str, report_paths: list[str], config: Config | None = None, *, strict: bool = False) -> Report:
+def gate(base_name: str, report_paths: list[str], config: Config | None = None) -> Report:
     """No setting lets an undeclared change pass: a pull request could change that setting too."""
     repository, bases, heads = _stores(base_name)
     base, head = merged(bases.values()), merged(heads.values())

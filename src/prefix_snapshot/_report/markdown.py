@@ -39,8 +39,8 @@ def render(report: Report) -> str:
         _section("Declared invalidations", _declarations(merged_invalidations(report)), _SECTION_BYTES),
         _section("Warnings", [entry for share in rules for entry in _warnings(share)]),
         _section("Hit rate by model", [_model_row(totals) for totals in by_model(report)], head=_MODEL_TABLE),
-        _section("Coverage", [_fenced(text.coverage(report), "text")] if report.coverage else []),
-        _section("Notes", [f"- {_code(note)}" for note in text.limits(report)]),
+        _section("Coverage", [fenced(text.coverage(report), "text")] if report.coverage else []),
+        _section("Notes", [f"- {code(note)}" for note in text.limits(report)]),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -59,9 +59,9 @@ def _section(title: str, entries: list[str], room: int = _MINOR_SECTION_BYTES, h
 
 
 def _cause(cause: Cause) -> str:
-    lines = [f"**{_code(cause[0].rule)}** {_code(text.description(cause))}\n"]
+    lines = [f"**{code(cause[0].rule)}** {code(text.description(cause))}\n"]
     if body := text.body(cause):
-        lines.append(_fenced(body, "diff"))
+        lines.append(fenced(body, "diff"))
     return "\n".join(lines)
 
 
@@ -69,12 +69,12 @@ def _warnings(share: Share) -> list[str]:
     first = (share.in_full + share.in_brief)[0][0]
     if first.severity == "error":
         return []
-    lines = [f"- **{_code(first.rule)}** {_code(text.in_brief(cause))}" for cause in share.in_brief]
+    lines = [f"- **{code(first.rule)}** {code(text.in_brief(cause))}" for cause in share.in_brief]
     lines += [f"- {text.the_rest(share)}"] if share.counted else []
     return [*map(_cause, share.in_full), *(["\n".join(lines) + "\n"] if lines else [])]
 
 
-def _fenced(lines: list[str], language: str) -> str:
+def fenced(lines: list[str], language: str) -> str:
     """A long block gives up its middle, since its end has the price and the next step."""
     # Only backticks at the start of a line can close the fence.
     content = [re.sub(r"\A( *)`(?=``)", r"\1\\u{60}", _line(line)) for line in lines]
@@ -92,7 +92,7 @@ def _declarations(invalidations: list[Invalidation]) -> list[str]:
     for declared in invalidations:
         lines, causes = [_declaration(declared)], text.declared_causes(declared)
         for shown, cause in enumerate(causes):
-            block = _fenced([text.description(cause), *text.account(cause)], "diff")
+            block = fenced([text.description(cause), *text.account(cause)], "diff")
             if (size := len(block.encode()) + 2) > room:
                 lines.append(f"  ({counted(len(causes) - shown, 'more diff is', 'more diffs are')} in the HTML report)")
                 break
@@ -103,18 +103,18 @@ def _declarations(invalidations: list[Invalidation]) -> list[str]:
 
 
 def _declaration(declared: Invalidation) -> str:
-    subjects = ", ".join(text.bounded([_code(subject) for subject in declared.subjects]))
-    when = f"on {_code(declared.date)} for" if declared.date else "in"
-    return f"- {_code(declared.reason)}" + (f", declared {when} {subjects}" if subjects else "")
+    subjects = ", ".join(text.bounded([code(subject) for subject in declared.subjects]))
+    when = f"on {code(declared.date)} for" if declared.date else "in"
+    return f"- {code(declared.reason)}" + (f", declared {when} {subjects}" if subjects else "")
 
 
 def _model_row(totals: ModelTotals) -> str:
     # A bar ends a cell even inside code.
-    names = [_code(name.replace("|", r"\u{7c}")) for name in (totals.provider, totals.model)]
+    names = [code(name.replace("|", r"\u{7c}")) for name in (totals.provider, totals.model)]
     return f"| {' | '.join([*names, f'{totals.requests:,}', hit_rate(totals.predicted), hit_rate(totals.observed)])} |"
 
 
-def _code(content: str) -> str:
+def code(content: str) -> str:
     # A longer delimiter would not do: GitHub's parser limits its length.
     content = re.sub("`(?=`)", r"\\u{60}", _line(content))
     return f"`` {content} ``" if "`" in content else f"`{content or ' '}`"

@@ -1,7 +1,6 @@
 """The data that every report is drawn from."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -49,9 +48,6 @@ class StoredPrefix:
     """An estimate of its size. 0 if it is not known, as for a prefix that no request sent."""
     approximate: bool = False
     """Whether it was seen above the wire, with its markers or its model unknown."""
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.name, self.hash, self.verified))
 
 
 class CallSite(NamedTuple):

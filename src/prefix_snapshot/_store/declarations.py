@@ -9,7 +9,7 @@ from prefix_snapshot._prefix.record import UNCACHED
 from prefix_snapshot._report.model import Invalidation
 from prefix_snapshot._store.moves import Move
 from prefix_snapshot._store.naming import slug
-from prefix_snapshot._store.records import CACHED_MESSAGES, UNREADABLE, Change, Declaration, Store
+from prefix_snapshot._store.records import UNREADABLE, Change, Declaration, Store
 from prefix_snapshot._text.credentials import without_keys
 
 
@@ -20,16 +20,8 @@ def checked_reason(reason: object, where: str) -> str:
 
 
 def change_for(move: Move, before: Store) -> Change:
-    subject = move.old
-    if move.old == CACHED_MESSAGES:
-        subject = next(each.prefixes[0] for each in before.tests[move.test] if each.messages and each.messages.cached)
+    subject = move.subject or move.old
     return Change(before.names.get(subject, UNCACHED), None if move.old.startswith(UNREADABLE) else move.old, move.new)
-
-
-def reusable(store: Store) -> set[tuple[str | None, str | None]]:
-    """The declared changes whose two ends are both stored: enough to finish a partial update."""
-    changes = (change for declaration in store.declarations.values() for change in declaration.changes)
-    return {(old, new) for _, old, new in changes if old in store.prefixes and new in store.prefixes}
 
 
 def new_declaration(reason: str, changes: Iterable[Change], earlier: Iterable[Declaration]) -> tuple[str, Declaration]:

@@ -118,8 +118,7 @@ class Drift:
             same = len(digests.intersection(map(text_digest, texts))) / max(len(digests), 1)
             return max(same, shared_fraction(stored, "\n".join(texts)) if stored else 0)
 
-        steps = getattr(observation, "steps", ())
-        best = max((step for step in steps if not step.breakpoints), key=resemblance, default=None)
+        best = max((step for step in observation.steps if not step.breakpoints), key=resemblance, default=None)
         return best if best and resemblance(best) >= _RECOGNISABLE else None
 
 

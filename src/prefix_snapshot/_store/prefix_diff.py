@@ -91,7 +91,9 @@ def _edits_by_part(old: Prefix, new: Prefix) -> dict[str, list[Edit]]:
             _edit(f"the prefix now ends {counted(abs(gained), 'block')} {'later' if gained > 0 else 'earlier'}")
         )
         texts = [] if gained < 0 else texts
+    seen = "above the wire" if new.approximate else "on the wire"
     return {
+        "capture": [_edit(f"the request is now seen {seen}")] if old.approximate != new.approximate else [],
         "model": [_value_edit("model", old.model, new.model)] if old.model != new.model else [],
         "settings": [_setting_edit(name, old, new) for name in changed_settings(old, new)],
         "breakpoints": markers,
@@ -264,7 +266,7 @@ def _places(old: Entry | None, new: Entry | None) -> Iterator[Edit | _Place]:
         return
     if old.label != new.label:
         yield _edit(f"{new.path}: {old.label} became {new.label}")
-    if old.text is not None and new.text is not None:
+    if old.text is not None and new.text is not None and old.text != new.text:
         before, after = old.text.split("\n"), new.text.split("\n")
         yield from (_Place(new.path, before, after, run) for run in runs(before, after))
     elif old.digest != new.digest:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.record import UNCACHED, Conversation
 from prefix_snapshot._store.account import Accounts
+from prefix_snapshot._store.migration import migration_pairs
 from prefix_snapshot._store.naming import stem
 from prefix_snapshot._store.records import CACHED_MESSAGES, Change, Declaration, Store
 
@@ -14,6 +15,7 @@ class StoreChanges:
         self._base, self._head = base, head
         self._accounts = Accounts(base)
         self._by_name = {name: digest for digest, name in base.names.items()}
+        self._migrated = {old: new for old, new in migration_pairs(head) if old and old not in head.prefixes}
         self._conversations = {
             digest: conversation
             for test in sorted(head.tests, reverse=True)
@@ -39,6 +41,7 @@ class StoreChanges:
     def declared_in(self, declaration: Declaration) -> Iterator[Finding]:
         """From the base to the head. A change that a later one overtook is part of that one's account."""
         for change in declaration.changes:
+            change = change._replace(new=self._migrated.get(change.new or "", change.new))
             is_last = change.new in (None, UNCACHED) or change.new in self._head.prefixes
             unchanged = change.new is not None and self._by_name.get(change.name) == change.new
             if is_last and not unchanged and (found := self.account(change)).prefix:

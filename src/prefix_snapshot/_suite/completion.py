@@ -9,8 +9,11 @@ from prefix_snapshot._text.difference import LIVE_CAUSES
 
 # Each search reads all of the project's source.
 _SEARCHES = 200
+_STORE_RULES = ("snapshot-drift", "snapshot-missing")
 _MOVE = "Move the value behind the last marker: see prefix_snapshot.layout.with_dynamic_context."
-_CLOCK = f"That value is in no source file, so it comes from the clock, and a new record would go stale too.\n{_MOVE}"
+_CLOCK = (
+    f"That value is in no source file, so it seems to come from the clock: a new record would go stale too.\n{_MOVE}"
+)
 _MAYBE_LIVE = "If that value differs between runs, move it behind the last marker, or match it with prefix_mask."
 _VOLATILE = "Fix volatile-prefix first: a prefix with a live value in it cannot be recorded."
 
@@ -26,21 +29,13 @@ class Completion:
         """`volatile` says that its test has a prefix which an update would refuse."""
         edits = tuple(map(self._edit, finding.edits))
         places = (edit.location for edit in edits if edit.location)
-        finding = replace(
-            finding,
+        return replace(
+            self._advised(finding, volatile) if finding.rule in _STORE_RULES else finding,
             location=next(places, None) or self._locate(finding.needles) or finding.location,
             needles=(),
             excerpt=finding.excerpt if self._shows_text else None,
             edits=edits,
-            fix=self._advice(finding),
         )
-        if finding.rule not in ("snapshot-drift", "snapshot-missing") or not (volatile or finding.fix == _CLOCK):
-            return finding
-        if volatile:
-            # The price is that of the other finding.
-            unpriced = replace(finding, kept=(), lost=(), estimated_tokens_kept=0, estimated_tokens_lost=0)
-            return replace(unpriced, fix=_VOLATILE)
-        return replace(finding, period="change of the value")
 
     def as_declared(self, finding: Finding) -> Finding:
         """The account alone, of a change that is no fault."""
@@ -50,10 +45,17 @@ class Completion:
         edit = edit._replace(location=self._locate(edit.needles), needles=(), inserted="")
         return edit if self._shows_text else edit._replace(names="", diff=())
 
-    def _advice(self, finding: Finding) -> str:
-        changed = (edit for edit in finding.edits if edit.cause in LIVE_CAUSES and finding.rule == "snapshot-drift")
+    def _advised(self, finding: Finding, volatile: bool) -> Finding:
+        """To record a prefix with a clock in it would only put the failure off."""
+        if volatile:
+            # The price is that of the other finding.
+            return replace(finding, fix=_VOLATILE, kept=(), lost=(), estimated_tokens_kept=0, estimated_tokens_lost=0)
+        changed = (edit for edit in finding.edits if edit.cause in LIVE_CAUSES)
         live = {edit.cause for edit in changed if not self._sources.hold(edit.inserted.strip(".,;:()[]\"' "))}
-        return _CLOCK if "clock" in live else f"{_MAYBE_LIVE}\n{finding.fix}" if live else finding.fix
+        masks = finding.fix.partition("If this is intended")[0]
+        if "clock" in live:
+            return replace(finding, fix=f"{_CLOCK}\n{masks}".strip(), period="new value")
+        return replace(finding, fix=f"{_MAYBE_LIVE}\n{finding.fix}") if live and not masks else finding
 
     def _search(self, needles: tuple[str, ...]) -> Location | None:
         self._searches += 1

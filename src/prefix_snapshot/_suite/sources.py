@@ -52,6 +52,11 @@ class Sources:
         self._holds = cache(lambda needle: any(needle in file.content for file in self._files))
         self._places = cache(self._first_places)
 
+    @property
+    def files(self) -> list[tuple[str, bytes]]:
+        """The path from the root and the content of each."""
+        return [(file.path, file.content) for file in self._files]
+
     def hold(self, text: str) -> bool:
         return bool(text) and self._holds(encoded(text))
 
@@ -97,20 +102,19 @@ class Sources:
         for path in self._candidates():
             with suppress(OSError):
                 if path.is_file() and (status := path.stat()).st_size <= _LARGEST_FILE:
-                    name, content, is_code = (
-                        path.relative_to(self._root).as_posix(),
-                        path.read_bytes(),
-                        path.suffix == ".py",
-                    )
-                    if is_code or not _GENERATED.search(content, 0, 200):
-                        is_record = _RECORD_NAME.search(name) or _RECORD_CONTENT.search(content, 0, _SNIFFED)
-                        files.append(
-                            _File(name, content, is_code or not (is_record or status.st_mtime > self._started))
-                        )
+                    name, content = path.relative_to(self._root).as_posix(), path.read_bytes()
+                    if path.suffix == ".py" or not _GENERATED.search(content, 0, 200):
+                        files.append(_File(name, content, self._is_source(name, content, status.st_mtime)))
                         total += len(content)
             if total > _LARGEST_TOTAL:
                 break
         return files
+
+    def _is_source(self, name: str, content: bytes, modified: float) -> bool:
+        is_record = (
+            modified > self._started or _RECORD_NAME.search(name) or _RECORD_CONTENT.search(content, 0, _SNIFFED)
+        )
+        return name.endswith(".py") or not is_record
 
     def _candidates(self) -> Iterator[Path]:
         for folder, subfolders, names in os.walk(self._root):

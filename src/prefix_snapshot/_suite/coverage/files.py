@@ -11,7 +11,7 @@ _TEST_FILE = re.compile(r"(^|/)(tests?/|test_[^/]*$|conftest\.py$|[^/]*_test\.py
 
 
 def project_files(project: Project) -> dict[str, bytes]:
-    return dict(project.sources._files)
+    return dict(project.sources.files)
 
 
 def python_files(project: Project) -> list[Path]:
