@@ -5,7 +5,6 @@ import zlib
 from contextlib import suppress
 from typing import Any
 
-from prefix_snapshot._capture.event_stream import documents
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._text import encoded
@@ -35,4 +34,7 @@ def unpacked(body: bytes) -> bytes:
 
 
 def response_in(body: bytes) -> list[Json]:
+    # Here, since its package brings every seam along.
+    from prefix_snapshot._capture.event_stream import documents
+
     return documents(unpacked(body))
