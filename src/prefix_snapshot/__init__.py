@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from prefix_snapshot._core.finding import Finding
     from prefix_snapshot._extension import PrefixExtension
     from prefix_snapshot._offline.stand_in import StandIn
+    from prefix_snapshot._record import record
     from prefix_snapshot._report.model import Report
     from prefix_snapshot._suite.prefix_cache import PrefixCache
 
-__all__ = ["Analyzer", "Config", "Finding", "PrefixCache", "PrefixExtension", "Report", "StandIn"]
+__all__ = ["Analyzer", "Config", "Finding", "PrefixCache", "PrefixExtension", "Report", "StandIn", "record"]
 
 _HOMES = {
     "Analyzer": "_analysis.analyzer",
@@ -27,6 +28,7 @@ _HOMES = {
     "PrefixExtension": "_extension",
     "Report": "_report.model",
     "StandIn": "_offline.stand_in",
+    "record": "_record",
 }
 
 

@@ -121,7 +121,7 @@ def test_a_wrong_value_names_its_key(key, value):
 def test_the_library_imports_without_pytest():
     script = """
 import sys
-from prefix_snapshot import Analyzer, Config, Finding, PrefixCache, Report, StandIn
+from prefix_snapshot import Analyzer, Config, Finding, PrefixCache, Report, StandIn, record
 Analyzer().finish()
 print(sorted({"pytest", "_pytest", "syrupy"} & sys.modules.keys()))
 """
