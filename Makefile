@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+PYTEST ?= pytest
+CONDA = micromamba create --yes --quiet --override-channels --channel conda-forge
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo test lint lint-workflows coverage test-integrations test-lowest test-package oracle bench
@@ -8,7 +10,7 @@ demo: $(VENV)/.ready
 	sh examples/demo.sh
 
 test: $(VENV)/.ready
-	$(VENV)/bin/pytest --prefix-snapshot -n auto --maxprocesses 4 $(ARGS)
+	$(VENV)/bin/$(PYTEST) --prefix-snapshot -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.ready
 	$(VENV)/bin/ruff check .
@@ -22,19 +24,19 @@ lint-workflows: .tools/actionlint
 
 coverage: $(VENV)/.ready
 	$(VENV)/bin/coverage erase
-	$(VENV)/bin/coverage run -m pytest -q -n auto --maxprocesses 4
+	$(MAKE) test PYTEST="coverage run -m pytest"
 	$(VENV)/bin/coverage combine -q
 	$(VENV)/bin/coverage report
 
 test-integrations:
 	tests/integrations/run
 
-# The lowest version of each direct dependency that pyproject.toml allows.
+# The lowest version of each direct dependency that pyproject.toml allows. Some of them need the oldest Python too.
 test-lowest:
 	$(MAKE) test VENV=.venv-lowest RESOLUTION=lowest-direct
 
 test-package: $(VENV)/.ready
-	sh tests/package.sh
+	PYTHON=$(PYTHON) sh tests/package.sh
 
 oracle: $(VENV)/.ready
 	oracle/run
@@ -43,7 +45,10 @@ bench: $(VENV)/.ready
 	benchmarks/run
 
 .tools/actionlint:
-	micromamba create --yes --quiet --prefix $(abspath $@) --override-channels --channel conda-forge actionlint
+	$(CONDA) --prefix $(abspath $@) actionlint
+
+.tools/python3.%:
+	$(CONDA) --prefix $(abspath $@) python=3.$*
 
 $(VENV)/.ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "Python 3.10 or later is needed: make PYTHON=python3.12")'

@@ -14,8 +14,8 @@ for source in "$(ls "$scratch"/*.whl)" "git+file://$checkout"; do
     (
         cd "$scratch/project"
         printf '[tool.pytest.ini_options]\nfilterwarnings = ["error"]\n' >pyproject.toml
-        python -m venv .venv
-        .venv/bin/pip install --quiet --disable-pip-version-check "$source" anthropic openai
+        uv venv --quiet --python "${PYTHON:-python3}" .venv
+        uv pip install --quiet --python .venv "$source" anthropic openai
         PATH=$PWD/.venv/bin:$PATH sh examples/demo.sh >demo.log || { cat demo.log; exit 1; }
         tail -n 2 demo.log
         .venv/bin/prefix-snapshot explain snapshot-drift >/dev/null

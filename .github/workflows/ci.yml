@@ -12,9 +12,11 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { python: "3.11", targets: test test-lowest }
-          - { python: "3.12", targets: test test-integrations }
-          - { python: "3.13", targets: lint coverage test-package }
+          - { python: "3.10", targets: test-lowest }
+          - { python: "3.11", targets: lint demo }
+          - { python: "3.12", targets: test-integrations }
+          - { python: "3.13", targets: test test-package }
+          - { python: "3.14", targets: coverage }
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-python@v6
