@@ -1,0 +1,1 @@
+"""What cache misses cost over a production log, and why."""

@@ -1,0 +1,96 @@
+"""Tells a deploy from conversations that each change their prefix. Until it can, their losses are held back."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from prefix_snapshot._audit.merging import Place
+from prefix_snapshot._audit.prefixes import Use
+from prefix_snapshot._audit.totals import Losses
+from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._text.likeness import shared_fraction
+
+_NEARLY_EQUAL = 0.6
+
+
+@dataclass(slots=True)
+class Change:
+    """Conversations going from one static prefix to another, each within a horizon of the one before."""
+
+    old: Prefix
+    new: Prefix
+    first: Place
+    latest: list[Place]
+    """The last two."""
+    old_used: Place | None
+    """The last use of the old prefix, as of the latest of them."""
+    is_shared: bool
+    """Whether two conversations or more made it."""
+    losses: defaultdict[str, Losses] = field(default_factory=lambda: defaultdict(Losses))
+    """By the cause that they have if it is no deploy."""
+
+    def extend(self, later: "Change") -> None:
+        self.latest, self.old_used = (self.latest + later.latest)[-2:], later.old_used
+        self.is_shared |= later.is_shared
+        for cause, losses in later.losses.items():
+            self.losses[cause].add(losses)
+
+
+class Changes:
+    def __init__(self, horizon: float) -> None:
+        self._horizon = horizon
+        self._by_hashes: dict[tuple[str, str], list[Change]] = {}
+
+    def __iter__(self) -> Iterator[Change]:
+        return (change for changes in self._by_hashes.values() for change in changes)
+
+    def add(self, change: Change) -> None:
+        """In order of time."""
+        changes = self._by_hashes.setdefault((change.old.hash, change.new.hash), [])
+        if changes and change.first.time - changes[-1].latest[-1].time <= self._horizon:
+            changes[-1].extend(change)
+        else:
+            changes.append(change)
+
+    def take_lone(self, start: float, end: float) -> list[Change]:
+        """Removes those of one conversation that no request outside a span of time can add to."""
+        lone = []
+        for hashes, changes in [*self._by_hashes.items()]:
+            last = changes[-1]
+            if (
+                not last.is_shared
+                and start + self._horizon < last.first.time <= last.latest[-1].time < end - self._horizon
+            ):
+                lone.append(changes.pop())
+            if not changes:
+                del self._by_hashes[hashes]
+        return lone
+
+    def judged(self, uses: Mapping[str, Use]) -> tuple[list[Change], list[Change]]:
+        """The deploys, and the rest."""
+        changes = sorted(self, key=lambda change: change.first)
+        deploys = {id(change): change for change in changes if self._is_deploy(change, uses)}
+        # While a deploy rolls out, a conversation can also be handed back to the old version.
+        for deploy in [*deploys.values()]:
+            for change in self._by_hashes.get((deploy.new.hash, deploy.old.hash), ()):
+                if deploy.first < change.latest[-1] < deploy.latest[-1]:
+                    deploys.pop(id(change), None)
+                    for cause, losses in change.losses.items():
+                        deploy.losses[cause].add(losses)
+                    change.losses.clear()
+        return [*deploys.values()], [change for change in changes if id(change) not in deploys]
+
+    def _is_deploy(self, change: Change, uses: Mapping[str, Use]) -> bool:
+        if not (change.is_shared and shared_fraction(_text(change.old), _text(change.new)) >= _NEARLY_EQUAL):
+            return False
+        if change.old_used is None or change.old_used < change.first:
+            return True
+        # Both were in use for a while. After a rollout, the new one goes on alone for at least as long.
+        old, new = uses[change.old.hash], uses[change.new.hash]
+        overlap = old.last.time - change.first.time
+        takes_over = bool(new.opened) or old.last < change.latest[0]
+        return takes_over and overlap <= self._horizon and new.last.time - old.last.time > overlap
+
+
+def _text(prefix: Prefix) -> str:
+    return "\n".join(entry.text or "" for entry in prefix.blocks)

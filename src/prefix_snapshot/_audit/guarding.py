@@ -1,0 +1,57 @@
+"""Finds production's prefixes in the store."""
+
+from pathlib import Path
+
+from prefix_snapshot._analysis.config import Config
+from prefix_snapshot._analysis.engine import Criteria, Engine
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._store.contents import require_intact
+from prefix_snapshot._store.folder import Folder
+from prefix_snapshot._store.prefix_diff import likeness
+
+_RELATED = 0.3
+
+
+class Guarded:
+    """The static prefixes that some test holds."""
+
+    def __init__(self, path: Path, config: Config) -> None:
+        folder = Folder(path)
+        store = folder.read()
+        require_intact(store.damaged, folder.location)
+        if not store.tests:
+            raise InputError(f"--snapshots: {path} holds no snapshots. Name the folder that has prefixes/ and tests/")
+        held = store.held()
+        self.names = store.names
+        self._prefixes = {key: each for key, each in store.prefixes.items() if key in held and each.kind == "static"}
+        self._by_content: dict[tuple[str, ...], list[Prefix]] = {}
+        for prefix in self._prefixes.values():
+            self._by_content.setdefault(_content(prefix), []).append(prefix)
+        self._config = config
+        self._has_format_1 = bool(store.earlier)
+
+    def find(self, prefix: Prefix, exchange: Exchange) -> str | None:
+        """The hash under which a request's prefix is stored."""
+        if prefix.hash in self._prefixes:
+            return prefix.hash
+        # Where either side does not know its markers or its model, the text is all there is to compare.
+        for stored in self._by_content.get(_content(prefix), ()):
+            if stored.approximate or (prefix.approximate and stored.model == prefix.model):
+                return stored.hash
+        if self._has_format_1:
+            criteria = Criteria(self._config, store_format=1)
+            for step in Engine(criteria=criteria).simulate(exchange)[:1]:
+                if (as_then := criteria.recipe.static(step)) and as_then.hash in self._prefixes:
+                    return as_then.hash
+        return None
+
+    def nearest(self, prefix: Prefix) -> Prefix | None:
+        both = self._prefixes | {prefix.hash: prefix}
+        score, digest = max(((likeness(both, each, prefix.hash), each) for each in self._prefixes), default=(0, ""))
+        return both[digest] if score >= _RELATED else None
+
+
+def _content(prefix: Prefix) -> tuple[str, ...]:
+    return tuple(entry.digest for entry in prefix.blocks)

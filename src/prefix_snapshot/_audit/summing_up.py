@@ -1,0 +1,185 @@
+"""Turns the counts of a whole log into its result: settles deploys, prices tokens, and says what was not known."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from prefix_snapshot._audit.causes import DEPLOY, meaning_and_fix
+from prefix_snapshot._audit.lifetimes import LONG, SHORT
+from prefix_snapshot._audit.merging import Place
+from prefix_snapshot._audit.result import Audit, Case, Cause, Deploy, ModelUse, PrefixUse
+from prefix_snapshot._audit.totals import Bill, Example, Losses, Model, Totals, Traffic, total
+from prefix_snapshot._audit.window import Outcome, Settings
+from prefix_snapshot._providers.models import AS_OF
+from prefix_snapshot._providers.policy import LIFETIMES
+from prefix_snapshot._report.cost import missing_prices, prices
+from prefix_snapshot._store.prefix_diff import edits
+from prefix_snapshot._text import counted
+from prefix_snapshot._traces import File, Tally
+
+_DIFFED = 20
+_POINTS = 180
+_PERIODS = (60, 120, 300, 600, 900, 1800, 3600, 2 * 3600, 6 * 3600, 12 * 3600, 86400)
+_NAMED_MODELS = 10
+
+
+def summed_up(outcome: Outcome, files: list[File], tally: Tally, settings: Settings) -> Audit:
+    """`tally` holds what went wrong before any file was read."""
+    totals = outcome.totals
+    by_model: defaultdict[Model, Traffic] = defaultdict(Traffic)
+    for (_, model), part in totals.minutes.items():
+        by_model[model].add(part)
+    traffic = total(Traffic, by_model.values())
+    untimed = sum(part.requests for (minute, _), part in totals.minutes.items() if minute is None)
+    context = _Context(files, settings, has_times=untimed < traffic.requests)
+    deploys = [*_settle_changes(outcome, context)]
+    what_ifs = _what_ifs(totals, settings)
+    causes = [context.cause(name, losses, what_ifs) for name, losses in totals.causes.items() if losses.requests]
+    prefixes = _prefixes(outcome, context)
+    guarded = sum(prefix.requests for prefix in prefixes if prefix.stored) / max(traffic.requests, 1)
+    return Audit(
+        traffic,
+        total(Bill, totals.bills.values()),
+        _dollars(totals.bills),
+        sorted(causes, key=lambda cause: (-(cause.dollars or 0), -cause.tokens, cause.name)),
+        what_ifs,
+        deploys,
+        prefixes,
+        guarded if settings.guarded else None,
+        {model: ModelUse(by_model[model], _dollars({model: totals.bills[model]})) for model in sorted(by_model)},
+        *_timeline(totals),
+        totals.skipped + tally.skipped,
+        _unreadable(outcome, files, tally),
+        [*_notes(totals, traffic, untimed, prefixes)],
+    )
+
+
+def _dollars(bills: Mapping[Model, Bill]) -> float | None:
+    # In a fixed order, since a sum of floats depends on it.
+    known = [bills[model].dollars(price) for model in sorted(bills) if model[1] and (price := prices(*model))]
+    return round(sum(known), 8) + 0.0 if known else None
+
+
+class _Context:
+    def __init__(self, files: list[File], settings: Settings, *, has_times: bool) -> None:
+        self._files, self.settings, self._has_times = files, settings, has_times
+
+    def time(self, place: Place) -> float | None:
+        return place.time if self._has_times else None
+
+    def cause(self, name: str, losses: Losses, what_ifs: Mapping[str, float | None]) -> Cause:
+        meaning, fix = meaning_and_fix(name)
+        if name == "expired" and (change := what_ifs.get(f"ttl-{LONG}")):
+            pays = f'Give the markers "ttl": "{LONG}". On this traffic that saves more than its dearer writes cost.'
+            does_not = "A longer lifetime would not pay. Shorten the wait, or renew the entry with a small request."
+            fix = pays if change < 0 else does_not
+        examples = [*map(self._case, losses.examples)]
+        return Cause(name, losses.requests, losses.tokens, _dollars(losses.excess), meaning, fix, examples)
+
+    def _case(self, example: Example) -> Case:
+        place, found = example.place, example.finding
+        found = replace(found, source=self._files[place.rank].path, request=place.request)
+        shown = found if self.settings.config.store_text else replace(found, excerpt=None, edits=())
+        return Case(example.line, self.time(place), shown)
+
+
+def _settle_changes(outcome: Outcome, context: _Context) -> Iterator[Deploy]:
+    deploys, others = outcome.changes.judged(outcome.prefixes.uses)
+    for change in others:
+        outcome.charge(change)
+    for change in deploys:
+        losses = Losses()
+        for part in change.losses.values():
+            losses.add(part)
+        outcome.totals.causes[DEPLOY].add(losses)
+        hashes = (outcome.prefixes.shown_hash(prefix.hash) for prefix in (change.old, change.new))
+        yield Deploy(
+            context.time(change.first),
+            next(hashes),
+            next(hashes),
+            losses.requests,
+            losses.tokens,
+            _dollars(losses.excess),
+        )
+
+
+def _what_ifs(totals: Totals, settings: Settings) -> dict[str, float | None]:
+    models = {model for _, model in totals.what_ifs}
+    ttls = [ttl for ttl in (LONG, SHORT) if models and LIFETIMES[ttl] <= settings.horizon]
+    return {f"ttl-{ttl}": _dollars({model: totals.what_ifs[ttl, model] for model in models}) for ttl in ttls}
+
+
+def _prefixes(outcome: Outcome, context: _Context) -> list[PrefixUse]:
+    guarded, rows, diffed = context.settings.guarded, [], 0
+    for digest, use in sorted(
+        outcome.prefixes.uses.items(), key=lambda item: (-item[1].requests, item[1].first, item[0])
+    ):
+        times = context.time(use.first), context.time(use.last)
+        row = PrefixUse(outcome.prefixes.shown_hash(digest), use.model, use.requests, *times)
+        if guarded:
+            row = row._replace(stored=bool(use.stored_as), name=guarded.names.get(use.stored_as or ""))
+            if diffed < _DIFFED and (prefix := outcome.prefixes.text_of(digest)):
+                diffed += 1
+                if nearest := guarded.nearest(prefix):
+                    found = edits(nearest, prefix)
+                    if not context.settings.config.store_text:
+                        found = tuple(edit._replace(names="", diff=()) for edit in found)
+                    row = row._replace(nearest=guarded.names[nearest.hash], edits=found)
+        rows.append(row)
+    return rows
+
+
+def _timeline(totals: Totals) -> tuple[int, dict[int, Traffic]]:
+    timed = [(60 * minute, part) for (minute, _), part in totals.minutes.items() if minute is not None]
+    times = [time for time, _ in timed] or [0]
+    shortest = (max(times) - min(times)) / _POINTS
+    period = next((each for each in _PERIODS if each >= shortest), int(shortest // 86400 + 1) * 86400)
+    timeline: defaultdict[int, Traffic] = defaultdict(Traffic)
+    for time, part in timed:
+        timeline[time - time % period].add(part)
+    return period, dict(sorted(timeline.items()))
+
+
+def _unreadable(outcome: Outcome, files: list[File], earlier: Tally) -> list[str]:
+    """Each piece of a file named its first few problems. As few are named of the whole file."""
+    tally = Tally()
+    for (rank, _), problem in sorted(outcome.problems, key=lambda pair: pair[0]):
+        tally.refuse(files[rank].path, problem)
+    return earlier.unreadable + tally.unreadable
+
+
+def _notes(totals: Totals, traffic: Traffic, untimed: int, prefixes: list[PrefixUse]) -> Iterator[str]:
+    lacks = [
+        (untimed, "no time, so expired and concurrent cannot be told, and such a miss can show as unexplained"),
+        (totals.lacking["duration"], "no duration, so concurrent cannot be told"),
+        (traffic.requests - traffic.observed_requests, "no usage, so tokens are estimates and none is unexplained"),
+        (
+            totals.lacking["markers"],
+            "no markers, so a loss counts only where usage shows that the conversation had cached it,"
+            " and there is no what-if",
+        ),
+    ]
+    for count, consequence in lacks:
+        if count:
+            share = "The log has" if count == traffic.requests else f"For {counted(count, 'request')} the log has"
+            yield f"{share} {consequence}."
+    single = sum(prefix.requests == 1 for prefix in prefixes)
+    if single > max(traffic.requests / 10, 2):
+        yield (
+            f"{single:,} static prefixes were each sent once. Nobody had paid for them, so they count as no loss."
+            " `prefix-snapshot analyze` on a sample shows what varies in them."
+        )
+    if note := missing_prices():
+        yield f"{note[0].upper()}{note[1:]}"
+    elif unpriced := sorted(
+        {name or "a model without a name" for at, name in totals.bills if not (name and prices(at, name))}
+    ):
+        yield f"No price is known for {_listed(unpriced)}. Such tokens are counted, and left out of all dollars."
+    for rules in sorted(set(totals.assumed.values())):
+        models = sorted(name or "a model without a name" for name, each in totals.assumed.items() if each == rules)
+        yield f"The cache data of {AS_OF} lack {_listed(models)}. The rules of {rules} were used."
+
+
+def _listed(names: list[str]) -> str:
+    rest = len(names) - _NAMED_MODELS
+    return ", ".join(names[:_NAMED_MODELS]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -1,0 +1,234 @@
+"""Audits one span of a log's time. Earlier traffic warms the cache up, and is not counted."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from math import inf
+
+from prefix_snapshot._analysis.config import Config
+from prefix_snapshot._analysis.engine import Criteria, Engine
+from prefix_snapshot._audit.billing import billed, excess, hides_markers, observed, scale_of
+from prefix_snapshot._audit.causes import Loss, evidence, loss_of
+from prefix_snapshot._audit.deploys import Change, Changes
+from prefix_snapshot._audit.guarding import Guarded
+from prefix_snapshot._audit.lifetimes import LONG, SHORT, Lifetimes, has_a_choice
+from prefix_snapshot._audit.merging import Place, Source, in_time_order
+from prefix_snapshot._audit.pieces import USUAL_LAG, OnProgress, Piece
+from prefix_snapshot._audit.prefixes import Prefixes, Use
+from prefix_snapshot._audit.repeats import Repeats
+from prefix_snapshot._audit.totals import EXAMPLES, Bill, Example, Losses, Model, Totals
+from prefix_snapshot._cache.step import Step
+from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._providers import UnreadableRequest
+from prefix_snapshot._traces import Entry, File, Tally, count_unused
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    config: Config
+    horizon: float
+    lifetime: float | None = None
+    guarded: Guarded | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    settings: Settings
+    pieces: list[Piece]
+    start: float = -inf
+    end: float = inf
+
+    @property
+    def warm_from(self) -> float:
+        """A little more than a horizon, since the first requests of a cold cache renew less than they really did."""
+        return self.start - self.settings.horizon - USUAL_LAG
+
+
+@dataclass(slots=True)
+class Outcome:
+    changes: Changes
+    totals: Totals = field(default_factory=Totals)
+    prefixes: Prefixes = field(default_factory=Prefixes)
+    problems: list[tuple[tuple[int, int], str]] = field(default_factory=list)
+    """What could not be read, after its file's rank and its piece's start."""
+
+    def add(self, later: "Outcome") -> None:
+        for change in later.changes:
+            self.changes.add(change)
+        self.totals.add(later.totals)
+        self.prefixes.add(later.prefixes)
+        self.problems += later.problems
+
+    def charge(self, change: Change) -> None:
+        """For a change that is no deploy."""
+        for cause, losses in change.losses.items():
+            self.totals.causes[cause].add(losses)
+
+
+def audit_window(window: Window, on_progress: OnProgress = lambda size: None, *, may_restart: bool = False) -> Outcome:
+    auditor = _Auditor(window)
+    sources = [*map(Source, window.pieces)]
+    for place, entry, source in in_time_order(
+        sources, on_progress, window.warm_from, window.end, may_restart=may_restart
+    ):
+        auditor.take(place, entry, source.piece.file)
+    outcome = auditor.outcome
+    # Several windows read a piece. What it skips is counted by the one in which it ends.
+    for source in sources:
+        if window.start <= source.piece.latest < window.end or source.piece.latest == inf:
+            outcome.totals.skipped += source.tally.skipped
+            outcome.problems += [((source.piece.rank, source.piece.start), each) for each in source.tally.unreadable]
+    return outcome
+
+
+class _Auditor:
+    def __init__(self, window: Window) -> None:
+        self._start, self._settings = window.start, window.settings
+        horizon = self._horizon = window.settings.horizon
+        self.outcome = Outcome(Changes(horizon))
+        self._totals = self.outcome.totals
+        criteria = Criteria(window.settings.config)
+        self._engine = Engine(criteria=criteria, horizon=horizon, lifetime=window.settings.lifetime)
+        self._recipe = criteria.recipe
+        self._lifetimes = Lifetimes(horizon)
+        self._repeats = Repeats(horizon)
+        self._last_used: dict[str, Place] = {}
+        self._last_changed: dict[Hashable, tuple[float, int]] = {}
+        """By both hashes: when a conversation last went from one prefix to the other, and which."""
+        self._forget_at = -inf
+
+    def take(self, place: Place, entry: Entry, file: File) -> None:
+        exchange, repeats = entry.exchange, self._repeats
+        is_timed, counts = exchange.time is not None, place.time >= self._start
+        repeats.expect(place, exchange)
+        try:
+            timed = exchange if is_timed else replace(exchange, time=place.time, duration=None)
+            steps = self._engine.simulate(timed, is_repeat=repeats.is_repeat)
+        except UnreadableRequest:
+            steps = []
+        if counts and not steps:
+            self._skip(place, entry, file)
+        for step in steps:
+            if has_choice := is_timed and has_a_choice(step):
+                self._lifetimes.follow(step)
+            prefix = self._recipe.static(step)
+            change = self._change(step, prefix, place) if prefix and step.parent else None
+            if counts:
+                self._count(step, place, entry, change, has_choice=has_choice)
+            if prefix:
+                if counts:
+                    self._count_use(step, prefix, place, entry)
+                self._last_used[prefix.hash] = place
+            if step.parent:
+                step.parent.fold_into(step)
+            if place.time > self._forget_at:
+                self._forget(step)
+
+    def _skip(self, place: Place, entry: Entry, file: File) -> None:
+        if self._repeats.found:
+            self._totals.skipped["logged twice"] += 1
+            return
+        count_unused(entry, file, tally := Tally())
+        self._totals.skipped += tally.skipped
+        self.outcome.problems += [((place.rank, entry.offset or 0), each) for each in tally.unreadable]
+
+    def _change(self, step: Step, prefix: Prefix, place: Place) -> Change | None:
+        parent, prompt = step.parent, step.prompt
+        assert parent
+        before = parent.prompt_or_longer
+        if step.static is parent.static and before.model == prompt.model and before.settings == prompt.settings:
+            return None
+        if not (old := self._recipe.static(parent)) or old.hash == prefix.hash:
+            return None
+        time, conversation = self._last_changed.get((old.hash, prefix.hash), (-inf, 0))
+        self._last_changed[old.hash, prefix.hash] = place.time, step.conversation
+        is_shared = place.time - time <= self._horizon and conversation != step.conversation
+        return Change(old, prefix, place, [place], self._recent_use(old, place), is_shared)
+
+    def _recent_use(self, prefix: Prefix, now: Place) -> Place | None:
+        last = self._last_used.get(prefix.hash)
+        return last if last and now.time - last.time <= self._horizon else None
+
+    def _count(self, step: Step, place: Place, entry: Entry, change: Change | None, *, has_choice: bool) -> None:
+        totals, prompt, exchange = self._totals, step.prompt, entry.exchange
+        model, is_timed = (prompt.policy.provider, prompt.model), exchange.time is not None
+        scale = scale_of(step)
+        bill = billed(step, scale)
+        loss = loss_of(step, bill, scale, _never if change else self._is_shown, is_timed=is_timed)
+
+        sums, tokens = totals.bills[model], bill.read + bill.write + bill.uncached
+        sums.read += bill.read
+        sums.write += bill.write
+        sums.long_write += bill.long_write
+        sums.uncached += bill.uncached
+        traffic = totals.minutes[int(place.time // 60) if is_timed else None, model]
+        traffic.requests += 1
+        traffic.tokens += tokens
+        traffic.read += bill.read
+        traffic.predicted_read += round(step.predicted.read * scale)
+        traffic.predicted_write += round(step.predicted.write * scale)
+        if observed(step):
+            traffic.observed_requests += 1
+            traffic.observed_tokens += tokens
+            traffic.observed_read += bill.read
+            traffic.observed_write += bill.write
+
+        if is_timed and exchange.duration is None:
+            totals.lacking["duration"] += 1
+        if hides_markers(step):
+            totals.lacking["markers"] += 1
+        if prompt.policy.assumed:
+            totals.assumed[prompt.model] = prompt.policy.assumed
+        if has_choice:
+            self._count_what_ifs(step, model, bill, scale, loss)
+        # A clock changes the prefix for all conversations at one moment too.
+        if change and not (loss and loss.finding and loss.finding.cause == "clock"):
+            causes = change.losses
+        else:
+            causes, change = totals.causes, None
+        if loss:
+            traffic.lost += loss.tokens
+            losses = causes[loss.cause]
+            losses.requests += 1
+            losses.excess[model].add(excess(bill, loss.tokens))
+            if len(losses.examples) < EXAMPLES:
+                example = Example(place, entry.number, evidence(step, loss, bill, scale))
+                losses.add(Losses(examples=[example]))
+        if change:
+            self.outcome.changes.add(change)
+
+    def _is_shown(self, cause: str) -> bool:
+        return cause in self._totals.causes and len(self._totals.causes[cause].examples) == EXAMPLES
+
+    def _count_what_ifs(self, step: Step, model: Model, bill: Bill, scale: float, loss: Loss | None) -> None:
+        saved = self._lifetimes.saved_by_long(step, bill, scale, loss)
+        longer = self._totals.what_ifs[LONG, model]
+        longer.read += saved
+        longer.write -= saved
+        longer.long_write += bill.write - saved - bill.long_write
+        if shorter := self._lifetimes.change_by_short(step, bill, scale, loss):
+            self._totals.what_ifs[SHORT, model].add(shorter)
+
+    def _count_use(self, step: Step, prefix: Prefix, place: Place, entry: Entry) -> None:
+        prefixes, guarded = self.outcome.prefixes, self._settings.guarded
+        if (use := prefixes.uses.get(prefix.hash)) is None:
+            stored_as = guarded.find(prefix, entry.exchange) if guarded else None
+            use = prefixes.uses[prefix.hash] = Use(prefix.model, place, place, stored_as=stored_as)
+        use.last = place
+        use.requests += 1
+        use.opened += step.parent is None
+        if guarded and not use.stored_as and prefix.hash not in prefixes.repeated:
+            prefixes.keep_text(prefix, is_repeated=self._recent_use(prefix, place) is not None)
+
+    def _forget(self, step: Step) -> None:
+        now = step.moment.start
+        before, self._forget_at = now - self._horizon, now + self._horizon / 4
+        self._lifetimes.forget(step.moment, before)
+        self._repeats.forget(before)
+        self._last_used = {key: place for key, place in self._last_used.items() if place.time >= before}
+        self._last_changed = {key: last for key, last in self._last_changed.items() if last[0] >= before}
+        for change in self.outcome.changes.take_lone(self._start, now):
+            self.outcome.charge(change)
+
+
+def _never(cause: str) -> bool:
+    return False

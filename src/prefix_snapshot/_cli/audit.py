@@ -1,0 +1,104 @@
+"""`prefix-snapshot audit`."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from prefix_snapshot._analysis.config import Config
+from prefix_snapshot._audit.guarding import Guarded
+from prefix_snapshot._audit.pieces import OnProgress, is_pipe
+from prefix_snapshot._audit.reports import json_report, metrics, terminal, wording, write_report
+from prefix_snapshot._audit.result import Audit
+from prefix_snapshot._audit.running import in_one_job, on_workers
+from prefix_snapshot._audit.summing_up import summed_up
+from prefix_snapshot._audit.window import Settings
+from prefix_snapshot._audit.workers import cluster, processes
+from prefix_snapshot._cli.output import check_reports, complain
+from prefix_snapshot._cli.progress import Progress
+from prefix_snapshot._traces import Tally, files_at
+
+_HORIZON = 3600.0
+_UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) *(s|m|min|h|d|)")
+_MOST_JOBS = 1024
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status: 0, or 1 below --min-hit-rate, or 2 if a file was unreadable or nothing was checked."
+    add = parser.add_argument
+    add("files", nargs="+", metavar="PATH", help="a log, a folder, a URL or -; all share one cache")
+    add("--format", type=str.lower, choices=("text", "json"), default="text", help="what to print")
+    purpose = "also write a .json, .md, .html or .prom file; repeatable"
+    add("--report", type=Path, action="append", default=[], metavar="PATH", help=purpose)
+    add("--snapshots", type=Path, metavar="DIR", help="compare production's prefixes with this store")
+    add("--ttl", type=_duration, metavar="DURATION", help="the lifetime where a request names none, such as 5m")
+    purpose = "how far back a request can have paid for an entry (default: 1h, or --ttl if that is longer)"
+    add("--horizon", type=_duration, metavar="DURATION", help=purpose)
+    add("--min-hit-rate", type=_rate, metavar="R", help="exit 1 below this share, such as 0.8")
+    add("--otlp", metavar="URL", help="export the figures to this OTLP/HTTP collector")
+    add("--jobs", type=_jobs, metavar="N", help="audit N windows of time at once")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+
+
+def run(options: argparse.Namespace, config: Config) -> int:
+    endpoint = None if options.otlp is None else metrics.endpoint_of(options.otlp)
+    audit = _audit(options, config)
+    complain(audit.unreadable)
+    print((json_report if options.format == "json" else terminal).render(audit), flush=True)
+    for path in options.report:
+        write_report(audit, path)
+    if not audit.traffic.requests:
+        complain([] if audit.unreadable else ["nothing to check: no LLM request was found"])
+        return 2
+    if endpoint:
+        metrics.export(audit, endpoint)
+    minimum = config.min_hit_rate if options.min_hit_rate is None else options.min_hit_rate
+    rate = audit.traffic.hit_rate or 0
+    if is_low := minimum is not None and rate < minimum:
+        complain([f"the hit rate is {wording.percent(rate)}, and the minimum is {wording.percent(minimum)}"])
+    return 2 if audit.unreadable else int(is_low)
+
+
+def _audit(options: argparse.Namespace, config: Config) -> Audit:
+    files = files_at(options.files, tally := Tally())
+    check_reports(options.report, [file.path for file in files if file.named])
+    # An earlier run may have left its report among the logs.
+    reports = {path.resolve() for path in options.report}
+    files = [file for file in files if not reports or Path(file.path).resolve() not in reports]
+    guarded = Guarded(options.snapshots, config) if options.snapshots else None
+    settings = Settings(config, options.horizon or max(_HORIZON, options.ttl or 0), options.ttl, guarded)
+
+    @contextmanager
+    def phase(activity: str) -> Iterator[OnProgress]:
+        with Progress(files, activity) as progress:
+            yield progress.advance
+
+    is_spread = options.scheduler is not None or (options.jobs or 1) > 1
+    if is_spread and any(map(is_pipe, files)):
+        complain(["a pipe can be read only once, so this audit runs as one job"])
+    elif is_spread:
+        pool = processes(options.jobs) if options.scheduler is None else cluster(options.scheduler, options.jobs)
+        with pool as workers:
+            return summed_up(on_workers(files, settings, phase, workers), files, tally, settings)
+    return summed_up(in_one_job(files, settings, phase), files, tally, settings)
+
+
+def _duration(text: str) -> float:
+    match = _DURATION.fullmatch(text.strip().lower())
+    if not (match and float(match[1])):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a duration above zero, such as 90s, 5m, 1h or 7d")
+    return float(match[1]) * _UNITS[match[2]]
+
+
+def _rate(text: str) -> float:
+    if not (re.fullmatch(r"\d*\.?\d+", text.strip()) and float(text) <= 1):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1, such as 0.8")
+    return float(text)
+
+
+def _jobs(text: str) -> int:
+    if not (re.fullmatch(r"\d{1,4}", text.strip()) and 1 <= int(text) <= _MOST_JOBS):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {_MOST_JOBS}")
+    return int(text)
