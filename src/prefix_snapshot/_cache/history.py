@@ -1,9 +1,9 @@
 """What the provider adds to a request's messages, or takes out of them, before it looks in the cache."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from prefix_snapshot._providers.blocks import Block, block
-from prefix_snapshot._providers.prompt import Prompt, Section
+from prefix_snapshot._providers.prompt import WEB_TOOLS, Prompt, Section
 
 STORED_HISTORY = "(history on the server)"
 
@@ -16,7 +16,12 @@ def with_stored_history(prompt: Prompt, earlier: Prompt | None) -> Prompt:
             inherited += [replace(part, markers=()) if part.markers else part for group in groups for part in group]
     inherited.append(block("assistant", "other", STORED_HISTORY, prompt.continues or prompt.thread))
     history = Section(STORED_HISTORY, [tuple(inherited)], indexed=False)
-    return replace(prompt, sections=[*prompt.sections[:-1], history, prompt.sections[-1]])
+    head = prompt.sections[:-1]
+    if earlier and prompt.keeps_head:
+        head = [own if own.groups else kept for own, kept in zip(head, earlier.sections, strict=False)]
+        if WEB_TOOLS in earlier.settings:
+            prompt.settings.setdefault(WEB_TOOLS, earlier.settings[WEB_TOOLS])
+    return prompt.with_sections([*head, history, prompt.sections[-1]])
 
 
 def last_question(prompt: Prompt) -> int:
@@ -41,4 +46,4 @@ def without_thinking(prompt: Prompt, before: int) -> Prompt:
                 group = tuple(part for part in group if part.kind != "thinking" or part.markers)
             groups.append(group)
         sections.append(section._replace(groups=groups))
-    return replace(prompt, sections=sections)
+    return prompt.with_sections(sections)

@@ -7,11 +7,14 @@ from typing import NamedTuple, Protocol
 
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._core.store_format import STORE_FORMAT
-from prefix_snapshot._providers import anthropic, chat, converse, gemini, responses
+from prefix_snapshot._providers import anthropic, chat, converse, gemini, interactions, nova, responses
 from prefix_snapshot._providers.decoding import SharingDecoder
+from prefix_snapshot._providers.gateways import spelled_out
 from prefix_snapshot._providers.policy import approximated
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.reply import Reply
+from prefix_snapshot._providers.route import Route, route_of
+from prefix_snapshot._providers.serving import as_served
 
 
 class WireFormat(Protocol):
@@ -21,14 +24,15 @@ class WireFormat(Protocol):
     def recognises(self, body: Json) -> bool:
         """Whether a body that came without a URL is of this format."""
 
-    def read(self, body: Json, url: str, betas: str) -> list[Prompt]:
-        """No prompt if the body is not an LLM request, and several for a batch."""
+    def read(self, body: Json, route: Route, betas: str) -> Prompt | None:
+        """None if the body is not an LLM request."""
 
     def read_reply(self, documents: Sequence[Json]) -> Reply: ...
 
 
 # For a body without a URL, the first that recognises it reads it.
-_FORMATS: tuple[WireFormat, ...] = (gemini, converse, anthropic, chat, responses)
+_FORMATS: tuple[WireFormat, ...] = (gemini, nova, converse, anthropic, chat, interactions, responses)
+_SINCE_FORMAT_2 = (nova, interactions)
 
 
 class UnreadableRequest(Exception):
@@ -41,12 +45,30 @@ class Reading(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _format_at(path: str) -> WireFormat | None:
-    return next((wire_format for wire_format in _FORMATS if wire_format.ROUTE.search(path.rstrip("/"))), None)
+def _formats_at(path: str, format_1: bool = False) -> tuple[WireFormat, ...]:
+    """All of them if the path is not known."""
+    known = (each for each in _FORMATS if not (format_1 and each in _SINCE_FORMAT_2))
+    return tuple(each for each in known if not path or each.ROUTE.search(path))
 
 
 def is_llm_route(path: str) -> bool:
-    return _format_at(path) is not None
+    return bool(path := path.rstrip("/")) and bool(_formats_at(path))
+
+
+def _format_of(body: Json, route: Route) -> WireFormat | None:
+    candidates = _formats_at(route.url, route.format_1)
+    if not route.url:
+        return next((candidate for candidate in candidates if candidate.recognises(body)), None)
+    if route.format_1 or not (route.model and anthropic in candidates):
+        return candidates[0] if candidates else None
+    # Bedrock and Vertex take each model's own body on one route.
+    if route.model == "count-tokens":
+        return None
+    if "claude" in route.model or "anthropic_version" in body:
+        return anthropic
+    if "nova" in route.model or "schemaVersion" in body or "inferenceConfig" in body:
+        return nova
+    return anthropic if "system" in body else chat
 
 
 class Reader:
@@ -57,35 +79,40 @@ class Reader:
         self._decoder = SharingDecoder()
 
     def read(self, exchange: Exchange) -> Reading:
-        url = exchange.url.rstrip("/")
-        wire_format = _format_at(url)
+        route = route_of(url := exchange.url.rstrip("/"), self.store_format)
         try:
             body = exchange.body if isinstance(exchange.body, dict) else self._decoder.decode(exchange.body)
             if not isinstance(body, dict):
                 raise ValueError
             if exchange.approximate and "messages" in body and "model" not in body and "/model/" not in url:
                 body = {**body, "model": ""}
-            if not url:
-                wire_format = next((candidate for candidate in _FORMATS if candidate.recognises(body)), None)
-            if wire_format:
-                prompts = wire_format.read(body, url, exchange.betas)
-                for prompt in prompts:
-                    prompt.wire_format = wire_format.__name__
-                    if exchange.approximate:
-                        prompt.approximate, prompt.policy = True, approximated(prompt.policy)
+            if wire_format := _format_of(body, route):
+                bodies = anthropic.batch_entries(body) if "requests" in body and wire_format is anthropic else [body]
+                prompts = [prompt for each in bodies if (prompt := _prompt(wire_format, each, route, exchange))]
                 return Reading(prompts, wire_format.read_reply)
         except RecursionError:
             raise UnreadableRequest("its body is nested too deeply") from None
         except ValueError:
             # Chat and mail services have a /messages route too, and take forms there.
             names_model = isinstance(exchange.body, dict) or b'"model"' in bytes(exchange.body)
-            if wire_format and (names_model or _is_distinct(url)):
+            if url and _formats_at(url, route.format_1) and (names_model or _is_distinct(url)):
                 raise UnreadableRequest("its body is not a JSON object in UTF-8") from None
         return Reading([], chat.read_reply)
 
 
+def _prompt(wire_format: WireFormat, body: Json, route: Route, exchange: Exchange) -> Prompt | None:
+    body = body if route.format_1 else spelled_out(body)
+    if (prompt := wire_format.read(body, route, exchange.betas)) is None:
+        return None
+    prompt.wire_format, prompt.platform = wire_format.__name__, prompt.platform or route.platform
+    prompt = as_served(prompt, body, route)
+    if exchange.approximate:
+        prompt.approximate, prompt.policy = True, approximated(prompt.policy)
+    return prompt
+
+
 def _is_distinct(url: str) -> bool:
-    return url.endswith("/v1/messages") or not url.endswith(("/messages", "/responses", "/invoke"))
+    return url.endswith("/v1/messages") or not url.endswith(("/messages", "/responses", "/invoke", "/interactions"))
 
 
 def read_prompts(exchange: Exchange) -> list[Prompt]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from typing import Any
-from urllib.parse import unquote
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
@@ -13,12 +12,17 @@ from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_of
 from prefix_snapshot._providers.policy import Policy
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, TOOLS, Prompt, Section, Setting, setting
 from prefix_snapshot._providers.reply import Reply, usage_beside
+from prefix_snapshot._providers.route import Route
 
 ROUTE = re.compile(r"/messages(?:/batches)?$|/model/.+/invoke(?:-with-response-stream)?$|:(?:streamR|r)awPredict$")
-_MODEL_IN_URL = re.compile(r"/model/(.+)/invoke|/models/([^/]+):")
 _OWN_BLOCK_TYPES = frozenset({"tool_use", "tool_result", "thinking", "image", "document"})
 # Most bodies have no others, and so no setting to look for.
 _PLAIN_FIELDS = frozenset({"model", "max_tokens", "stream", "temperature", "tools", "system", "messages"})
+_PLAIN_MESSAGE = frozenset({"role", "content"})
+_PLAIN_TEXT = frozenset({"type", "text", "cache_control"})
+_TURN_SCOPED = "a turn-scoped system message"
+_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_TRAITS = {"tool_reference": "tool reference", "tool_addition": "tool reference"}
 # Claude Code's first system block, which api.anthropic.com strips.
 _ATTRIBUTION = "x-anthropic-billing-header:"
 
@@ -42,27 +46,25 @@ def recognises(body: Json) -> bool:
     return bool(tools or types & _OWN_BLOCK_TYPES) or "claude" in str(body.get("model"))
 
 
-def read(body: Json, url: str, betas: str) -> list[Prompt]:
-    if "requests" in body:
-        entries = [as_object(as_object(entry).get("params")) for entry in as_list(body["requests"])]
-        return [_prompt(entry, url, betas) for entry in entries]
-    in_url = _MODEL_IN_URL.search(url)
-    if "messages" not in body or not (in_url or "model" in body):
-        return []
-    return [_prompt(body, url, betas, unquote(in_url[1] or in_url[2]) if in_url else "")]
+def batch_entries(body: Json) -> list[Json]:
+    return [
+        {"model": "", "messages": []} | as_object(as_object(each).get("params")) for each in as_list(body["requests"])
+    ]
 
 
-def _prompt(body: Json, url: str, betas: str, model_in_url: str = "") -> Prompt:
-    model = model_in_url or str(body.get("model", ""))
-    policy = policy_of(model, UNKNOWN_WITH_MARKERS)
+def read(body: Json, route: Route, betas: str) -> Prompt | None:
+    if "messages" not in body or not (route.model or "model" in body):
+        return None
+    model = route.model or str(body["model"])
+    policy = policy_of(model, UNKNOWN_WITH_MARKERS, route)
     tools, messages = as_list(body.get("tools")), as_list(body.get("messages"))
     system = derive_each(as_list(body.get("system") or None), _system)
-    if system and not model_in_url and system[0][0].text.startswith(_ATTRIBUTION):
+    if system and not route.model and system[0][0].text.startswith(_ATTRIBUTION):
         system[0] = ()
     sections = [
         Section("tools", derive_each(tools, _tool)),
         Section("system", system),
-        Section("messages", derive_each(messages, _message)),
+        Section("messages", derive_each(messages, message_blocks)),
     ]
     thread = as_object(body.get("thread"))
     prompt = Prompt(
@@ -71,7 +73,6 @@ def _prompt(body: Json, url: str, betas: str, model_in_url: str = "") -> Prompt:
         sections,
         _settings(body, policy, betas) if betas or not body.keys() <= _PLAIN_FIELDS else {},
         automatic=marker_ttl(body),
-        platform="bedrock" if "/invoke" in url else "vertex" if model_in_url else "direct",
         continues=str(thread.get("previous_message_id")) if thread.get("type") == "continue" else None,
     )
     for section, elements, what in ((sections[0], tools, "a deferred tool"), (sections[2], messages, _TURN_SCOPED)):
@@ -81,12 +82,9 @@ def _prompt(body: Json, url: str, betas: str, model_in_url: str = "") -> Prompt:
                 for index, element in enumerate(elements)
                 if not section.groups[index] and any(map(marker_ttl, [element, *as_list(element.get("content"))]))
             )
-    if prompt.automatic and prompt.platform == "bedrock":
+    if prompt.automatic and route.platform == "bedrock":
         prompt.rejected_markers += (("cache_control", "bedrock-runtime takes no top-level cache_control"),)
     return prompt
-
-
-_TURN_SCOPED = "a turn-scoped system message"
 
 
 def marker_ttl(members: Any) -> str | None:
@@ -130,6 +128,7 @@ def _tool(tool: Any) -> Group:
         return ()
     defaults = [key for key, default in (("type", "custom"), ("defer_loading", False)) if members.get(key) == default]
     definition = blocks.tool_block(envelope(members, defaults) if members else tool)
+    definition.trait = "web tool" if str(members.get("type")).startswith(("web_search_", "web_fetch_")) else ""
     ttl = marker_ttl(tool)
     return (definition.marked(ttl) if ttl else definition,)
 
@@ -138,17 +137,15 @@ def _system(part: Any) -> Group:
     return (_block("system", part),)
 
 
-def _message(message: Any) -> Group:
+def message_blocks(message: Any) -> Group:
     if not isinstance(message, dict):
         return (blocks.other_block("user", message),)
     role = str(message.get("role"))
     if message.get("clear_at") == "next_user_message":
         return ()  # leaves the key as soon as the conversation goes on
     content = message.get("content")
-    group = [_block(role, part) for part in as_list(content)]
-    for index, block in enumerate(group):
-        block.suffix = f".content[{index}]" if isinstance(content, list) else ".content"
-    if extras := envelope(message, ("role", "content", "cache_control")):
+    group = blocks.placed([_block(role, part) for part in as_list(content)], "content", content)
+    if message.keys() != _PLAIN_MESSAGE and (extras := envelope(message, ("role", "content", "cache_control"))):
         group.append(blocks.other_block(role, extras))
     return tuple(group)
 
@@ -157,15 +154,17 @@ def _block(role: str, part: Any) -> Block:
     if not isinstance(part, dict):
         return blocks.text_block(role, part)
     block = _content(role, part)
-    if ttl := marker_ttl(part):
-        block.markers += (ttl,)
+    if "cache_control" in part and (ttl := marker_ttl(part)):
+        block.mark(ttl)
     return block
 
 
 def _content(role: str, part: Json) -> Block:
     kind = str(part.get("type"))
     if kind == "text":
-        return blocks.text_block(role, part.get("text"), envelope(part, ("type", "text", "cache_control")))
+        return blocks.text_block(
+            role, part.get("text"), None if part.keys() <= _PLAIN_TEXT else envelope(part, _PLAIN_TEXT)
+        )
     members = envelope(part, ("cache_control",))
     if members.get("caller") == {"type": "direct"}:
         del members["caller"]
@@ -184,7 +183,9 @@ def _content(role: str, part: Json) -> Block:
         block = blocks.media_block(role, kind, members, size)
     else:
         block = blocks.other_block(role, members)
-        block.trait = "server tools" if kind.endswith("_tool_result") else ""
+        block.trait = "server tools" if kind.endswith("_tool_result") else _TRAITS.get(kind, "")
+        if kind == "compaction" and part.get("content"):  # one without content is a compaction that failed
+            block.trait = kind
     if as_object(part.get("citations")).get("enabled"):
         block.trait = "citations"
     return block
@@ -192,16 +193,20 @@ def _content(role: str, part: Json) -> Block:
 
 def read_reply(documents: Sequence[Json]) -> Reply:
     reply = Reply()
+    counts: list[Any] = [None, None, None]
     for event in documents:
         message = as_object(event.get("message", event))
         reply.identify(message.get("id"))
-        usage = as_object(message.get("usage"))
-        counts = (usage.get(key) for key in ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"))
-        reply.usage = reply.usage or usage_beside(*counts)
-        reply.counts_reads |= usage.get("cache_read_input_tokens") is not None
-        parts = enumerate(as_list(message.get("content")))
-        streamed = str(event.get("index")), event.get("content_block") or event.get("delta")
-        for index, part in (*parts, streamed):
+        if usage := as_object(message.get("usage")):
+            # A stream's counts are running totals, and an event leaves out those that have not changed.
+            counts = [
+                count if usage.get(key) is None else usage[key] for key, count in zip(_COUNTS, counts, strict=True)
+            ]
+        parts: list[tuple[Any, Any]] = [*enumerate(as_list(message.get("content")))]
+        if streamed := event.get("content_block") or event.get("delta"):
+            parts.append((str(event.get("index")), streamed))
+        for index, part in parts:
             part = as_object(part)
             reply.add(index, part.get("text") or part.get("input") or part.get("partial_json"), part.get("name"))
+    reply.usage, reply.counts_reads = usage_beside(*counts), counts[1] is not None
     return reply

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Container, Iterable
-from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 
+from msgspec import Struct
+from msgspec.structs import replace
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest, xxh3_64_intdigest
 
 from prefix_snapshot._core.exchange import Json
@@ -23,8 +25,7 @@ compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _sorted_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 
 
-@dataclass(slots=True, eq=False)
-class Block:
+class Block(Struct, eq=False, gc=False):
     """One tool, system block or content block. Prompts share blocks, so none is changed once it is in a prompt."""
 
     role: str
@@ -44,8 +45,16 @@ class Block:
     markers: tuple[str, ...] = ()
     """The TTL of each cache marker on the block or inside it."""
     trait: str = ""
-    """What the block switches on for the whole request: images, citations, thinking or server tools."""
+    """What makes the block matter beyond its text, such as images, citations, thinking or compaction."""
     ends_message: bool = False
+
+    def mark(self, ttl: str) -> None:
+        self.markers += _alone(ttl)
+
+    def extended(self, other: "Block") -> "Block":
+        """With text that the provider adds to it."""
+        digest = xxh3_64_digest(self.digest + other.digest)
+        return replace(self, text=f"{self.text}\n{other.text}", digest=digest, weight=self.weight + other.weight)
 
     def marked(self, ttl: str) -> "Block":
         return replace(self, markers=(*self.markers, ttl))
@@ -65,12 +74,36 @@ Group = tuple[Block, ...]
 _ROLES = {"developer": "system", "model": "assistant", "tool": "user", "function": "user"}
 
 
+@lru_cache(maxsize=64)
+def _alone(ttl: str) -> tuple[str]:
+    """Like labels and suffixes, these are the same in most blocks, which then share them."""
+    return (ttl,)
+
+
+@lru_cache(maxsize=256)
+def _heading(role: str, kind: Kind) -> tuple[str, str, int]:
+    """The common role, the label, and the seed of a block without ids."""
+    label = f"{role} {kind}".lstrip()
+    return _ROLES.get(role, role), label, xxh3_64_intdigest(encoded(f"{label}\0"))
+
+
+@lru_cache(maxsize=256)
+def _suffix(field: str, index: int | None) -> str:
+    return f".{field}" if index is None else f".{field}[{index}]"
+
+
+def placed(parts: list[Block], field: str, content: Any) -> list[Block]:
+    """Tell the blocks of a message's content where in it they are."""
+    for index, part in enumerate(parts):
+        part.suffix = _suffix(field, index if isinstance(content, list) else None)
+    return parts
+
+
 def block(role: str, kind: Kind, text: str, ids: Any = "", *, gist: str | None = None, weight: int = 0) -> Block:
     """`ids` count for the cache but not for a snapshot. `gist` replaces the text in the fingerprint."""
-    label = f"{role} {kind}".lstrip()
-    role = _ROLES.get(role, role)
+    role, label, seed = _heading(role, kind)
     data = encoded(text)
-    digest = xxh3_64_digest(data, xxh3_64_intdigest(encoded(f"{label}\0{ids}")))
+    digest = xxh3_64_digest(data, seed if ids == "" else xxh3_64_intdigest(encoded(f"{label}\0{ids}")))
     essence = data.strip() if gist is None else encoded(gist)
     fingerprint = 0 if kind == "thinking" else xxh3_64_intdigest(essence, role == "assistant") or 1
     weight = weight or int(len(data) * (1 if kind in ("text", "thinking") else _JSON_WEIGHT))
@@ -81,7 +114,7 @@ def block(role: str, kind: Kind, text: str, ids: Any = "", *, gist: str | None =
 
 def text_block(role: str, text: Any, extras: Json | None = None) -> Block:
     text = as_text(text)
-    return block(role, "text", with_extras(text, extras), gist=text.strip() if extras else None)
+    return block(role, "text", with_extras(text, extras), gist=text.strip()) if extras else block(role, "text", text)
 
 
 def tool_block(definition: Any) -> Block:

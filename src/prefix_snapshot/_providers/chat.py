@@ -6,6 +6,7 @@ from typing import Any
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
+from prefix_snapshot._providers.anthropic import marker_ttl
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_of
@@ -16,11 +17,18 @@ from prefix_snapshot._providers.openai_shared import (
     tool_group,
     with_caching,
 )
-from prefix_snapshot._providers.prompt import Prompt, Section
+from prefix_snapshot._providers.policy import Policy
+from prefix_snapshot._providers.prompt import Prompt, Section, Setting
 from prefix_snapshot._providers.reply import Reply, usage_within
+from prefix_snapshot._providers.route import Route
 
 ROUTE = re.compile(r"/chat/completions$")
 _DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
+# Most bodies have no others, and so no setting to look for.
+_PLAIN_FIELDS = frozenset(
+    {"model", "max_tokens", "max_completion_tokens", "stream", "temperature", "tools", "messages"}
+)
+_READ_FIELDS = ("prompt_cache_hit_tokens", "cached_tokens", "cache_read_input_tokens")
 _THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")
 # Besides the fields read here, what an SDK's reply object brings along when it is sent back as it is.
 _KNOWN_FIELDS = (
@@ -34,17 +42,23 @@ def recognises(body: Json) -> bool:
     return "messages" in body and "model" in body
 
 
-def read(body: Json, url: str, betas: str) -> list[Prompt]:
+def read(body: Json, route: Route, betas: str) -> Prompt | None:
     if "messages" not in body:
-        return []
-    deployment = _DEPLOYMENT.search(url)
-    model = str(body.get("model") or (deployment[1] if deployment else ""))
-    policy = policy_of(model, UNKNOWN_AUTOMATIC)
+        return None
+    model = str(body.get("model") or (found[1] if (found := _DEPLOYMENT.search(route.url)) else route.model))
+    policy = policy_of(model, UNKNOWN_AUTOMATIC, route)
     tools_field = "functions" if body.get("functions") else "tools"
     sections = [
         Section(tools_field, derive_each(as_list(body.get(tools_field)), tool_group)),
-        Section("messages", derive_each(as_list(body["messages"]), _message)),
+        Section(
+            "messages", derive_each(as_list(body["messages"]), _message_of_format_1 if route.format_1 else _message)
+        ),
     ]
+    settings = {} if body.keys() <= _PLAIN_FIELDS else _settings(body, policy)
+    return with_caching(Prompt(model, policy, sections, settings), body)
+
+
+def _settings(body: Json, policy: Policy) -> dict[str, Setting]:
     output = envelope(as_object(body.get("response_format")))
     if isinstance(output.get("json_schema"), dict):
         output["json_schema"] = envelope(output["json_schema"])
@@ -53,15 +67,24 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
         "verbosity": body.get("verbosity"),
         "response_format": output,
     }
-    return [with_caching(Prompt(model, policy, sections, settings_of(body, policy, rendered)), body)]
+    return settings_of(body, policy, rendered)
+
+
+def _message_of_format_1(message: Any) -> Group:
+    """It saw no marker on a tool call."""
+    if calls := as_list(as_object(message).get("tool_calls")):
+        message = {**message, "tool_calls": [envelope(as_object(call), ("cache_control",)) for call in calls]}
+    return _message(message)
 
 
 def _message(message: Any) -> Group:
     if not isinstance(message, dict):
         return (blocks.other_block("user", message),)
     role = str(message.get("role"))
-    extras = envelope(message, _KNOWN_FIELDS)
     parts = content_blocks(role, message.get("content"))
+    if len(message) == 2 and parts and role in ("user", "assistant"):
+        return message_group(message, parts)
+    extras = envelope(message, _KNOWN_FIELDS)
     if role in ("tool", "function"):
         result = blocks.result_block(role, parts, message.get("tool_call_id"), extras)
         result.suffix = ".content"
@@ -80,6 +103,8 @@ def _call(role: str, index: int, call: Json) -> Block:
     arguments = function.get("arguments", function.get("input"))
     block = blocks.call_block(role, function.get("name"), arguments, call.get("id"))
     block.suffix = f".tool_calls[{index}]"
+    if ttl := marker_ttl(call):
+        block.mark(ttl)
     return block
 
 
@@ -88,9 +113,11 @@ def read_reply(documents: Sequence[Json]) -> Reply:
     for document in documents:
         if usage := as_object(document.get("usage")):
             details = as_object(usage.get("prompt_tokens_details"))
-            read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or usage.get("cached_tokens")
-            reply.usage = usage_within(usage.get("prompt_tokens"), read, details.get("cache_write_tokens"))
-            reply.counts_reads = read is not None or details.get("cached_tokens") is not None
+            # Hosts and gateways have names of their own for the two figures.
+            reads = [details.get("cached_tokens"), *map(usage.get, _READ_FIELDS)]
+            write = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
+            reply.usage = usage_within(usage.get("prompt_tokens"), next(filter(None, reads), 0), write)
+            reply.counts_reads = reads.count(None) < len(reads)
         for choice in map(as_object, as_list(document.get("choices"))):
             message = as_object(choice.get("message") or choice.get("delta"))
             reply.add(str(choice.get("index")), message.get("content"))

@@ -2,10 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict
-from functools import lru_cache
 from typing import Any
-from urllib.parse import unquote
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
@@ -14,9 +11,10 @@ from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, 
 from prefix_snapshot._providers.decoding import derive_each
 from prefix_snapshot._providers.marker_policy import MarkerPolicy
 from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_of
-from prefix_snapshot._providers.policy import Policy
+from prefix_snapshot._providers.policy import adapted
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt, Section, setting
 from prefix_snapshot._providers.reply import Reply, usage_beside
+from prefix_snapshot._providers.route import Route
 
 ROUTE = re.compile(r"/model/(.+)/converse(?:-stream)?$")
 _CACHE_POINT = "cache point"
@@ -26,11 +24,12 @@ def recognises(body: Json) -> bool:
     return "messages" in body and "model" not in body and "anthropic_version" not in body
 
 
-def read(body: Json, url: str, betas: str) -> list[Prompt]:
-    in_url = ROUTE.search(url)
-    model = unquote(in_url[1]) if in_url else str(body.get("modelId", ""))
-    # Whatever a model does on its maker's own API, Converse caches at cache points.
-    policy = _at_cache_points(policy_of(model, UNKNOWN_WITH_MARKERS))
+def read(body: Json, route: Route, betas: str) -> Prompt:
+    model = route.model or str(body.get("modelId", ""))
+    policy = policy_of(model, UNKNOWN_WITH_MARKERS, route)
+    # Bedrock runs the open models itself, without the cache of their maker's API.
+    if not policy.needs_markers and (route.format_1 or policy.provider != "openai"):
+        policy = adapted(policy, MarkerPolicy)
     tool_config = as_object(body.get("toolConfig"))
     sections = [
         Section("toolConfig.tools", derive_each(as_list(tool_config.get("tools")), _tool)),
@@ -43,12 +42,7 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
     setting(settings, "toolConfig.toolChoice", tool_config.get("toolChoice"), MESSAGES, {"auto": {}}, severity=severity)
     output_format = as_object(body.get("outputConfig")).get("textFormat")
     setting(settings, "outputConfig.textFormat", output_format, SYSTEM, severity=severity)
-    return [Prompt(model, policy, sections, settings, platform="bedrock")]
-
-
-@lru_cache(maxsize=256)
-def _at_cache_points(policy: Policy) -> Policy:
-    return MarkerPolicy(**asdict(policy))
+    return Prompt(model, policy, sections, settings, platform="bedrock")
 
 
 def _fold_cache_points(sections: list[Section]) -> None:
@@ -83,7 +77,7 @@ def _message(message: Any) -> Group:
         block = _block(str(members.get("role", "user")), part)
         block.suffix = f".content[{index}]"
         if block.trait == _CACHE_POINT and group and group[-1].trait != _CACHE_POINT:
-            group[-1].markers += (block.text,)
+            group[-1].mark(block.text)
         else:
             group.append(block)
     return tuple(group)
@@ -110,17 +104,22 @@ def _block(role: str, part: Any) -> Block:
         thought = as_object(members.get("reasoningText"))
         return blocks.block(role, "thinking", str(thought.get("text", "")), thought.get("signature"))
     if kind in ("image", "document", "video", "audio"):
-        return blocks.media_block(role, kind, envelope(members))
-    return blocks.other_block(role, part)
+        block = blocks.media_block(role, kind, envelope(members))
+    else:
+        block = blocks.other_block(role, part)
+    if as_object(members.get("citations")).get("enabled"):
+        block.trait = "citations"
+    return block
 
 
 def read_reply(documents: Sequence[Json]) -> Reply:
     reply = Reply()
     for event in documents:
         if usage := as_object(event.get("usage")):
-            counts = (usage.get(key) for key in ("inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"))
-            reply.usage = usage_beside(*counts)
-            reply.counts_reads = usage.get("cacheReadInputTokens") is not None
+            # Nova's own body has the longer names.
+            read = usage.get("cacheReadInputTokens", usage.get("cacheReadInputTokenCount"))
+            write = usage.get("cacheWriteInputTokens", usage.get("cacheWriteInputTokenCount"))
+            reply.usage, reply.counts_reads = usage_beside(usage.get("inputTokens"), read, write), read is not None
         parts = enumerate(as_list(as_object(as_object(event.get("output")).get("message")).get("content")))
         streamed = str(event.get("contentBlockIndex")), event.get("start") or event.get("delta")
         for index, part in (*parts, streamed):

@@ -11,6 +11,7 @@ from prefix_snapshot._providers.decoding import derive_each
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_of
 from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section, Setting, setting
 from prefix_snapshot._providers.reply import Reply, usage_within
+from prefix_snapshot._providers.route import Route
 
 ROUTE = re.compile(r"/([^/]+):(?:streamG|g)enerateContent$")
 _SNAKE_CASE = re.compile(r"_([a-z])")
@@ -20,9 +21,9 @@ def recognises(body: Json) -> bool:
     return "contents" in body
 
 
-def read(body: Json, url: str, betas: str) -> list[Prompt]:
+def read(body: Json, route: Route, betas: str) -> Prompt:
     body = _camel_case(body)
-    in_url = ROUTE.search(url)
+    in_url = ROUTE.search(route.url)
     model = in_url[1] if in_url else str(body.get("model", "")).removeprefix("models/")
     instruction = body.get("systemInstruction")
     system = as_list(as_object(instruction).get("parts", instruction))
@@ -34,7 +35,7 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
     settings: dict[str, Setting] = {}
     # The name of a stored cache is new in every run.
     setting(settings, "cachedContent", body.get("cachedContent"), TOOLS, severity="warning", in_snapshot=False)
-    return [Prompt(model, policy_of(model, UNKNOWN_AUTOMATIC), sections, settings)]
+    return Prompt(model, policy_of(model, UNKNOWN_AUTOMATIC, route), sections, settings)
 
 
 def _camel_case(members: Any) -> Json:
@@ -83,6 +84,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
     for number, chunk in enumerate(documents):
         if usage := as_object(chunk.get("usageMetadata")):
             reply.usage = usage_within(usage.get("promptTokenCount"), usage.get("cachedContentTokenCount"))
+            reply.counts_reads = usage.get("cachedContentTokenCount") is not None
         for candidate in map(as_object, as_list(chunk.get("candidates"))):
             for index, part in enumerate(map(as_object, as_list(as_object(candidate.get("content")).get("parts")))):
                 if call := as_object(part.get("functionCall")):

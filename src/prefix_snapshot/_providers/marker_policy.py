@@ -13,11 +13,12 @@ _Markers = list[tuple[int, str]]
 
 class MarkerPolicy(Policy):
     has_breakpoints = needs_markers = True
-    long_ttl = "1h"
+    short_ttl, long_ttl = "5m", "1h"
+    foreign_ttls = frozenset({"30m", "12h"})
     prolonging_cost = (2 - 1.25) / (1.25 - 0.1)
 
     def breakpoints(self, prompt: Prompt) -> tuple[Breakpoint, ...]:
-        points = explicit_breakpoints(prompt)
+        points = explicit_breakpoints(prompt)[-self.markers_used :]
         return with_automatic(points, prompt, _automatic_position(prompt)) if prompt.automatic else points
 
     def lookups(self, prompt: Prompt, breakpoints: tuple[Breakpoint, ...]) -> Iterable[int]:
@@ -33,15 +34,47 @@ class MarkerPolicy(Policy):
         # Converse also serves models that cache nothing.
         return prompt.platform == "bedrock" and self.provider not in ("anthropic", "bedrock")
 
+    def limits_markers(self, prompt: Prompt) -> bool:
+        return self.provider in ("anthropic", "bedrock") or prompt.platform == "bedrock"
+
     def rejections(self, prompt: Prompt) -> Iterator[Rejection]:
         markers = prompt.markers()
-        if len(markers) + bool(prompt.automatic) > MARKER_LIMIT:
+        if len(markers) + bool(prompt.automatic) > MARKER_LIMIT and self.limits_markers(prompt):
             automatic = " and a top-level cache_control" if prompt.automatic else ""
             message = f"{len(markers)} markers{automatic}, but the limit is {MARKER_LIMIT} in all"
             yield Rejection("too-many-breakpoints", message, prompt.path(markers[-1][0]))
         yield from _ttl_order(prompt, markers)
         for path, reason in (*prompt.rejected_markers, *_misplaced(prompt, markers)):
             yield Rejection("invalid-breakpoint", reason, path)
+
+
+class FiveMinutePolicy(MarkerPolicy):
+    """Claude before 4.5 on Bedrock."""
+
+    long_ttl = ""
+    foreign_ttls = MarkerPolicy.foreign_ttls | {"1h"}
+
+
+class NovaPolicy(FiveMinutePolicy):
+    def rejections(self, prompt: Prompt) -> Iterator[Rejection]:
+        yield from super().rejections(prompt)
+        if prompt.marked and (end := prompt.marked[0]) <= prompt.system_start:
+            yield Rejection("invalid-breakpoint", "Nova takes no cache point in the tools", prompt.path(end - 1))
+
+
+class NoCachePolicy(MarkerPolicy):
+    """An endpoint without a cache, or a request that turns it off."""
+
+    def breakpoints(self, prompt: Prompt) -> tuple[Breakpoint, ...]:
+        return ()
+
+    def asks_in_vain(self, prompt: Prompt) -> bool:
+        return bool(prompt.marked) or self.provider != "anthropic"
+
+    def rejections(self, prompt: Prompt) -> Iterator[Rejection]:
+        for end in prompt.marked[:1]:
+            message = "this endpoint ignores markers, and caches nothing"
+            yield Rejection("invalid-breakpoint", message, prompt.path(end - 1), "warning")
 
 
 def explicit_breakpoints(prompt: Prompt) -> tuple[Breakpoint, ...]:
@@ -61,7 +94,7 @@ def with_automatic(points: tuple[Breakpoint, ...], prompt: Prompt, position: int
 
 
 def _takes_marker(block: Block) -> bool:
-    return block.kind != "thinking" and (block.kind != "text" or bool(block.text))
+    return block.kind != "thinking" and block.trait != "turn-scoped" and (block.kind != "text" or bool(block.text))
 
 
 def _automatic_position(prompt: Prompt) -> int:
@@ -81,7 +114,7 @@ def _windows(prompt: Prompt, breakpoints: tuple[Breakpoint, ...]) -> Iterator[in
 def _window_start(prompt: Prompt, position: int, *, generous: bool = False) -> int:
     """The earliest entry that a marker finds. `generous` settles what is not documented in the request's favour."""
     blocks = prompt.blocks
-    runs_count_once = generous or prompt.platform == "direct"
+    runs_count_once = generous or prompt.platform not in ("bedrock", "vertex")
     if position <= LOOKBACK:
         return 1
     counted = 1

@@ -12,7 +12,8 @@ _MARKERS_LOOKED_UP = 50
 
 class MessageEndPolicy(Policy):
     has_breakpoints = rewrites_to_prolong = True
-    long_ttl = "12h"
+    short_ttl, long_ttl = "30m", "12h"
+    foreign_ttls = frozenset({"5m", "1h"})
     prolonging_cost = (2.5 - 1.25) / (1.25 - 0.1)
 
     def breakpoints(self, prompt: Prompt) -> tuple[Breakpoint, ...]:

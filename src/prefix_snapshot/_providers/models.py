@@ -13,14 +13,19 @@ model id that already works is to change the hash recipe.
 
 import re
 from functools import lru_cache
+from math import inf
 
-from prefix_snapshot._providers.marker_policy import MarkerPolicy
+from prefix_snapshot._providers.marker_policy import FiveMinutePolicy, MarkerPolicy, NovaPolicy
 from prefix_snapshot._providers.message_end_policy import MessageEndPolicy
 from prefix_snapshot._providers.policy import Policy, WholeRequestPolicy
 from prefix_snapshot._providers.policy import Scheme as Scheme
+from prefix_snapshot._providers.route import Route
 
 AS_OF = "2026-12-25"
-
+DAY = 24 * 3600.0
+IN_MEMORY_SECONDS = 600.0
+_UNNUMBERED = 9.0
+"""The version of a Claude id that has none, such as Mythos Preview."""
 
 # Minimum tokens and default effort.
 _CLAUDE: dict[tuple[str, float], tuple[int, str | None]] = {
@@ -29,7 +34,8 @@ _CLAUDE: dict[tuple[str, float], tuple[int, str | None]] = {
     ("fable", 5.2): (512, "high"),
     ("mythos", 5): (512, "high"),
     ("mythos", 5.1): (512, None),
-    ("mythos", 5.2): (512, None),
+    ("mythos", 5.2): (512, "high"),
+    ("mythos", _UNNUMBERED): (2048, None),
     ("opus", 4): (1024, None),
     ("opus", 4.1): (1024, None),
     ("opus", 4.5): (4096, "high"),
@@ -43,66 +49,79 @@ _CLAUDE: dict[tuple[str, float], tuple[int, str | None]] = {
     ("sonnet", 4.6): (1024, "high"),
     ("sonnet", 5): (1024, "high"),
     ("sonnet", 5.5): (512, "high"),
+    ("haiku", 3.5): (2048, None),
     ("haiku", 4.5): (4096, None),
     ("haiku", 5.5): (512, "medium"),
 }
 _UNLISTED_CLAUDE_EFFORT = {("sonnet", 5.6): "medium"}
-_DAY = 24 * 3600.0
+_BINDING_SINCE = {"fable": (5.1, 5.2), "mythos": (5.1, 5.1), "opus": (5.5, 5.6), "sonnet": (5.5, 6), "haiku": (5.5, 6)}
 _NEWEST_GPT = 6.3
 _CLAUDE_ID = re.compile(r"claude-(?:([a-z]+)-)?(\d)(?:[-.](\d)(?!\d))?(?:-([a-z]+))?")
 _GPT_ID = re.compile(r"gpt-(\d)(?:\.(\d))?|(?:^|[/.:])o\d(?:-|$)")
 _GEMINI_ID = re.compile(r"gemini-(\d)")
+_LONGER_ON_VERTEX = re.compile(r"gemini-(?:3-flash-preview|3\.1-pro-preview|3\.[78]-flash(?!-lite))")
 
 UNKNOWN_WITH_MARKERS = MarkerPolicy("other", 512, 4.0, drops_old_thinking=False, assumed="the newest Claude")
 UNKNOWN_AUTOMATIC = Policy("other", 1024, 4.6, step=128, assumed="an automatic prefix cache")
 
 
-@lru_cache(maxsize=256)
-def policy_of(model: str, unknown: Policy) -> Policy:
+@lru_cache(maxsize=1024)
+def policy_of(model: str, unknown: Policy, route: Route) -> Policy:
     """The model's name decides, not the host or the wire format: gateways serve any model in any format."""
     name = model.lower()
     if "claude" in name:
-        return _claude(name)
+        return _claude(name, route)
     if gpt := _GPT_ID.search(name):
-        return _gpt(float(f"{gpt[1] or 4}.{gpt[2] or 0}"))
+        return _gpt(float(f"{gpt[1] or 4}.{gpt[2] or 0}"), route)
     if "gemini" in name:
         generation = _GEMINI_ID.search(name)
         assumed = None if generation and generation[1] in "234" else "the newest Gemini"
         minimum = 2048 if generation and generation[1] == "2" else 4096
-        return Policy("google", minimum, 4.6, lifetime=_DAY, assumed=assumed)
+        if (route.platform == "vertex" or name.startswith("vertex")) and _LONGER_ON_VERTEX.search(name):
+            minimum = 6144
+        return Policy("google", minimum, 4.6, lifetime=DAY, assumed=assumed)
     if "deepseek" in name:
         return WholeRequestPolicy("deepseek", 0, 4.2)
     if "glm" in name:
         return Policy("other", 0, 4.6)
     if "amazon.nova" in name:
-        return MarkerPolicy("bedrock", 1024, 4.6, tool_preamble=300)
+        return NovaPolicy("bedrock", 1024, 4.6, tool_preamble=300, lifetime=300.0)
     return unknown
 
 
-def _claude(name: str) -> Policy:
+def _claude(name: str, route: Route) -> Policy:
     match = _CLAUDE_ID.search(name)
-    family, version = (match[1] or match[4] or "", float(f"{match[2]}.{match[3] or 0}")) if match else ("", 9.0)
+    family = (match[1] or match[4] or "") if match else "mythos" if "mythos-preview" in name else ""
+    version = float(f"{match[2]}.{match[3] or 0}") if match else _UNNUMBERED
     unlisted = (512 if version >= 5 else 1024, _UNLISTED_CLAUDE_EFFORT.get((family, version)))
     minimum, effort = _CLAUDE.get((family, version), unlisted)
-    if (family, version) == ("opus", 4.7) and "anthropic.claude" in name:
-        minimum = 4096  # Bedrock's own figure
+    on_bedrock = "anthropic.claude" in name or route.platform == "bedrock"
+    if (family, version) == ("opus", 4.7) and on_bedrock:
+        minimum = 4096
+    if (family, version) == ("mythos", 5.2) and route.format_1:
+        effort = None
+    # From the first version on the check depends on the account, and from the second it runs for all.
+    may_bind, binds = _BINDING_SINCE.get(family, (5.5, 5.6)) if match else (inf, inf)
     nearest = "the newest Claude" if version >= 5 else "Claude Sonnet 4"
-    return MarkerPolicy(
+    return (FiveMinutePolicy if on_bedrock and version < 4.5 else MarkerPolicy)(
         "anthropic",
         minimum,
         bytes_per_token=3.3 if version >= 4.7 else 4.4,
         tool_preamble=300 if version >= 4.7 else 500,
         lifetime=300.0,
         drops_old_thinking=version <= (4.1 if family == "opus" else 4.5),
+        binds_thinking=version >= binds,
+        can_bind_thinking=version >= may_bind,
         default_effort=effort,
         default_thinking="adaptive" if version >= 5 else "disabled",
         assumed=None if (family, version) in _CLAUDE else nearest,
     )
 
 
-def _gpt(version: float) -> Policy:
+def _gpt(version: float, route: Route) -> Policy:
     if version < 5.6:
-        return Policy("openai", 1024, 4.8, step=2048 if version == 5.5 else 128, lifetime=_DAY)
+        lifetime = IN_MEMORY_SECONDS if route.platform == "azure" and version < 5.5 else DAY
+        return Policy("openai", 1024, 4.8, step=2048 if version == 5.5 else 128, lifetime=lifetime)
     return MessageEndPolicy(
         "openai",
         1024,

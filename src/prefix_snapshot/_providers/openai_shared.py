@@ -1,6 +1,5 @@
 """What OpenAI's two formats have in common: content parts, markers and settings."""
 
-from dataclasses import replace
 from typing import Any
 
 from xxhash import xxh3_64_digest
@@ -9,22 +8,18 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.anthropic import marker_ttl
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
-from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS
+from prefix_snapshot._providers.models import DAY, IN_MEMORY_SECONDS, UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS
 from prefix_snapshot._providers.policy import Policy
 from prefix_snapshot._providers.prompt import TOOLS, Prompt, Setting, setting
 
 DEFAULT_TTL = "30m"
-_IN_MEMORY_SECONDS = 600.0
 _MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
 _TEXT_TYPES = ("text", "input_text", "output_text")
 _MEDIA_TYPES = ("image_url", "input_image", "file", "input_file", "input_audio")
 
 
 def content_blocks(role: str, content: Any, field: str = "content") -> list[Block]:
-    parts = [_part(role, part) for part in as_list(content)]
-    for index, part in enumerate(parts):
-        part.suffix = f".{field}[{index}]" if isinstance(content, list) else f".{field}"
-    return parts
+    return blocks.placed([_part(role, part) for part in as_list(content)], field, content)
 
 
 def _part(role: str, part: Any) -> Block:
@@ -39,10 +34,11 @@ def _part(role: str, part: Any) -> Block:
         block = blocks.media_block(role, part["type"], members)
     else:
         block = blocks.other_block(role, envelope(part, _MARKER_KEYS))
+        block.trait = "tool reference" if part.get("type") == "tool_reference" else ""
     if isinstance(marker := part.get("prompt_cache_breakpoint"), dict):
-        block.markers = (str(marker.get("ttl") or DEFAULT_TTL),)
+        block.mark(str(marker.get("ttl") or DEFAULT_TTL))
     elif ttl := marker_ttl(part):
-        block.markers = (ttl,)
+        block.mark(ttl)
     return block
 
 
@@ -54,7 +50,7 @@ def message_group(message: Json, parts: list[Block]) -> Group:
     if parts:
         parts[-1].ends_message = True
         if ttl := marker_ttl(message):  # LiteLLM's spelling
-            parts[-1].markers += (ttl,)
+            parts[-1].mark(ttl)
     return tuple(parts)
 
 
@@ -64,6 +60,10 @@ def tool_group(tool: Any) -> Group:
         return ()
     function = as_object(members.get("function"))
     definition = blocks.tool_block({**members, "function": envelope(function, _MARKER_KEYS)} if function else tool)
+    kind = str(members.get("type"))
+    definition.trait = (
+        "web tool" if kind.startswith(("web_search", "web_fetch")) else kind if kind == "namespace" else ""
+    )
     ttl = marker_ttl(members) or marker_ttl(function)
     return (definition.marked(ttl) if ttl else definition,)
 
@@ -86,15 +86,16 @@ def settings_of(body: Json, policy: Policy, rendered: dict[str, Any]) -> dict[st
 
 def with_caching(prompt: Prompt, body: Json) -> Prompt:
     """Settle how the prompt is cached, which for an unknown model or a gateway shows only in its markers."""
-    options = as_object(body.get("prompt_cache_options"))
-    ttls = {ttl for position in prompt.marked for ttl in prompt.blocks[position - 1].markers}
-    if prompt.policy is UNKNOWN_AUTOMATIC and (marker_ttl(body) or ttls & {"5m", "1h"}):
-        prompt = replace(prompt, policy=UNKNOWN_WITH_MARKERS)
+    if prompt.policy is UNKNOWN_AUTOMATIC and (
+        marker_ttl(body) or any(ttl in ("5m", "1h") for _, ttl in prompt.markers())
+    ):
+        prompt.policy = UNKNOWN_WITH_MARKERS
     if prompt.policy.needs_markers:
         prompt.automatic = marker_ttl(body)
     elif prompt.policy.has_breakpoints:
+        options = as_object(body.get("prompt_cache_options"))
         prompt.cache_key = str(body.get("prompt_cache_key") or "")
         prompt.automatic = None if options.get("mode") == "explicit" else str(options.get("ttl") or DEFAULT_TTL)
-    elif body.get("prompt_cache_retention") in ("in_memory", "in-memory"):
-        prompt.lifetime = _IN_MEMORY_SECONDS
+    elif retention := body.get("prompt_cache_retention"):
+        prompt.lifetime = IN_MEMORY_SECONDS if retention in ("in_memory", "in-memory") else DAY
     return prompt

@@ -1,10 +1,10 @@
 """How a model's cache behaves. All that differs between providers is asked of a `Policy`."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields
 from functools import lru_cache
 from math import inf
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from prefix_snapshot._core.finding import Severity
 
@@ -45,7 +45,10 @@ class Policy:
     """Whether a read ends where an earlier request ended, or where two of them parted."""
     rewrites_to_prolong: ClassVar[bool] = False
     """Whether asking a long lifetime of a short-lived entry is a new write. Otherwise it is read, and stays short."""
+    short_ttl: ClassVar[str] = ""
     long_ttl: ClassVar[str] = ""
+    foreign_ttls: ClassVar[frozenset[str]] = frozenset()
+    """Those that a marker may name, and that the model's cache does not have."""
     prolonging_cost: ClassVar[float] = 0
     """What `long_ttl` adds to the price of a write, as a share of what a miss costs."""
 
@@ -60,6 +63,10 @@ class Policy:
     drops_old_thinking: bool = True
     binds_thinking: bool = False
     """Whether a replayed thinking block is refused once anything before it has changed, cached or not."""
+    can_bind_thinking: bool = False
+    """Whether a request can ask for that check."""
+    markers_used: int = 0
+    """If not all markers count: how many of the last ones do."""
     instructions_cached: bool = True
     default_effort: str | None = None
     default_thinking: str = "disabled"
@@ -94,6 +101,10 @@ class Policy:
         """Whether a marker might cache nothing here."""
         return False
 
+    def limits_markers(self, prompt: "Prompt") -> bool:
+        """Whether a request with too many markers is refused."""
+        return False
+
     def rejections(self, prompt: "Prompt") -> Iterator[Rejection]:
         # A warning, since users report this refusal but OpenAI does not document it.
         for index, ttl in prompt.markers() if self.provider == "openai" else ():
@@ -113,7 +124,13 @@ class WholeRequestPolicy(Policy):
     whole_requests_only = True
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
+def adapted(policy: Policy, kind: type[Policy] | None = None, **changes: Any) -> Policy:
+    """The policy with other figures, or as another kind. Policies compare by identity, hence the cache."""
+    kind, values = kind or type(policy), {field.name: getattr(policy, field.name) for field in fields(policy)}
+    return policy if kind is type(policy) and values | changes == values else kind(**values | changes)
+
+
 def approximated(policy: Policy) -> Policy:
     """For a request whose markers are unknown: whatever could be cached is taken to be."""
-    return replace(Policy(**asdict(policy)), step=1, assumed=None, binds_thinking=False)
+    return adapted(policy, Policy, step=1, assumed=None, binds_thinking=False)

@@ -15,6 +15,7 @@ from prefix_snapshot._text import common_length
 TOOLS, SYSTEM, MESSAGES = range(3)
 TIER_NAMES = ("tools", "system", "messages")
 DIGEST_SIZE = 8
+WEB_TOOLS = "tools (web search and fetch)"
 _CONTENT_SWITCHES = {"citations": SYSTEM, "images": MESSAGES}
 
 _digest, _markers, _trait, _weight = map(attrgetter, ("digest", "markers", "trait", "weight"))
@@ -56,10 +57,12 @@ class Prompt:
     settings: dict[str, Setting]
     automatic: str | None = None
     """The TTL of the breakpoint that the provider places by itself, if it does."""
-    platform: str = "direct"
+    platform: str = ""
     wire_format: str = ""
     continues: str | None = None
     """The response whose history the server puts ahead of the messages."""
+    keeps_head: bool = False
+    """Whether the server also keeps the tools and the system text of that response's request."""
     thread: str | None = None
     """The server-side conversation that the request adds to."""
     instructions: Block | None = None
@@ -137,12 +140,19 @@ class Prompt:
     def has_groups_of(self, other: "Prompt") -> bool:
         return self._group_ends[: len(other._group_ends)] == other._group_ends
 
+    def with_sections(self, sections: list[Section]) -> "Prompt":
+        return replace(self, sections=sections)
+
+    def with_groups(self, section: int, groups: list[Group]) -> "Prompt":
+        sections = list(self.sections)
+        sections[section] = sections[section]._replace(groups=groups)
+        return self.with_sections(sections)
+
     def until(self, position: int) -> "Prompt":
         """Without the messages after a position."""
-        *head, messages = self.sections
+        groups = self.sections[-1].groups
         dropped = len(self._group_ends) - bisect_right(self._group_ends, position)
-        groups = messages.groups[: len(messages.groups) - dropped]
-        return replace(self, sections=[*head, messages._replace(groups=groups)])
+        return self.with_groups(-1, groups[: len(groups) - dropped])
 
     def tier_start(self, tier: int) -> int:
         return (0, self.system_start, self.messages_start, len(self.blocks))[tier]

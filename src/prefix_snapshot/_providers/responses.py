@@ -18,6 +18,7 @@ from prefix_snapshot._providers.openai_shared import (
 )
 from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section, setting
 from prefix_snapshot._providers.reply import Reply, usage_within
+from prefix_snapshot._providers.route import Route
 from prefix_snapshot._text.credentials import without_secret_fields
 
 ROUTE = re.compile(r"/responses$")
@@ -28,11 +29,11 @@ def recognises(body: Json) -> bool:
     return "model" in body and "input" in body and not re.search("embed|moderation|tts", str(body["model"]))
 
 
-def read(body: Json, url: str, betas: str) -> list[Prompt]:
+def read(body: Json, route: Route, betas: str) -> Prompt | None:
     if not ("model" in body or "prompt" in body):
-        return []
+        return None
     model = str(body.get("model", ""))
-    policy = policy_of(model, UNKNOWN_AUTOMATIC)
+    policy = policy_of(model, UNKNOWN_AUTOMATIC, route)
     instructions = blocks.text_block("developer", body["instructions"]) if body.get("instructions") else None
     leading: list[Group] = []
     if instructions and policy.instructions_cached:
@@ -61,7 +62,7 @@ def read(body: Json, url: str, betas: str) -> list[Prompt]:
         thread=str(as_object(thread).get("id", thread)) if thread else None,
         instructions=instructions,
     )
-    return [with_caching(prompt, body)]
+    return with_caching(prompt, body)
 
 
 def _item(item: Any) -> Group:

@@ -1,0 +1,32 @@
+"""What a request's URL says about who serves it."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+Platform = Literal["direct", "bedrock", "vertex", "azure", "openrouter"]
+
+_MODEL = re.compile(r"/model/(.+)/(?:invoke|converse)|/models/([^/]+):")
+_PLATFORMS: dict[Platform, re.Pattern[str]] = {
+    "bedrock": re.compile(r"/model/.+/(?:invoke|converse)"),
+    "vertex": re.compile(r"aiplatform\.googleapis\.com|:(?:streamR|r)awPredict$"),
+    "azure": re.compile(r"\.azure\.com[:/]"),
+    "openrouter": re.compile(r"openrouter\.ai/"),
+}
+
+
+class Route(NamedTuple):
+    url: str
+    model: str
+    """Empty unless the path names it."""
+    platform: Platform
+    format_1: bool
+    """Whether the request is read as for store format 1, whose hashes were taken without the later corrections."""
+
+
+@lru_cache(maxsize=1024)
+def route_of(url: str, store_format: int) -> Route:
+    model = _MODEL.search(url)
+    platform = next((name for name, pattern in _PLATFORMS.items() if pattern.search(url)), None)
+    return Route(url, unquote(model[1] or model[2]) if model else "", platform or "direct", store_format == 1)
