@@ -41,7 +41,7 @@ def main(folder: str) -> None:
                 body = exchange.body if isinstance(exchange.body, dict) else json.loads(exchange.body)
                 if observed is None or observed.total < SMALLEST_REQUEST or runs_on_the_server(body):
                     continue
-                errors[step.prompt.limits.provider].append(abs(step.predicted.total / observed.total - 1))
+                errors[step.prompt.policy.provider].append(abs(step.predicted.total / observed.total - 1))
                 outcomes[step.number == 1, step.predicted.read > 0, observed.read > 0] += 1
     errors["all"] = [error for each in errors.values() for error in each]
     for provider, each in errors.items():
