@@ -216,3 +216,13 @@ def test_a_prompt_that_was_only_built_is_no_request_of_a_conversation():
 
     assert engine.findings == []
     assert [(step.predicted.read, step.parent, bool(step.static.key)) for step in engine.steps] == [(0, None, True)] * 2
+
+
+def test_a_prompt_that_was_sent_under_two_settings_may_go_on_under_either():
+    forced = {"tools": [tool("find")], "tool_choice": {"type": "any"}}
+    reply = [{"content": [text("This is the answer to question 0.")]}]
+    answered = Exchange("", claude(rolling(chat(1)), tools=[tool("find")]), response=lambda: reply)
+    going_on = claude(rolling(chat(2)), **forced)
+
+    assert rules(answered, going_on) == ["settings-changed"]
+    assert rules(claude(rolling(chat(1)), **forced), answered, going_on) == []

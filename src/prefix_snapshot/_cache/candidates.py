@@ -58,7 +58,7 @@ class Candidates:
 
     def parent_of(self, new: Turns, since: float) -> Step | None:
         if direct := self._direct_parents(new, [], since):
-            best = direct[0] if len(direct) == 1 else best_of_equals(direct, new)
+            best = direct[0] if len(direct) == 1 else _best_of_equals(direct, new)
             if (
                 not self._shared
                 or self._shared.isdisjoint(new.fingerprints)
@@ -78,7 +78,7 @@ class Candidates:
             steps = {step for number in numbers for step in (*leads[number], *self._conversations[number][-TRIED:])}
             tried = [Turns(step) for step in steps if step.moment.start >= since]
             equals = [old.step for old in tried if old.fingerprints == new.fingerprints[: new.last_reply]]
-            if parent := best_of_equals(equals, new) if equals else likeliest(tried, new):
+            if parent := _best_of_equals(equals, new) if equals else likeliest(tried, new):
                 return parent
         return None
 
@@ -174,6 +174,13 @@ class _Texts:
     def forget(self, before: float) -> None:
         self.latest = {key: step for key, step in self.latest.items() if step.moment.start >= before}
         self._index, self._sketched = Resemblances(), 0
+
+
+def _best_of_equals(equals: list[Step], new: Turns) -> Step:
+    """A prompt that was sent under several settings goes on under any of them, whichever got the reply."""
+    best = best_of_equals(equals, new)
+    twins = (old for old in equals if old.prompt.digests == best.prompt.digests and new.prompt.starts_with(old.prompt))
+    return best if best.prompt.settings == new.prompt.settings else next(twins, best)
 
 
 def _system(prompt: Prompt) -> bytes:
