@@ -1,10 +1,11 @@
 """Reads HAR 1.2, as browsers, mitmproxy and Polly.JS write it."""
 
-import hashlib
 import json
 import re
 from contextlib import suppress
 from typing import Any
+
+from xxhash import xxh3_64_hexdigest
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange, Json
@@ -77,4 +78,4 @@ def _content(holder: Any) -> bytes:
 def _account(headers: Any) -> str:
     """A label that tells API keys apart, too short to give one away."""
     key = next(filter(None, (header(headers, name) for name in _KEY_HEADERS)), "").removeprefix("Bearer ")
-    return f"key {hashlib.sha256(as_bytes(key)).hexdigest()[:6]}" if key and not _PASSING.match(key) else ""
+    return f"key {xxh3_64_hexdigest(as_bytes(key))[:6]}" if key and not _PASSING.match(key) else ""

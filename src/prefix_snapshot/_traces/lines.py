@@ -8,15 +8,12 @@ import msgspec
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._traces import trace
-from prefix_snapshot._traces.formats import FOREIGN_KEYS, NOT_UTF8, TOO_DEEP, Outcome, attempt, outcomes_of
+from prefix_snapshot._traces.formats import FOREIGN_KEYS, NOT_UTF8, TOO_DEEP, Outcome, outcomes_of
 from prefix_snapshot._traces.tally import NO_REQUEST, Skipped
+from prefix_snapshot._traces.trace import ABSENT
 
-_UNPARSED = sorted({"request", *trace.BODY_FIELDS, *FOREIGN_KEYS})
-_Outline = msgspec.defstruct(
-    "_Outline",
-    [(key, msgspec.Raw, msgspec.UNSET) for key in _UNPARSED] + [(key, Any, msgspec.UNSET) for key in trace.FIELDS],
-)
-_outline = msgspec.json.Decoder(_Outline).decode
+_TELLING = [(key, msgspec.Raw, ABSENT) for key in sorted({*trace.BODY_FIELDS, *FOREIGN_KEYS})]
+_outline = msgspec.json.Decoder(msgspec.defstruct("_Outline", _TELLING, bases=(trace.Line,))).decode
 
 
 def exchange_of(line: Any) -> Exchange:
@@ -30,19 +27,23 @@ def exchange_of(line: Any) -> Exchange:
 
 
 def outcomes_of_line(text: bytes) -> list[Outcome]:
-    """Our own lines are only sliced, since the engine parses no more of a body than is new."""
     try:
         if not text.isascii():
             text.decode()
         try:
-            outline = _outline(text)
+            line = _outline(text)
+            if line.request is not ABSENT:
+                return [trace.wrapped(line)]
+            keys = {key for key, *_ in _TELLING if getattr(line, key) is not ABSENT}
+            if keys and keys.isdisjoint(FOREIGN_KEYS) and line.url is ABSENT:
+                return [trace.bare(line, text)]
+            record = msgspec.json.decode(text)
         except msgspec.DecodeError:
             # It refuses NaN and lone surrogates, which Python writes.
-            return [*outcomes_of(json.loads(text.decode()))]
-        line = {key: value for key, value in msgspec.structs.asdict(outline).items() if value is not msgspec.UNSET}
-        if "request" in line or FOREIGN_KEYS.isdisjoint(line):
-            return [attempt(trace.exchange, line, text)]
-        return [*outcomes_of(json.loads(text))]
+            record = json.loads(text.decode())
+        return [*outcomes_of(record)]
+    except InputError as problem:
+        return [problem]
     except UnicodeDecodeError:
         return [InputError(NOT_UTF8)]
     except json.JSONDecodeError as error:

@@ -1,25 +1,34 @@
 """Puts calls that were logged as they ended back into the order in which they started."""
 
+from bisect import insort
+from collections import deque
 from collections.abc import Iterable, Iterator
-from heapq import heappop, heappush
+from operator import itemgetter
 
 from prefix_snapshot._traces.reading import Entry
 
 _LONGEST_CALL = 600
-_HELD_BYTES = 4 << 20
+_HELD_BYTES = 16 << 20
+_HELD_WHILE_IN_ORDER = 1 << 19
+"""Lines that wait longer fall out of the processor's cache."""
 
 
 def in_order_of_start(entries: Iterable[Entry]) -> Iterator[Entry]:
     """An entry without a duration keeps its place: its time is a coarse one, such as a cassette's."""
-    held: list[tuple[float, int, int, Entry]] = []
-    for index, entry in enumerate(entries):
+    held: deque[tuple[float, int, Entry]] = deque()
+    room = _HELD_WHILE_IN_ORDER
+    for entry in entries:
         time, offset = entry.exchange.time, entry.offset
         if time is None or offset is None or entry.exchange.duration is None:
             while held:
-                yield heappop(held)[-1]
+                yield held.popleft()[2]
             yield entry
             continue
-        heappush(held, (time, index, offset, entry))
-        while time - held[0][0] > _LONGEST_CALL or offset - held[0][2] > _HELD_BYTES:
-            yield heappop(held)[-1]
-    yield from (entry for *_, entry in sorted(held))
+        if held and time < held[-1][0]:
+            insort(held, (time, offset, entry), key=itemgetter(0))
+            room = _HELD_BYTES
+        else:
+            held.append((time, offset, entry))
+        while time - held[0][0] > _LONGEST_CALL or offset - held[0][1] > room:
+            yield held.popleft()[2]
+    yield from (entry for *_, entry in held)

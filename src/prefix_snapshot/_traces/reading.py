@@ -7,7 +7,9 @@ import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._core.exchange import Exchange
@@ -40,7 +42,7 @@ _NESTS = (dict, list)
 _BLANKS = re.compile(r"\s*")
 
 
-class Entry(NamedTuple):
+class Entry(msgspec.Struct, gc=False):
     exchange: Exchange
     number: int
     """Of its line, or of its entry in a file that is one document. A line of spans gives several the same."""

@@ -1,22 +1,24 @@
 """Times and durations as files spell them."""
 
+import re
 from contextlib import suppress
 from datetime import datetime, timezone
 from typing import Any
-
-import msgspec
 
 from prefix_snapshot._core.errors import InputError
 
 _LATEST = 1e11
 """As seconds this is the year 5138, and as milliseconds 1973."""
+_ISO = re.compile(
+    r"(\d{4})-?(\d\d)-?(\d\d)[T ](\d\d):?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)? ?(?:Z|UTC|([+-]\d\d)(?::?(\d\d))?)?"
+)
 
 
 def moment(value: Any, field: str) -> float | None:
     """Unix seconds. A time without an offset is in UTC."""
     if value is None or value == "":
         return None
-    if when := value if isinstance(value, datetime) else _iso(value):
+    if when := _iso(value) if isinstance(value, str) else isinstance(value, datetime) and value:
         return (when if when.tzinfo else when.replace(tzinfo=timezone.utc)).timestamp()
     if (number := _number(value)) is None:
         raise InputError(f'"{field}" is neither an ISO 8601 time nor Unix seconds: {value!r:.60}')
@@ -24,6 +26,8 @@ def moment(value: Any, field: str) -> float | None:
 
 
 def seconds(value: Any, field: str) -> float | None:
+    if type(value) is float and 0 <= value < _LATEST:
+        return value
     if value is None or value == "":
         return None
     if (number := _number(value)) is None:
@@ -31,16 +35,21 @@ def seconds(value: Any, field: str) -> float | None:
     return number
 
 
-def _iso(value: Any) -> datetime | None:
-    if not isinstance(value, str):
+def _iso(text: str) -> datetime | None:
+    # Digits alone are seconds, and a date alone is too coarse.
+    if ":" not in text and "T" not in text:
         return None
     try:
-        # Python 3.10's own parser takes no Z, and only 3 or 6 decimals.
-        return msgspec.convert(value, datetime)
+        return datetime.fromisoformat(text)
     except ValueError:
-        with suppress(ValueError):
-            spelled = value.strip().upper().replace(",", ".").replace(" UTC", "Z")
-            return datetime.fromisoformat(spelled.replace("Z", "+00:00")) if ":" in value else None
+        pass
+    # Python 3.10 takes no Z, no offset without its colon, no basic format, and only 3 or 6 decimals.
+    if not (parts := _ISO.fullmatch(text.strip().upper())):
+        return None
+    year, month, day, hour, minute, second, decimals, hours, minutes = parts.groups("")
+    clock = f"{hour}:{minute}:{second or '00'}.{decimals:0<6.6}{hours or '+00'}:{minutes or '00'}"
+    with suppress(ValueError):
+        return datetime.fromisoformat(f"{year}-{month}-{day}T{clock}")
     return None
 
 

@@ -14,59 +14,72 @@ from prefix_snapshot._traces.headers import header
 from prefix_snapshot._traces.tally import FAILED, NO_BODY, NO_REQUEST, OTHER_ROUTE, Skipped
 from prefix_snapshot._traces.times import moment, seconds
 
-FIELDS = ("url", "response", "headers", "test", "time", "duration", "partition", "status", "approximate")
-"""Those beside `request`."""
+ABSENT: Any = msgspec.UNSET
 BODY_FIELDS = ("messages", "input", "contents", "requests", "previous_response_id", "prompt", "instructions")
 """A bare body has one of these."""
+_OPEN_OBJECT = ord("{")
 
 
-def exchange(line: Json, text: bytes | None = None) -> Exchange:
-    """With `text`, the line as it was stored, its `request` is still unparsed, and so is a bare body."""
-    if "request" not in line and "url" not in line:
-        if line.keys().isdisjoint(BODY_FIELDS):
-            raise Skipped(NO_REQUEST)
-        found = Exchange("", line if text is None else text)
-        if "time" in line:
-            found.time, found.duration = moment(line["time"], "time"), seconds(line.get("duration"), "duration")
-        return found
-    url, body = line.get("url") or "", line.get("request")
-    if not isinstance(url, str):
+class Line(msgspec.Struct, gc=False):
+    """Decoding leaves `request` unparsed, since the engine parses no more of a body than is new."""
+
+    request: msgspec.Raw = ABSENT
+    url: Any = ABSENT
+    response: Any = None
+    headers: Any = None
+    test: Any = None
+    time: Any = None
+    duration: Any = None
+    partition: Any = None
+    status: Any = None
+    approximate: Any = None
+
+
+def exchange(record: Json) -> Exchange:
+    line = Line(**{key: record[key] for key in Line.__struct_fields__ if key in record})
+    if line.request is not ABSENT or line.url is not ABSENT:
+        return wrapped(line)
+    if record.keys().isdisjoint(BODY_FIELDS):
+        raise Skipped(NO_REQUEST)
+    return bare(line, record)
+
+
+def bare(line: Line, body: bytes | Json) -> Exchange:
+    time = moment(line.time, "time")
+    return Exchange("", body, time=time, duration=None if time is None else seconds(line.duration, "duration"))
+
+
+def wrapped(line: Line) -> Exchange:
+    """It runs for every line of a long log, so it makes no call for a field that is absent."""
+    if not isinstance(url := line.url or "", str):
         raise InputError('"url" is not a string')
-    url = llm_url(url) if url else ""
-    time = moment(line.get("time"), "time")
-    if isinstance(body, msgspec.Raw):
-        body = bytes(body)
-    if not (isinstance(body, dict) or (isinstance(body, bytes) and body.startswith(b"{"))):
+    url = url and llm_url(url)
+    body, time = line.request, moment(line.time, "time")
+    if not (memoryview(body)[0] == _OPEN_OBJECT if type(body) is msgspec.Raw else isinstance(body, dict)):
         raise InputError('"request" is not a JSON object') if time is None else Skipped(NO_BODY)
-    documents = documents_of(line.get("response"))
+    documents = documents_of(line.response)
     # A test's request is worth checking whatever it was answered. In production, a refused one cost nothing.
-    if time is not None and has_failed(line.get("status"), documents):
+    if time is not None and has_failed(line.status, documents):
         raise Skipped(FAILED)
-    return Exchange(
-        url,
-        body,
-        header(line.get("headers"), "anthropic-beta"),
-        documents.copy,
-        test=str(line.get("test") or ""),
-        time=time,
-        duration=seconds(line.get("duration"), "duration"),
-        partition="" if line.get("partition") is None else str(line["partition"]),
-        approximate=line.get("approximate") is True,
-    )
-
-
-def llm_url(url: str) -> str:
-    if public := _public_llm_url(url):
-        return public
-    raise Skipped(OTHER_ROUTE)
+    found = Exchange(url, body, "" if line.headers is None else header(line.headers, "anthropic-beta"), documents.copy)
+    found.time, found.duration = time, seconds(line.duration, "duration")
+    if line.test:
+        found.test = str(line.test)
+    if line.partition is not None:
+        found.partition = str(line.partition)
+    found.approximate = line.approximate is True
+    return found
 
 
 @lru_cache(maxsize=256)
-def _public_llm_url(url: str) -> str | None:
+def llm_url(url: str) -> str:
     try:
-        return public_url(url) if is_llm_route(urlsplit(url).path) else None
+        public = public_url(url) if is_llm_route(urlsplit(url).path) else None
     except ValueError:
         raise InputError("its URL cannot be read") from None
+    if public is None:
+        raise Skipped(OTHER_ROUTE)
+    return public
 
 
 def documents_of(response: Any) -> list[Json]:
