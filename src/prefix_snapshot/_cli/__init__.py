@@ -55,7 +55,7 @@ def _run(options: argparse.Namespace) -> int:
         from prefix_snapshot._cli.output import check_reports, publish
 
         check_reports(options.report, options.files)
-        return publish(gate(options.base, options.files), options)
+        return publish(gate(options.base, options.files, config), options)
     return int(import_module(f"{__name__}.{options.command}").run(options, config))
 
 
@@ -87,7 +87,7 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     output.add_argument("--format", type=str.lower, choices=("text", "json"), default="text", help="what to print")
     purpose = "also write a .json, .md, .html or .prom file; repeatable"
     output.add_argument("--report", type=Path, action="append", default=[], metavar="PATH", help=purpose)
-    output.add_argument("-v", "--verbose", action="store_true", help="show every warning in full")
+    output.add_argument("-v", "--verbose", action="store_true", help="show every finding in full")
     base = argparse.ArgumentParser(add_help=False)
     base.add_argument("--base", required=True, metavar="REF", help="the branch to merge into, such as origin/main")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._report import github, json_report, text
-from prefix_snapshot._report.cost import priced
+from prefix_snapshot._report.cost import with_prices
 from prefix_snapshot._report.files import check_destination, write_report
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Report
@@ -24,8 +24,8 @@ def check_reports(reports: Iterable[Path], inputs: Iterable[str]) -> None:
 
 def publish(report: Report, options: argparse.Namespace) -> int:
     """Returns the exit status."""
-    report.findings = [*map(priced, report.findings)]
-    print(json_report.render(report) if options.format == "json" else text.render(report), flush=True)
+    with_prices(report)
+    print(json_report.render(report) if options.format == "json" else text.render(report, options.verbose), flush=True)
     for path in options.report:
         write_report(report, path)
     # The runner reads commands from both streams, and JSON must stay alone on its own.

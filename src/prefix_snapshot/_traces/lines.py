@@ -31,7 +31,7 @@ def outcomes_of_line(text: bytes) -> list[Outcome]:
         if not text.isascii():
             text.decode()
         try:
-            line = _outline(text)
+            line: Any = _outline(text)
             if line.request is not ABSENT:
                 return [trace.wrapped(line)]
             keys = {key for key, *_ in _TELLING if getattr(line, key) is not ABSENT}
