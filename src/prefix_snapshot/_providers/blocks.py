@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest, xxh3_64_intdigest
 
 from prefix_snapshot._core.exchange import Json
+from prefix_snapshot._providers.media import Media, measured
 from prefix_snapshot._text import encoded
 from prefix_snapshot._text.credentials import readable, without_secret_fields
 
@@ -40,6 +41,7 @@ class Block(Struct, eq=False, gc=False):
     fingerprint: int
     """Equal for one content in any format and under any id. 0 for thinking, which clients drop at will."""
     weight: int
+    """A length that is the same for every model. The hash recipe depends on it."""
     suffix: str = ""
     """The path from the list element to the block."""
     markers: tuple[str, ...] = ()
@@ -47,6 +49,10 @@ class Block(Struct, eq=False, gc=False):
     trait: str = ""
     """What makes the block matter beyond its text, such as images, citations, thinking or compaction."""
     ends_message: bool = False
+    media: tuple[Media, ...] = ()
+    tokens: int = 0
+    counted_by: object = None
+    """The tokenizer whose estimate `tokens` is."""
 
     def mark(self, ttl: str) -> None:
         self.markers += _alone(ttl)
@@ -54,7 +60,8 @@ class Block(Struct, eq=False, gc=False):
     def extended(self, other: "Block") -> "Block":
         """With text that the provider adds to it."""
         digest = xxh3_64_digest(self.digest + other.digest)
-        return replace(self, text=f"{self.text}\n{other.text}", digest=digest, weight=self.weight + other.weight)
+        text = f"{self.text}\n{other.text}"
+        return replace(self, text=text, digest=digest, weight=self.weight + other.weight, counted_by=None)
 
     def marked(self, ttl: str) -> "Block":
         return replace(self, markers=(*self.markers, ttl))
@@ -136,6 +143,7 @@ def result_block(role: str, parts: Iterable[Block], ids: Any, extras: Json | Non
     result = block(role, "result", with_extras(text, extras), (ids, len(parts)), gist=text, weight=weight)
     result.markers = tuple(ttl for part in parts for ttl in part.markers)
     result.trait = next((part.trait for part in parts if part.trait), "")
+    result.media = tuple(media for part in parts for media in part.media)
     return result
 
 
@@ -143,6 +151,7 @@ def media_block(role: str, name: str, members: Any, weight: int = MEDIA_WEIGHT) 
     data = encoded(_sorted_compact(members))
     media = block(role, "media", f"{name}, {len(data):,} bytes, xxh3 {xxh3_64_hexdigest(data)}", weight=weight)
     media.trait = "images" if "image" in name else ""
+    media.media = (measured(name, members),)
     return media
 
 

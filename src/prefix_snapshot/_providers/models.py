@@ -15,10 +15,10 @@ import re
 from functools import lru_cache
 from math import inf
 
+from prefix_snapshot._providers import tokenizers
 from prefix_snapshot._providers.marker_policy import FiveMinutePolicy, MarkerPolicy, NovaPolicy
 from prefix_snapshot._providers.message_end_policy import MessageEndPolicy
 from prefix_snapshot._providers.policy import Policy, WholeRequestPolicy
-from prefix_snapshot._providers.policy import Scheme as Scheme
 from prefix_snapshot._providers.route import Route
 
 AS_OF = "2026-12-25"
@@ -58,11 +58,13 @@ _BINDING_SINCE = {"fable": (5.1, 5.2), "mythos": (5.1, 5.1), "opus": (5.5, 5.6),
 _NEWEST_GPT = 6.3
 _CLAUDE_ID = re.compile(r"claude-(?:([a-z]+)-)?(\d)(?:[-.](\d)(?!\d))?(?:-([a-z]+))?")
 _GPT_ID = re.compile(r"gpt-(\d)(?:\.(\d))?|(?:^|[/.:])o\d(?:-|$)")
-_GEMINI_ID = re.compile(r"gemini-(\d)")
+_GEMINI_ID = re.compile(r"gemini-(\d)(?:\.\d)?")
 _LONGER_ON_VERTEX = re.compile(r"gemini-(?:3-flash-preview|3\.1-pro-preview|3\.[78]-flash(?!-lite))")
 
-UNKNOWN_WITH_MARKERS = MarkerPolicy("other", 512, 4.0, drops_old_thinking=False, assumed="the newest Claude")
-UNKNOWN_AUTOMATIC = Policy("other", 1024, 4.6, step=128, assumed="an automatic prefix cache")
+UNKNOWN_WITH_MARKERS = MarkerPolicy(
+    "other", 512, tokenizers.OTHER_WITH_MARKERS, drops_old_thinking=False, assumed="the newest Claude"
+)
+UNKNOWN_AUTOMATIC = Policy("other", 1024, tokenizers.OTHER, step=128, assumed="an automatic prefix cache")
 
 
 @lru_cache(maxsize=1024)
@@ -72,20 +74,26 @@ def policy_of(model: str, unknown: Policy, route: Route) -> Policy:
     if "claude" in name:
         return _claude(name, route)
     if gpt := _GPT_ID.search(name):
-        return _gpt(float(f"{gpt[1] or 4}.{gpt[2] or 0}"), route)
+        return _gpt(name, float(f"{gpt[1] or 4}.{gpt[2] or 0}"), route)
     if "gemini" in name:
         generation = _GEMINI_ID.search(name)
         assumed = None if generation and generation[1] in "234" else "the newest Gemini"
         minimum = 2048 if generation and generation[1] == "2" else 4096
         if (route.platform == "vertex" or name.startswith("vertex")) and _LONGER_ON_VERTEX.search(name):
             minimum = 6144
-        return Policy("google", minimum, 4.6, lifetime=DAY, assumed=assumed)
+        return Policy(
+            "google",
+            minimum,
+            tokenizers.gemini(float(generation[0][7:]) if generation else 9),
+            lifetime=DAY,
+            assumed=assumed,
+        )
     if "deepseek" in name:
-        return WholeRequestPolicy("deepseek", 0, 4.2)
+        return WholeRequestPolicy("deepseek", 0, tokenizers.DEEPSEEK)
     if "glm" in name:
-        return Policy("other", 0, 4.6)
+        return Policy("other", 0, tokenizers.OTHER)
     if "amazon.nova" in name:
-        return NovaPolicy("bedrock", 1024, 4.6, tool_preamble=300, lifetime=300.0)
+        return NovaPolicy("bedrock", 1024, tokenizers.NOVA, lifetime=300.0)
     return unknown
 
 
@@ -106,8 +114,7 @@ def _claude(name: str, route: Route) -> Policy:
     return (FiveMinutePolicy if on_bedrock and version < 4.5 else MarkerPolicy)(
         "anthropic",
         minimum,
-        bytes_per_token=3.3 if version >= 4.7 else 4.4,
-        tool_preamble=300 if version >= 4.7 else 500,
+        tokenizers.claude(family, version),
         lifetime=300.0,
         drops_old_thinking=version <= (4.1 if family == "opus" else 4.5),
         binds_thinking=version >= binds,
@@ -118,14 +125,14 @@ def _claude(name: str, route: Route) -> Policy:
     )
 
 
-def _gpt(version: float, route: Route) -> Policy:
+def _gpt(name: str, version: float, route: Route) -> Policy:
     if version < 5.6:
         lifetime = IN_MEMORY_SECONDS if route.platform == "azure" and version < 5.5 else DAY
-        return Policy("openai", 1024, 4.8, step=2048 if version == 5.5 else 128, lifetime=lifetime)
+        return Policy("openai", 1024, tokenizers.gpt(name), step=2048 if version == 5.5 else 128, lifetime=lifetime)
     return MessageEndPolicy(
         "openai",
         1024,
-        4.8,
+        tokenizers.gpt(name),
         lifetime=1800.0,
         drops_old_thinking=False,
         instructions_cached=version < 6.2,

@@ -7,6 +7,7 @@ from math import inf
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from prefix_snapshot._core.finding import Severity
+from prefix_snapshot._providers.tokens import Tokenizer
 
 if TYPE_CHECKING:
     from prefix_snapshot._providers.prompt import Prompt
@@ -54,10 +55,8 @@ class Policy:
 
     provider: str
     minimum: int
-    bytes_per_token: float
+    tokenizer: Tokenizer
     step: int = 1
-    tool_preamble: int = 0
-    """Tokens that the provider adds when there are tools."""
     lifetime: float = inf
     """Idle seconds after which an entry without a TTL is surely gone."""
     drops_old_thinking: bool = True
@@ -76,10 +75,6 @@ class Policy:
     @property
     def reads_within_blocks(self) -> bool:
         return not (self.has_breakpoints or self.whole_requests_only)
-
-    @property
-    def scheme(self) -> object:
-        return Scheme.MARKERS if self.needs_markers else None
 
     def breakpoints(self, prompt: "Prompt") -> tuple[Breakpoint, ...]:
         """Where a request writes entries."""
@@ -112,10 +107,6 @@ class Policy:
                 message = "models before GPT-5.6 are reported to refuse prompt_cache_breakpoint"
                 yield Rejection("invalid-breakpoint", message, prompt.path(index), "warning")
                 return
-
-
-class Scheme:
-    MARKERS = "markers"
 
 
 class WholeRequestPolicy(Policy):

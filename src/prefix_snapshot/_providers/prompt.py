@@ -18,7 +18,7 @@ DIGEST_SIZE = 8
 WEB_TOOLS = "tools (web search and fetch)"
 _CONTENT_SWITCHES = {"citations": SYSTEM, "images": MESSAGES}
 
-_digest, _markers, _trait, _weight = map(attrgetter, ("digest", "markers", "trait", "weight"))
+_digest, _markers, _trait = map(attrgetter, ("digest", "markers", "trait"))
 
 
 class Setting(NamedTuple):
@@ -82,7 +82,7 @@ class Prompt:
     traits: set[str] = field(init=False)
     system_start: int = field(init=False)
     messages_start: int = field(init=False)
-    _weights: "array[int]" = field(init=False)
+    _tokens: "array[int]" = field(init=False)
     _group_ends: "array[int]" = field(init=False)
 
     def __post_init__(self) -> None:
@@ -91,7 +91,7 @@ class Prompt:
         self.digests = b"".join(map(_digest, blocks))
         self.marked = list(compress(count(1), map(_markers, blocks)))
         self.traits = set(map(_trait, blocks))
-        self._weights = array("q", accumulate(map(_weight, blocks), initial=0))
+        self.count_tokens()
         self._group_ends = array("i", accumulate(map(len, groups)))
         position = 0
         while position < len(blocks) and blocks[position].kind == "tool":
@@ -107,9 +107,9 @@ class Prompt:
         earlier_groups = bisect_right(self._group_ends, len(self.blocks) - 1)
         return max(self._group_ends[earlier_groups - 1] if earlier_groups else 0, self.messages_start)
 
-    @property
-    def limits(self) -> Policy:
-        return self.policy
+    def count_tokens(self) -> None:
+        """Needed again after a change of the tokenizer or the settings."""
+        self._tokens = self.policy.tokenizer.totals(self.blocks, self.settings)
 
     def markers(self) -> list[tuple[int, str]]:
         """The block and the TTL of each."""
@@ -165,11 +165,21 @@ class Prompt:
 
     def tokens(self, position: int) -> int:
         """An estimate of the tokens before a position."""
-        preamble = self.policy.tool_preamble if position and self.system_start else 0
-        return preamble + round(self._weights[position] / self.policy.bytes_per_token)
+        return self._tokens[position]
 
-    def tokens_in(self, weight: int) -> int:
-        return round(weight / self.policy.bytes_per_token)
+    def tokens_into(self, position: int, characters: int) -> int:
+        """The tokens before a position, and in the first characters of the block there."""
+        if not characters:
+            return self._tokens[position]
+        block = self.blocks[position]
+        return self._tokens[position + 1] - round(self.tokens_of(block) * (1 - characters / len(block.text)))
+
+    def tokens_of(self, block: Block) -> int:
+        tokenizer = self.policy.tokenizer
+        return block.tokens if block.counted_by is tokenizer else tokenizer.count(block)
+
+    def tokens_in(self, length: int) -> int:
+        return round(length / self.policy.tokenizer.bytes_per_token)
 
     def path(self, index: int) -> str:
         """Where a block is in the request body."""

@@ -8,6 +8,7 @@ from prefix_snapshot._providers.openai_shared import with_caching
 from prefix_snapshot._providers.policy import MARKER_LIMIT, Policy, adapted
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt, Setting, setting
 from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.tokenizers import of_format_1
 
 _OPENAI_FORMATS = (chat.__name__, responses.__name__)
 _THINKING_SWITCHES = frozenset({"reasoning", "context_management", "thinking", "chat_template_kwargs"})
@@ -22,6 +23,8 @@ def as_served(prompt: Prompt, body: Json, route: Route) -> Prompt:
     else:
         _as_another_family(prompt, body, route)
     if route.format_1:
+        prompt.policy = adapted(prompt.policy, tokenizer=of_format_1(prompt.policy.tokenizer))
+        prompt.count_tokens()
         return prompt
     if prompt.policy.provider == "openai" and prompt.wire_format not in _OPENAI_FORMATS:
         prompt.settings.pop("tool_choice", None)
@@ -47,6 +50,8 @@ def _as_claude(prompt: Prompt, body: Json, route: Route) -> None:
         added = anthropic.model_settings({"output_config": body["outputConfig"]}, prompt.policy)
     for name, each in added.items():
         prompt.settings.setdefault(name, each._replace(in_snapshot=not route.format_1))
+    if added:
+        prompt.count_tokens()
 
 
 def _translated_settings(body: Json, policy: Policy) -> dict[str, Setting]:
