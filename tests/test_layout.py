@@ -5,16 +5,17 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import httpx2
 import pytest
-from anthropic import beta_tool
+from anthropic import Anthropic, beta_tool
 from anthropic.types import ParsedTextBlock, ThinkingBlock, ToolUseBlock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from openai.types.chat import ChatCompletionMessage
 
 from prefix_snapshot._core.exchange import Exchange
-from prefix_snapshot.layout import mark_recent_messages, split_system, with_dynamic_context
-from tests.reviewing import review
+from prefix_snapshot.layout import append_context, mark_recent_messages, split_system, with_dynamic_context
+from tests.reviewing import POLICY, predicted, review
 
 CLAUDE = "claude-sonnet-4-6"
 SENTINEL = "__GEODE_PROMPT_CACHE_BOUNDARY__"
@@ -246,6 +247,8 @@ def test_long_context_warns_at_the_caller_unless_the_budget_is_raised():
         (lambda: split_system("Rules", ttl="2h"), "ttl"),
         (lambda: mark_recent_messages([], count=-1), "count"),
         (lambda: with_dynamic_context({"contents": []}, "Monday"), '"messages" or "input"'),
+        (lambda: append_context([], "Monday"), "user's turn"),
+        (lambda: append_context(chat(2), "Monday"), "user's turn"),
     ],
 )
 def test_a_wrong_argument_is_named(call, complaint):
@@ -279,6 +282,58 @@ def unchanged(function, *args, **kwargs):
 def errors(path, requests):
     exchanges = [Exchange(f"https://llm.example/v1/{path}", json.dumps(request).encode()) for request in requests]
     return [(finding.rule, finding.message) for finding in review(exchanges).findings if finding.severity == "error"]
+
+
+class TestReplayedThinking:
+    def conversation(self, turn, **fields):
+        """What the SDK sends in three turns with a model that binds thinking. `turn` gives the history and the call."""
+        requests = []
+
+        def answer(request):
+            requests.append(json.loads(request.content))
+            content = [THINKING | {"signature": f"s{len(requests)}"}, text(f"Reply {len(requests)}")]
+            return httpx2.Response(200, json={"type": "message", "role": "assistant", "content": content})
+
+        request = {"model": "claude-fable-5-2", "max_tokens": 9, "system": split_system(POLICY), **fields}
+        history = []
+        with Anthropic(api_key="k", http_client=httpx2.Client(transport=httpx2.MockTransport(answer))) as client:
+            for minute in range(3):
+                history.append({"role": "user", "content": f"Question {minute}"})
+                history, call = turn(history, request, f"Minute {minute}")
+                history.append({"role": "assistant", "content": client.messages.create(**call).content})
+        return requests
+
+    def test_a_context_that_is_dropped_again_is_an_error(self):
+        def turn(history, request, context):
+            return history, with_dynamic_context(request | {"messages": mark_recent_messages(history)}, context)
+
+        [(rule, message)] = errors("messages", self.conversation(turn))
+
+        assert rule == "messages-changed"
+        assert "thinking" in message
+
+    @pytest.mark.parametrize(
+        ("mark", "fields"), [(mark_recent_messages, {}), (list, {"cache_control": MARKER})], ids=["marked", "automatic"]
+    )
+    def test_an_appended_context_stays_and_each_turn_reads_the_last(self, mark, fields):
+        def turn(history, request, context):
+            history = unchanged(append_context, history, context)
+            return history, request | {"messages": mark(history)}
+
+        requests = self.conversation(turn, **fields)
+
+        assert review(requests).findings == []
+        assert re.findall(r"Minute \d", json.dumps(requests[-1])) == ["Minute 0", "Minute 1", "Minute 2"]
+        first, second, third = predicted(*requests)
+        assert (second.read, third.read) == (first.write, second.read + second.write)
+
+    def test_where_the_context_goes(self):
+        outcome = {"type": "tool_result", "tool_use_id": "a", "content": "Late"}
+        tool_message, reminder = {"role": "tool", "content": "Late"}, {"role": "system", "content": "Be brief."}
+
+        assert append_context([user(outcome), reminder], "Monday") == [user(outcome, text(TAGGED)), reminder]
+        assert append_context([tool_message], TAGGED) == [tool_message, user(text(TAGGED))]
+        assert append_context(chat(1), " ") == chat(1)
 
 
 @quickly

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-__all__ = ["mark_recent_messages", "split_system", "with_dynamic_context"]
+__all__ = ["append_context", "mark_recent_messages", "split_system", "with_dynamic_context"]
 
 _Json = dict[str, Any]
 
@@ -88,6 +88,7 @@ def with_dynamic_context(request: Mapping[str, Any], context: str, *, budget: in
 
     `request` is for Anthropic Messages, Chat Completions or Responses. The context is wrapped in `<dynamic_context>`
     tags. It is paid in full on every call, so a `UserWarning` is given if it seems longer than `budget` tokens.
+    Where Claude's thinking is sent back in later turns, use `append_context`.
     """
     if "messages" not in request and "input" not in request:
         raise ValueError('request must hold the keyword arguments of a call, with "messages" or "input" among them')
@@ -101,11 +102,37 @@ def with_dynamic_context(request: Mapping[str, Any], context: str, *, budget: in
             stacklevel=2,
         )
 
-    text = context.strip() if _is_context(context) else f"{_OPEN}\n{context}\n{_CLOSE}"
+    text = _tagged(context)
     model = str(request.get("model", "")).lower()
     if "messages" in request and ("claude" in model or "system" in request or request.get("cache_control")):
         return _with_anthropic_context(dict(request), text)
     return _with_openai_context(dict(request), text, model)
+
+
+def append_context(messages: Iterable[Any], context: str) -> list[Any]:
+    """Return Claude's `messages` with `context` at the end of the user's turn. Keep the result as the history.
+
+    Newer models refuse a thinking block once any text before it has changed, so a context that was sent has to stay.
+    """
+    history = list(messages)
+    if not context.strip():
+        return history
+    roles = [_plain(message).get("role") for message in history]
+    end = max((index + 1 for index, role in enumerate(roles) if role not in ("system", "developer")), default=0)
+    if not end or roles[end - 1] == "assistant":
+        raise ValueError("messages must end with the user's turn: a question or tool results")
+    return [*_ending_in(history[:end], _tagged(context)), *history[end:]]
+
+
+def _tagged(context: str) -> str:
+    return context.strip() if _is_context(context) else f"{_OPEN}\n{context}\n{_CLOSE}"
+
+
+def _ending_in(messages: list[Any], text: str) -> list[Any]:
+    block = {"type": "text", "text": text}
+    if messages and (last := _plain(messages[-1])).get("role") == "user":
+        return [*messages[:-1], last | {"content": [*_blocks(last.get("content")), block]}]
+    return [*messages, {"role": "user", "content": [block]}]
 
 
 def _with_anthropic_context(request: _Json, text: str) -> _Json:
@@ -120,13 +147,7 @@ def _with_anthropic_context(request: _Json, text: str) -> _Json:
         for message in reversed(head):
             if _mark(message, marker):
                 break
-
-    block = {"type": "text", "text": text}
-    if head and head[-1].get("role") == "user":
-        head[-1]["content"] = [*_blocks(head[-1].get("content")), block]
-    else:
-        head.append({"role": "user", "content": [block]})
-    return request | {"messages": [*head, *map(_unmarked, tail)]}
+    return request | {"messages": [*_ending_in(head, text), *map(_unmarked, tail)]}
 
 
 def _with_openai_context(request: _Json, text: str, model: str) -> _Json:

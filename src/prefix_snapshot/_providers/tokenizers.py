@@ -16,14 +16,14 @@ _CLAUDE_3 = Vocabulary(byte_classes(1, 1, 2, 2, 2), 0.25, 0.109, 5.2)
 _CLAUDE_4_7 = Vocabulary(byte_classes(1, 3, 2, 2, 0), 0.256, 0.18, 3.8)
 
 _CLAUDE = Tokenizer(
-    _CLAUDE_3, 4.4, Patches(28, 1568, 1568), 1600, text=0.92, schema=1.06, tool_turn=29, schema_preamble=140
+    _CLAUDE_3, 4.4, Patches(28, 1568, 1568), 1600, text=0.91, schema=0.96, tool_turn=30, schema_preamble=148
 )
-_GPT = Tokenizer(_O200K, 4.8, Tiles(85, 170), 800, text=0.96, schema=0.76, tool_turn=6)
-_GEMINI = Tokenizer(_O200K, 4.6, Flat(1120), 560, tool_turn=15)
-OTHER = Tokenizer(_O200K, 4.6, Patches(32, 2048, 1536), 800, tool_turn=12, tool_preamble=75)
+_GPT = Tokenizer(_O200K, 4.8, Tiles(85, 170), 800, text=0.96, schema=0.77, tool_turn=6)
+_GEMINI = Tokenizer(_O200K, 4.6, Flat(1120), 560, schema=0.85, tool_turn=16)
+OTHER = Tokenizer(_O200K, 4.6, Patches(32, 2048, 1536), 800, tool_turn=8, tool_preamble=73)
 OTHER_WITH_MARKERS = replace(OTHER, bytes_per_token=4.0)
-DEEPSEEK = replace(OTHER, bytes_per_token=4.2, tool_preamble=250)
-NOVA = replace(OTHER, tool_preamble=380)
+DEEPSEEK = replace(OTHER, bytes_per_token=4.2, tool_turn=14, tool_preamble=228)
+NOVA = replace(OTHER, tool_turn=14, tool_preamble=357)
 
 # With `tool_choice` auto, and with a forced one. A model that is not listed has those of the nearest earlier one.
 _CLAUDE_PREAMBLES = {
