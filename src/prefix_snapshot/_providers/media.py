@@ -23,9 +23,10 @@ class Media(NamedTuple):
 
 
 def measured(name: str, members: Any) -> Media:
-    fields = dict(_fields(members))
+    pairs = [*_fields(members)]
+    fields = dict(pairs)
     detail = str(fields.get("detail", ""))
-    if fields.get("type") in ("text", "content") or "text" in fields:
+    if ("type", "text") in pairs or ("type", "content") in pairs or "text" in fields:
         return Media("text", text=str(fields.get("data") or fields.get("text") or fields.get("content") or ""))
     data = _decoded(next((fields[key] for key in _DATA_FIELDS if isinstance(fields.get(key), str)), ""))
     if data.startswith(b"%PDF"):

@@ -29,6 +29,10 @@ class MessageEndPolicy(Policy):
     def looks_back(self, prompt: Prompt) -> bool:
         return bool(prompt.automatic)
 
+    def asks_in_vain(self, prompt: Prompt) -> bool:
+        # Store format 1 reads a body in Anthropic's format without GPT's own breakpoint.
+        return prompt.wire_format.endswith(".anthropic")
+
     def rejections(self, prompt: Prompt) -> Iterator[Rejection]:
         return iter(())
 

@@ -11,9 +11,9 @@ from functools import lru_cache
 from prefix_snapshot._providers.images import Crops, Flat, Patches, Tiles
 from prefix_snapshot._providers.tokens import ByWeight, Tokenizer, Vocabulary, byte_classes
 
-_O200K = Vocabulary(byte_classes(1, 1, 3, 1, 1), 0.237, 0.108, 5.6)
-_CLAUDE_3 = Vocabulary(byte_classes(1, 1, 2, 2, 2), 0.25, 0.109, 5.2)
-_CLAUDE_4_7 = Vocabulary(byte_classes(1, 3, 2, 2, 0), 0.256, 0.18, 3.8)
+_O200K = Vocabulary(byte_classes(1, 1, 3, 1, 1), 0.237, 0.108)
+_CLAUDE_3 = Vocabulary(byte_classes(1, 1, 2, 2, 2), 0.25, 0.109)
+_CLAUDE_4_7 = Vocabulary(byte_classes(1, 3, 2, 2, 0), 0.256, 0.18)
 
 _CLAUDE = Tokenizer(
     _CLAUDE_3, 4.4, Patches(28, 1568, 1568), 1600, text=0.91, schema=0.96, tool_turn=30, schema_preamble=148

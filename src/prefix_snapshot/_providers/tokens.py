@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 _LOWER_CASE = string.ascii_lowercase.encode() + bytes(range(0x80, 0xE0))
 _CLASSES = (_LOWER_CASE, *map(str.encode, (string.ascii_uppercase, string.digits, string.punctuation, "\n\t")))
 _SAMPLES, _SAMPLE_BYTES = 32, 128
+# Changes of class for each byte. In a test, filler such as `"x" * 5000` stands for prose.
+_FILLER, _PROSE = 0.02, 0.45
 _SCHEMA_SETTINGS = ("response_format", "text.format", "output_config.format", "outputConfig.textFormat")
 _CHOICE_SETTINGS = ("tool_choice", "toolConfig.toolChoice")
 # Anthropic supplies the schemas of these tools, and a system text for the computer.
@@ -33,8 +35,6 @@ class Vocabulary(NamedTuple):
     """For each byte, bits that only its class has: as many as a run of that class weighs."""
     per_change: float
     per_byte: float
-    most_bytes_per_token: float
-    """Filler such as `"x" * 5000` stands for ordinary text."""
 
     def tokens(self, text: str) -> float:
         sample = data = encoded(text)
@@ -43,8 +43,8 @@ class Vocabulary(NamedTuple):
             sample = b"".join([data[start : start + _SAMPLE_BYTES] for start in starts])
         # Against itself shifted by a byte, the text differs wherever a run begins or ends.
         bits = int.from_bytes(sample.translate(self.classes), "little")
-        rate = self.per_byte + self.per_change * (bits ^ bits >> 8).bit_count() / (len(sample) or 1)
-        return len(data) * max(rate, 1 / self.most_bytes_per_token)
+        changes = (bits ^ bits >> 8).bit_count() / (len(sample) or 1)
+        return len(data) * (self.per_byte + self.per_change * (changes if changes > _FILLER else _PROSE))
 
 
 def byte_classes(*weights: int) -> bytes:

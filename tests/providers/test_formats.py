@@ -105,7 +105,29 @@ def gemini(outcomes, extra=None):
     return Exchange("https://gemini.test/v1beta/models/gemini-2.5-flash:generateContent", body)
 
 
-every_format = pytest.mark.parametrize("loop", [messages, chat_completions, gateway, responses, converse, gemini])
+def nova(outcomes, extra=None):
+    """Its own body, where a cache point may sit in the block that it follows."""
+    history = converse(outcomes, extra).body["messages"]
+    last = history[-1]["content"]
+    last[-2:] = [last[-2] | POINT]
+    body = {"schemaVersion": "messages-v1", "system": [{"text": POLICY, **POINT}], "messages": history}
+    return Exchange("https://bedrock.test/model/us.amazon.nova-pro-v1%3A0/invoke", body)
+
+
+def interactions(outcomes, extra=None):
+    history = [{"type": "user_input", "content": [text("Where is it?"), *([extra] if extra else [])]}]
+    for number, outcome in enumerate(outcomes):
+        history.append({"type": "thought", "summary": [text("Hm.")], "signature": "a"})
+        history.append({"type": "function_call", "id": f"c{number}", "name": "find", "arguments": {"n": number}})
+        returned = [text(outcome)] if number else outcome
+        history.append({"type": "function_result", "call_id": f"c{number}", "result": returned})
+    body = {"model": "gemini-2.5-flash", "system_instruction": POLICY * 2, "tools": [tool("find")], "input": history}
+    return Exchange("https://gemini.test/v1beta/interactions", body)
+
+
+every_format = pytest.mark.parametrize(
+    "loop", [messages, chat_completions, gateway, responses, converse, nova, gemini, interactions]
+)
 
 
 @every_format
@@ -127,7 +149,7 @@ def test_a_body_without_its_url_is_recognised(loop):
 @pytest.mark.parametrize("kind", ["hologram", "image", "input_image", "document", "inlineData"])
 def test_an_unknown_block_or_a_medium_is_content(loop, kind):
     def block(value):
-        return {"type": kind, "data": value} if loop not in (converse, gemini) else {kind: {"data": value}}
+        return {"type": kind, "data": value} if loop not in (converse, nova, gemini) else {kind: {"data": value}}
 
     assert found(loop(["Packed"], block(1)), loop(["Packed", "Late"], block(1))) == []
     assert ("messages-changed", "error", 2) in found(loop(["Packed"], block(1)), loop(["Packed", "Late"], block(2)))
@@ -186,6 +208,42 @@ def test_an_unknown_block_or_a_medium_is_content(loop, kind):
                 }
             ],
         ),
+        (
+            messages,
+            [
+                {"message": {"usage": {"input_tokens": 1, "cache_read_input_tokens": 3}}},
+                {"index": 0, "delta": {"text": "Soon."}},
+                {"usage": {"input_tokens": None, "cache_read_input_tokens": 7, "cache_creation_input_tokens": 2}},
+            ],
+        ),
+        (
+            nova,
+            [
+                {"contentBlockDelta": {"contentBlockIndex": 0, "delta": {"text": "Soon."}}},
+                {
+                    "metadata": {
+                        "usage": {"inputTokens": 1, "cacheReadInputTokenCount": 7, "cacheWriteInputTokenCount": 2}
+                    }
+                },
+            ],
+        ),
+        (
+            interactions,
+            [
+                {
+                    "steps": [{"type": "thought"}, {"type": "model_output", "content": [text("Soon.")]}],
+                    "usage": {"total_input_tokens": 10, "total_cached_tokens": 7},
+                }
+            ],
+        ),
+        (
+            interactions,
+            [
+                {"index": 0, "delta": text("So")},
+                {"index": 0, "delta": text("on.")},
+                {"interaction": {"usage": {"total_input_tokens": 10, "total_cached_tokens": 7}}},
+            ],
+        ),
     ],
 )
 def test_the_reply_and_its_usage(loop, documents):
@@ -193,7 +251,7 @@ def test_the_reply_and_its_usage(loop, documents):
     sent.response = lambda: documents
     [step] = review([sent]).steps
     assert step.reply.texts() == ["Soon."]
-    assert step.reply.usage == (Usage(7, 0, 3) if loop is gemini else Usage(7, 2, 1))
+    assert step.reply.usage == (Usage(7, 0, 3) if loop in (gemini, interactions) else Usage(7, 2, 1))
 
 
 def test_each_entry_of_a_batch_is_a_request():
@@ -216,6 +274,10 @@ def test_the_attribution_block_that_the_api_strips_does_not_count():
         Exchange("https://chat.test/rooms/1/messages", {"text": "Hi"}),
         Exchange("https://survey.test/responses", {"answers": []}),
         Exchange("https://api.anthropic.com/v1/messages/count_tokens", claude(chat(1))),
+        Exchange("https://vertex.test/v1/publishers/anthropic/models/count-tokens:rawPredict", claude(chat(1))),
+        Exchange("https://bedrock.test/model/amazon.titan-embed-text-v2/invoke", {"inputText": "Hi"}),
+        Exchange("https://bedrock.test/model/amazon.nova-canvas-v1/invoke", {"taskType": "TEXT_IMAGE"}),
+        Exchange("https://crm.test/v1/interactions", {"customer": 7}),
     ],
 )
 def test_other_traffic_is_no_request(sent):
@@ -236,6 +298,13 @@ def test_other_traffic_is_no_request(sent):
         (
             "/v1/responses",
             [{"type": "response.output_item.done", "item": {"name": "find", "arguments": '{"n": 0}'}}],
+        ),
+        (
+            "/v1beta/interactions",
+            [
+                {"index": 0, "step": {"type": "function_call", "name": "find"}},
+                {"index": 0, "delta": {"type": "arguments_delta", "arguments": '{"n": 0}'}},
+            ],
         ),
     ],
 )
