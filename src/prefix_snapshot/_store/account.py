@@ -6,15 +6,18 @@ It goes by what a store holds and never by a request, so that a test run and the
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, cast
 
+from msgspec.structs import replace
+
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._prefix.recipe import Entry, Prefix, text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, messages_of
 from prefix_snapshot._providers.blocks import MEDIA_WEIGHT, Block, Kind, block, tool_block
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS, policy_of
 from prefix_snapshot._providers.prompt import MESSAGES, TIER_NAMES, Prompt, Section
+from prefix_snapshot._providers.route import route_of
 from prefix_snapshot._providers.setting_tiers import first_tier_lost
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._rules.loss import model_of
@@ -89,7 +92,7 @@ def _asks_for(blocks: list[Entry], ttls: tuple[str, ...]) -> bool:
 
 def _kept_and_lost(prompt: Prompt, entries: list[Entry], kept_until: int, characters: int = 0) -> dict[str, Any]:
     total = prompt.tokens(len(entries))
-    kept = min(prompt.tokens(kept_until) + prompt.tokens_in(characters), total)
+    kept = min(prompt.tokens_into(kept_until, characters), total)
     has_text = all(entry.text is not None for entry in entries)
     if has_text and kept < min(prompt.policy.minimum, total):
         kept = kept_until = characters = 0
@@ -107,7 +110,8 @@ def _prompt_of(static: Prefix, lead_in: Prefix | None) -> Prompt:
     entries = [*static.blocks, *(lead_in.blocks if lead_in else [])]
     unknown = UNKNOWN_WITH_MARKERS if any(entry.markers for entry in entries) else UNKNOWN_AUTOMATIC
     groups: list[tuple[Block, ...]] = [(replace(_block_of(entry), markers=entry.markers),) for entry in entries]
-    return Prompt(static.model, policy_of(static.model, unknown), [Section("", groups)], {})
+    policy = policy_of(static.model, unknown, route_of("", STORE_FORMAT))
+    return Prompt(static.model, policy, [Section("", groups)], {})
 
 
 def _block_of(entry: Entry) -> Block:
