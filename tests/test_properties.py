@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._prefix.observation import Observation
-from prefix_snapshot._providers.decoding import SharingDecoder
+from prefix_snapshot._providers.decoding import SharingDecoder, Unparsed, derive_each
 from prefix_snapshot._report import json_report
 from prefix_snapshot._report import text as text_report
 from prefix_snapshot._report.model import Report
@@ -168,7 +168,15 @@ def test_the_order_of_tests_changes_no_stored_content(suite):
 def test_the_sharing_decoder_gives_what_json_does(documents, indent):
     decoder = SharingDecoder()
     for document in documents * 2:
-        assert json.dumps(decoder.decode(json.dumps(document, indent=indent).encode())) == json.dumps(document)
+        assert json.dumps(decoded(decoder, json.dumps(document, indent=indent))) == json.dumps(document)
+
+
+def decoded(decoder, text):
+    body = decoder.decode(text.encode())
+    return {
+        name: [*map(json.loads, derive_each(value, json.dumps))] if isinstance(value, Unparsed) else value
+        for name, value in body.items()
+    }
 
 
 def with_a_value_replaced(data, value):
@@ -235,4 +243,4 @@ def test_the_sharing_decoder_follows_long_histories_that_grow_shrink_and_change(
     decoder = SharingDecoder()
     for length, edited in versions:
         body = {"messages": [{"number": number, "edited": number == edited} for number in range(length)]}
-        assert decoder.decode(json.dumps(body).encode()) == body
+        assert decoded(decoder, json.dumps(body)) == body

@@ -53,7 +53,7 @@ class Cache:
         """Read what the request can, and store what it writes."""
         total = prompt.tokens(len(prompt.blocks))
         if prompt.instructions:
-            total += prompt.tokens_in(prompt.instructions.weight)
+            total += prompt.tokens_of(prompt.instructions)
         if prompt.policy.has_breakpoints:
             return self._at_breakpoints(prompt, breakpoints, keys, now, total)
         return self._by_shared_start(prompt, keys, now, total)
@@ -144,7 +144,7 @@ class Cache:
                 counts = self._entries.readable(key, now) if readable else self._entries.knows(key, now)
                 if counts and (length := common_length(text, block.text)) > shared:
                     shared, holder = length, key
-        tokens = prompt.tokens(position) + prompt.tokens_in(shared)
+        tokens = prompt.tokens_into(position, shared)
         return tokens - tokens % prompt.policy.step, holder
 
 

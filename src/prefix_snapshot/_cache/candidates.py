@@ -1,7 +1,7 @@
 """Indexes that lead from a request to the few earlier ones that may be its parent, whatever lies between them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice, takewhile
 from typing import NamedTuple
@@ -110,7 +110,7 @@ class Candidates:
         latest = self._by_history.get(key)
         if key not in self._shared:
             return [latest] if latest and latest.moment.start >= since else []
-        traits = (*_traits(new.prompt, [*new.fingerprints[new.last_reply : new.final_turn]]), *systems)
+        traits = (*_traits(new.prompt, new.fingerprints[new.last_reply : new.final_turn]), *systems)
         steps = dict.fromkeys([latest, *(self._by_history.get((key, trait)) for trait in traits)])
         return [step for step in steps if step and step.moment.start >= since]
 
@@ -219,11 +219,11 @@ def _same_head(old: Prompt, new: Prompt) -> bool:
     )
 
 
-def _said(step: Step) -> list[int]:
+def _said(step: Step) -> Sequence[int]:
     return step.reply.fingerprints()
 
 
-def _traits(prompt: Prompt, reply: list[int]) -> Iterator[Hashable]:
+def _traits(prompt: Prompt, reply: Sequence[int]) -> Iterator[Hashable]:
     """What tells requests with the same messages apart."""
     head = xxh3_64_intdigest(prompt.digests_between(0, prompt.messages_start) + encoded(prompt.model))
     yield from (head, (head, *prompt.settings.values()), prompt.model, _system(prompt), *reply)

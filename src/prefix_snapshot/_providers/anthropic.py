@@ -1,7 +1,7 @@
 """Anthropic Messages: direct, in batches, and on Bedrock, Vertex and Foundry."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from prefix_snapshot._core.exchange import Json
@@ -20,8 +20,9 @@ _OWN_BLOCK_TYPES = frozenset({"tool_use", "tool_result", "thinking", "image", "d
 _PLAIN_FIELDS = frozenset({"model", "max_tokens", "stream", "temperature", "tools", "system", "messages"})
 _PLAIN_MESSAGE = frozenset({"role", "content"})
 _PLAIN_TEXT = frozenset({"type", "text", "cache_control"})
-_TURN_SCOPED = "a turn-scoped system message"
-_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_PLAIN_CALL = frozenset({"type", "id", "name", "input", "cache_control"})
+_PLAIN_RESULT = frozenset({"type", "tool_use_id", "content", "cache_control"})
+_DEFERRED, _TURN_SCOPED = "a deferred tool", "a turn-scoped system message"
 _TRAITS = {"tool_reference": "tool reference", "tool_addition": "tool reference"}
 # Claude Code's first system block, which api.anthropic.com strips.
 _ATTRIBUTION = "x-anthropic-billing-header:"
@@ -35,9 +36,10 @@ def recognises(body: Json) -> bool:
         return False
     if "system" in body or "anthropic_version" in body:
         return True
-    tools, messages = as_list(body.get("tools")), list(map(as_object, as_list(body["messages"])))
+    tools = as_list(body.get("tools"))
     if any("function" in as_object(tool) for tool in tools):
         return False
+    messages = [*map(as_object, as_list(body["messages"]))]
     if any(message.get("role") == "tool" or "tool_calls" in message for message in messages):
         return False
     if messages and messages[0].get("role") in ("system", "developer"):
@@ -57,34 +59,34 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
         return None
     model = route.model or str(body["model"])
     policy = policy_of(model, UNKNOWN_WITH_MARKERS, route)
-    tools, messages = as_list(body.get("tools")), as_list(body.get("messages"))
-    system = derive_each(as_list(body.get("system") or None), _system)
+    system = derive_each(body.get("system") or None, _system)
     if system and not route.model and system[0][0].text.startswith(_ATTRIBUTION):
         system[0] = ()
-    sections = [
-        Section("tools", derive_each(tools, _tool)),
-        Section("system", system),
-        Section("messages", derive_each(messages, message_blocks)),
-    ]
-    thread = as_object(body.get("thread"))
-    prompt = Prompt(
-        model,
-        policy,
-        sections,
-        _settings(body, policy, betas) if betas or not body.keys() <= _PLAIN_FIELDS else {},
-        automatic=marker_ttl(body),
-        continues=str(thread.get("previous_message_id")) if thread.get("type") == "continue" else None,
-    )
-    for section, elements, what in ((sections[0], tools, "a deferred tool"), (sections[2], messages, _TURN_SCOPED)):
-        if () in section.groups:
-            prompt.rejected_markers += tuple(
-                (f"{section.name}[{index}]", f"{what} takes no marker")
-                for index, element in enumerate(elements)
-                if not section.groups[index] and any(map(marker_ttl, [element, *as_list(element.get("content"))]))
-            )
+    tools, messages = derive_each(body.get("tools"), _tool), derive_each(body["messages"], message_blocks)
+    sections = [Section("tools", tools), Section("system", system), Section("messages", messages)]
+    is_plain = body.keys() <= _PLAIN_FIELDS
+    prompt = Prompt(model, policy, sections, _settings(body, policy, betas) if betas or not is_plain else {})
+    if () in tools or () in messages:
+        prompt.rejected_markers = (
+            *_left_out(sections[0], body, _DEFERRED),
+            *_left_out(sections[2], body, _TURN_SCOPED),
+        )
+    if is_plain:
+        return prompt
+    if (thread := as_object(body.get("thread"))).get("type") == "continue":
+        prompt.continues = str(thread.get("previous_message_id"))
+    prompt.automatic = marker_ttl(body)
     if prompt.automatic and route.platform == "bedrock":
         prompt.rejected_markers += (("cache_control", "bedrock-runtime takes no top-level cache_control"),)
     return prompt
+
+
+def _left_out(section: Section, body: Json, what: str) -> Iterator[tuple[str, str]]:
+    """The markers on elements that are no part of the prompt."""
+    elements = as_list(body[section.name]) if () in section.groups else []
+    for index, element in enumerate(elements):
+        if not section.groups[index] and any(map(marker_ttl, [element, *as_list(element.get("content"))])):
+            yield f"{section.name}[{index}]", f"{what} takes no marker"
 
 
 def marker_ttl(members: Any) -> str | None:
@@ -153,28 +155,35 @@ def message_blocks(message: Any) -> Group:
 def _block(role: str, part: Any) -> Block:
     if not isinstance(part, dict):
         return blocks.text_block(role, part)
-    block = _content(role, part)
+    kind = part.get("type")
+    if kind == "text":
+        block = blocks.text_block(role, part.get("text"), _extras(part, _PLAIN_TEXT))
+    elif kind == "tool_use":
+        extras = _extras(part, _PLAIN_CALL)
+        extras.pop("caller", None)
+        block = blocks.call_block(role, part.get("name"), part.get("input"), part.get("id"), extras)
+    elif kind == "tool_result":
+        extras = _extras(part, _PLAIN_RESULT)
+        extras = extras and {key: value for key, value in _without_usual_caller(extras).items() if value}
+        inner = [_block(role, piece) for piece in as_list(part.get("content"))]
+        block = blocks.result_block(role, inner, part.get("tool_use_id"), extras)
+    else:
+        block = _rare_block(role, str(kind), part)
     if "cache_control" in part and (ttl := marker_ttl(part)):
         block.mark(ttl)
     return block
 
 
-def _content(role: str, part: Json) -> Block:
-    kind = str(part.get("type"))
-    if kind == "text":
-        return blocks.text_block(
-            role, part.get("text"), None if part.keys() <= _PLAIN_TEXT else envelope(part, _PLAIN_TEXT)
-        )
-    members = envelope(part, ("cache_control",))
-    if members.get("caller") == {"type": "direct"}:
-        del members["caller"]
-    if kind == "tool_use":
-        extras = envelope(members, ("type", "id", "name", "input", "caller"))
-        return blocks.call_block(role, part.get("name"), part.get("input"), part.get("id"), extras)
-    if kind == "tool_result":
-        extras = {key: value for key, value in envelope(members, ("type", "tool_use_id", "content")).items() if value}
-        inner = [_block(role, piece) for piece in as_list(part.get("content"))]
-        return blocks.result_block(role, inner, part.get("tool_use_id"), extras)
+def _extras(part: Json, plain: frozenset[str]) -> Json:
+    return {} if plain.issuperset(part) else envelope(part, plain)
+
+
+def _without_usual_caller(members: Json) -> Json:
+    return envelope(members, ("caller",)) if members.get("caller") == {"type": "direct"} else members
+
+
+def _rare_block(role: str, kind: str, part: Json) -> Block:
+    members = _without_usual_caller(envelope(part, ("cache_control",)))
     if kind in ("thinking", "redacted_thinking"):
         return blocks.block(role, "thinking", str(part.get("thinking", "")), part.get("signature") or part.get("data"))
     if kind in ("image", "document"):
@@ -193,20 +202,22 @@ def _content(role: str, part: Json) -> Block:
 
 def read_reply(documents: Sequence[Json]) -> Reply:
     reply = Reply()
-    counts: list[Any] = [None, None, None]
+    counts: Json = {}
     for event in documents:
         message = as_object(event.get("message", event))
         reply.identify(message.get("id"))
         if usage := as_object(message.get("usage")):
             # A stream's counts are running totals, and an event leaves out those that have not changed.
-            counts = [
-                count if usage.get(key) is None else usage[key] for key, count in zip(_COUNTS, counts, strict=True)
-            ]
-        parts: list[tuple[Any, Any]] = [*enumerate(as_list(message.get("content")))]
+            counts = counts | envelope(usage) if counts else usage
+        for index, part in enumerate(as_list(message.get("content"))) if "content" in message else ():
+            _add_part(reply, index, as_object(part))
         if streamed := event.get("content_block") or event.get("delta"):
-            parts.append((str(event.get("index")), streamed))
-        for index, part in parts:
-            part = as_object(part)
-            reply.add(index, part.get("text") or part.get("input") or part.get("partial_json"), part.get("name"))
-    reply.usage, reply.counts_reads = usage_beside(*counts), counts[1] is not None
+            _add_part(reply, str(event.get("index")), as_object(streamed))
+    read = counts.get("cache_read_input_tokens")
+    reply.usage = usage_beside(counts.get("input_tokens"), read, counts.get("cache_creation_input_tokens"))
+    reply.counts_reads = read is not None
     return reply
+
+
+def _add_part(reply: Reply, index: int | str, part: Json) -> None:
+    reply.add(index, part.get("text") or part.get("input") or part.get("partial_json"), part.get("name"))

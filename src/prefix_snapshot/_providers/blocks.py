@@ -1,7 +1,7 @@
 """The unit of a prompt, and how the wire formats build one."""
 
 import json
-from collections.abc import Container, Iterable
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest, xxh3_64_intdigest
 
 from prefix_snapshot._core.exchange import Json
+from prefix_snapshot._providers.decoding import as_list as as_list
 from prefix_snapshot._providers.media import Media, measured
 from prefix_snapshot._text import encoded
 from prefix_snapshot._text.credentials import readable, without_secret_fields
@@ -21,6 +22,7 @@ _JSON_WEIGHT = 1.35
 _BLOCK_WEIGHT = 16
 _TOOL_TURN_WEIGHT = 100
 MEDIA_WEIGHT = 5000
+_NOTHING: tuple[object, ...] = (None, [])
 
 compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _sorted_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
@@ -88,10 +90,12 @@ def _alone(ttl: str) -> tuple[str]:
 
 
 @lru_cache(maxsize=256)
-def _heading(role: str, kind: Kind) -> tuple[str, str, int]:
-    """The common role, the label, and the seed of a block without ids."""
+def _heading(role: str, kind: Kind) -> tuple[str, str, int, float, int]:
+    """The common role, the label, the seed of a block without ids, and the weights of a byte and of the framing."""
     label = f"{role} {kind}".lstrip()
-    return _ROLES.get(role, role), label, xxh3_64_intdigest(encoded(f"{label}\0"))
+    density = 1 if kind in ("text", "thinking") else _JSON_WEIGHT
+    framing = _TOOL_TURN_WEIGHT if kind in ("call", "result") else _BLOCK_WEIGHT
+    return _ROLES.get(role, role), label, xxh3_64_intdigest(encoded(f"{label}\0")), density, framing
 
 
 @lru_cache(maxsize=256)
@@ -102,21 +106,20 @@ def _suffix(field: str, index: int | None) -> str:
 def placed(parts: list[Block], field: str, content: Any) -> list[Block]:
     """Tell the blocks of a message's content where in it they are."""
     for index, part in enumerate(parts):
-        part.suffix = _suffix(field, index if isinstance(content, list) else None)
+        part.suffix = _suffix(field, index if type(content) is list else None)
     return parts
 
 
-def block(role: str, kind: Kind, text: str, ids: Any = "", *, gist: str | None = None, weight: int = 0) -> Block:
+def block(role: str, kind: Kind, text: str, ids: Any = "", gist: str | None = None, weight: int = 0) -> Block:
     """`ids` count for the cache but not for a snapshot. `gist` replaces the text in the fingerprint."""
-    role, label, seed = _heading(role, kind)
+    role, label, seed, density, framing = _heading(role, kind)
     data = encoded(text)
     digest = xxh3_64_digest(data, seed if ids == "" else xxh3_64_intdigest(encoded(f"{label}\0{ids}")))
-    essence = data.strip() if gist is None else encoded(gist)
-    fingerprint = 0 if kind == "thinking" else xxh3_64_intdigest(essence, role == "assistant") or 1
-    weight = weight or int(len(data) * (1 if kind in ("text", "thinking") else _JSON_WEIGHT))
-    trait = "thinking" if kind == "thinking" else ""
-    framing = _TOOL_TURN_WEIGHT if kind in ("call", "result") else _BLOCK_WEIGHT
-    return Block(role, kind, label, text, digest, fingerprint, weight + framing, trait=trait)
+    weight = (weight or int(len(data) * density)) + framing
+    if kind == "thinking":
+        return Block(role, kind, label, text, digest, 0, weight, trait=kind)
+    fingerprint = xxh3_64_intdigest(data.strip() if gist is None else encoded(gist), role == "assistant") or 1
+    return Block(role, kind, label, text, digest, fingerprint, weight)
 
 
 def text_block(role: str, text: Any, extras: Json | None = None) -> Block:
@@ -135,15 +138,15 @@ def call_block(role: str, name: Any, arguments: Any, ids: Any = "", extras: Json
     return block(role, "call", text, ids, gist=f"{name} {_order_free(arguments)}")
 
 
-def result_block(role: str, parts: Iterable[Block], ids: Any, extras: Json | None = None) -> Block:
+def result_block(role: str, parts: Sequence[Block], ids: Any, extras: Json | None = None) -> Block:
     """One block for a tool result, whatever it holds."""
-    parts = list(parts)
-    text = "\n\n".join(part.text for part in parts)
-    weight = sum(part.weight for part in parts)
-    result = block(role, "result", with_extras(text, extras), (ids, len(parts)), gist=text, weight=weight)
-    result.markers = tuple(ttl for part in parts for ttl in part.markers)
-    result.trait = next((part.trait for part in parts if part.trait), "")
-    result.media = tuple(media for part in parts for media in part.media)
+    text = "\n\n".join([part.text for part in parts])
+    weight = sum([part.weight for part in parts])
+    result = block(role, "result", with_extras(text, extras), (ids, len(parts)), text, weight)
+    for part in parts:
+        result.markers += part.markers
+        result.media += part.media
+        result.trait = result.trait or part.trait
     return result
 
 
@@ -165,7 +168,7 @@ def other_block(role: str, members: Any, kind: Kind = "other") -> Block:
 
 def envelope(members: Json, without: Container[str] = ()) -> Json:
     """The members that say something, in one order. Values keep theirs: key order inside a schema counts."""
-    return {key: members[key] for key in sorted(members) if key not in without and members[key] not in (None, [])}
+    return {key: members[key] for key in sorted(members) if key not in without and members[key] not in _NOTHING}
 
 
 def with_extras(text: str, extras: Json | None) -> str:
@@ -174,10 +177,6 @@ def with_extras(text: str, extras: Json | None) -> str:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else compact(value)
-
-
-def as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def as_object(value: Any) -> Json:

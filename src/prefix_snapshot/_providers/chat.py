@@ -49,10 +49,8 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
     policy = policy_of(model, UNKNOWN_AUTOMATIC, route)
     tools_field = "functions" if body.get("functions") else "tools"
     sections = [
-        Section(tools_field, derive_each(as_list(body.get(tools_field)), tool_group)),
-        Section(
-            "messages", derive_each(as_list(body["messages"]), _message_of_format_1 if route.format_1 else _message)
-        ),
+        Section(tools_field, derive_each(body.get(tools_field), tool_group)),
+        Section("messages", derive_each(body["messages"], _message_of_format_1 if route.format_1 else _message)),
     ]
     settings = {} if body.keys() <= _PLAIN_FIELDS else _settings(body, policy)
     return with_caching(Prompt(model, policy, sections, settings), body)

@@ -32,9 +32,9 @@ def read(body: Json, route: Route, betas: str) -> Prompt:
         policy = adapted(policy, MarkerPolicy)
     tool_config = as_object(body.get("toolConfig"))
     sections = [
-        Section("toolConfig.tools", derive_each(as_list(tool_config.get("tools")), _tool)),
-        Section("system", derive_each(as_list(body.get("system")), _system)),
-        Section("messages", derive_each(as_list(body.get("messages")), _message)),
+        Section("toolConfig.tools", derive_each(tool_config.get("tools"), _tool)),
+        Section("system", derive_each(body.get("system"), _system)),
+        Section("messages", derive_each(body.get("messages"), _message)),
     ]
     _fold_cache_points(sections)
     settings = model_settings(as_object(body.get("additionalModelRequestFields")), policy)

@@ -1,93 +1,102 @@
 """JSON decoding that parses each tool and message once, though every turn of a conversation resends it."""
 
 import json
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import msgspec
-from xxhash import xxh3_128_intdigest
+from msgspec import DecodeError, Raw, Struct
+from msgspec.json import Decoder
+from xxhash import xxh3_64_intdigest
 
 T = TypeVar("T")
 
 NESTING_LIMIT = 200
-_REMEMBERED_BYTES = 2 << 20
-_HISTORIES = frozenset({"messages", "input", "contents"})
+_REMEMBERED_BYTES = 3 << 20
+_HEADS = frozenset({"tools", "functions", "system"})
+_RESENT = _HEADS | {"messages", "input", "contents"}
 _OPEN_ARRAY = ord("[")
-_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
-_value = msgspec.json.Decoder().decode
+_members = Decoder(dict[str, Raw]).decode
+_items = Decoder(list[Raw]).decode
+_any = Decoder().decode
 
 
-class _Element(dict[str, Any]):
-    """An array element that several bodies share, so it must not be changed."""
+class Unparsed(Struct, gc=False):
+    """An array of a body, still as bytes. `as_list` parses it whole, and `derive_each` only what is new in it."""
 
-    __slots__ = ("derived", "deriver")
-    derived: Any
-    deriver: object
-
-
-def derive_each(elements: list[Any], derive: Callable[[Any], T]) -> list[T]:
-    """Like `map`, but a shared element remembers its result."""
-    return [
-        element.derived if type(element) is _Element and element.deriver is derive else _derived(element, derive)
-        for element in elements
-    ]
+    raw: Raw
+    decoder: "SharingDecoder"
+    is_head: bool
+    """Whether it is usually sent again as a whole, and not with more elements."""
 
 
-def _derived(element: Any, derive: Callable[[Any], T]) -> T:
-    result = derive(element)
-    if type(element) is _Element:
-        element.derived, element.deriver = result, derive
-    return result
+def as_list(value: Any) -> list[Any]:
+    if type(value) is Unparsed:
+        value = _parsed(value.raw, 1)
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, list | Unparsed)
+
+
+def derive_each(elements: Any, derive: Callable[[Any], T]) -> list[T]:
+    """Like `map` over `as_list`, but equal elements of recent bodies share one result, which must not be changed."""
+    if type(elements) is Unparsed:
+        return elements.decoder.derive_each(elements, derive)
+    return [*map(derive, as_list(elements))]
 
 
 class SharingDecoder:
-    """Gives what `json.loads` gives. Equal parts of recent bodies come back as one and the same object."""
+    """Its methods raise `ValueError`, or `RecursionError` past `NESTING_LIMIT`."""
 
     def __init__(self) -> None:
-        self._recent: dict[int, Any] = {}
-        self._older: dict[int, Any] = {}
+        self._recent: defaultdict[object, dict[int, Any]] = defaultdict(dict)
+        """For each function, what it gave for the bytes with each hash."""
+        self._older = self._recent.copy()
         self._size = 0
 
-    def decode(self, body: bytes | msgspec.Raw) -> Any:
-        """Raises `ValueError`, or `RecursionError` past `NESTING_LIMIT`."""
+    def decode(self, body: bytes | Raw) -> Any:
+        """What `json.loads` gives, but with the arrays that requests resend `Unparsed`."""
         if self._size > _REMEMBERED_BYTES + 2 * len(body):
-            self._older, self._recent, self._size = self._recent, {}, 0
+            self._older, self._recent, self._size = self._recent, defaultdict(dict), 0
         try:
-            return {name: self._field(name, raw) for name, raw in _members(body).items()}
-        except msgspec.DecodeError:
-            # The standard library also takes NaN and lone surrogates.
-            return _within_limit(json.loads(bytes(body).decode()), body, 0)
+            members = _members(body)
+        except DecodeError:
+            return _parsed(body, 0)
+        return {
+            name: Unparsed(raw, self, name in _HEADS)
+            if name in _RESENT and len(raw) > 32 and memoryview(raw)[0] == _OPEN_ARRAY
+            else _parsed(raw, 1)
+            for name, raw in members.items()
+        }
 
-    def _field(self, name: str, raw: Any) -> Any:
-        if name in _HISTORIES and memoryview(raw)[0] == _OPEN_ARRAY:
-            known = self._recent.get
-            return [known(xxh3_128_intdigest(item)) or self._part(item, 2) for item in _items(raw)]
-        if len(raw) < NESTING_LIMIT:
-            return _value(raw)
-        return self._recent.get(xxh3_128_intdigest(raw)) or self._part(raw, 1)
+    def derive_each(self, array: Unparsed, derive: Callable[[Any], T]) -> list[T]:
+        recent = self._recent[derive]
+        if array.is_head and (whole := recent.get(~xxh3_64_intdigest(array.raw))):
+            return [*whole]
+        known = recent.get
+        results = [known(xxh3_64_intdigest(item)) or self._derived(item, derive) for item in _items(array.raw)]
+        if array.is_head:
+            recent[~xxh3_64_intdigest(array.raw)] = (*results,)
+            self._size += 8 * len(results)
+        return results
 
-    def _part(self, raw: Any, depth: int) -> Any:
-        key = xxh3_128_intdigest(raw)
-        if (value := self._older.get(key)) is None:
-            value = _within_limit(_value(raw), raw, depth)
-            if type(value) is dict:
-                value = _element(value)
-            elif type(value) is list:
-                value = [_element(item) if type(item) is dict else item for item in value]
-        self._recent[key] = value
-        self._size += len(raw)
-        return value
-
-
-def _element(members: dict[str, Any]) -> _Element:
-    element = _Element(members)
-    element.deriver = None
-    return element
+    def _derived(self, item: Raw, derive: Callable[[Any], T]) -> T:
+        key = xxh3_64_intdigest(item)
+        result: T = self._older[derive].get(key) or derive(_parsed(item, 2))
+        self._recent[derive][key] = result
+        self._size += len(item)
+        return result
 
 
-def _within_limit(value: Any, source: Any, depth: int) -> Any:
-    """`depth` counts the objects and arrays around the value. Python's own limit differs between versions."""
+def _parsed(source: bytes | Raw, depth: int) -> Any:
+    """`depth` counts the objects and arrays around it. Python's own limit differs between versions."""
+    try:
+        value = _any(source)
+    except DecodeError:
+        # The standard library also takes NaN and lone surrogates.
+        value = json.loads(bytes(source).decode())
     if (
         depth + len(source) // 2 > NESTING_LIMIT
         and depth + (text := bytes(source)).count(b"{") + text.count(b"[") > NESTING_LIMIT

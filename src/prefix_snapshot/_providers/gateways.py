@@ -5,6 +5,7 @@ from typing import Any
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers.blocks import as_list, as_object, compact
+from prefix_snapshot._providers.decoding import is_list
 from prefix_snapshot._providers.policy import MARKER_LIMIT
 
 _SHORTHANDS = frozenset({"cache_control_injection_points", "prompt_cache_options", "service_tier"})
@@ -18,23 +19,21 @@ def spelled_out(body: Json) -> Json:
     if body.get("service_tier") == "fast":
         body["service_tier"] = "priority"
     if (ttl := as_object(body.get("prompt_cache_options")).get("ttl")) not in (None, "30m") and history in body:
-        body[history] = _with_ttl(body[history], ttl)
+        body[history] = _with_ttl(as_list(body[history]), ttl) if is_list(body[history]) else body[history]
     for point in as_list(body.get("cache_control_injection_points")):
         _inject(body, history, as_object(point))
     return body
 
 
 def _with_ttl(node: Any, ttl: Any) -> Any:
-    """OpenAI's marker takes the request's TTL unless it has its own. What holds no such marker stays shared."""
+    """OpenAI's marker takes the request's TTL unless it has its own."""
     if isinstance(node, list):
-        items = [_with_ttl(item, ttl) for item in node]
-        return node if all(new is old for new, old in zip(items, node, strict=True)) else items
+        return [_with_ttl(item, ttl) for item in node]
     members = as_object(node)
     if isinstance(marker := members.get("prompt_cache_breakpoint"), dict):
         return {**members, "prompt_cache_breakpoint": {**marker, "ttl": marker.get("ttl") or ttl}}
     field = "output" if "output" in members else "content"
-    parts = members.get(field)
-    return node if parts is None or (changed := _with_ttl(parts, ttl)) is parts else {**members, field: changed}
+    return {**members, field: _with_ttl(members[field], ttl)} if field in members else node
 
 
 def _inject(body: Json, history: str, point: Json) -> None:
@@ -42,7 +41,7 @@ def _inject(body: Json, history: str, point: Json) -> None:
     marker = {"cache_control": as_object(point.get("control")) or {"type": "ephemeral"}}
     for field, index in _targets(body, history, point):
         elements = list(as_list(body[field]))
-        used = sum(_markers_in(body.get(name)) for name in ("tools", "system", history))
+        used = sum(_markers_in(as_list(body.get(name))) for name in ("tools", "system", history))
         if used + bool(body.get("cache_control")) < MARKER_LIMIT and not _markers_in(elements[index]):
             elements[index] = _marked(elements[index], marker)
             body[field] = elements

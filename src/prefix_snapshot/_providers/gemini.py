@@ -28,9 +28,9 @@ def read(body: Json, route: Route, betas: str) -> Prompt:
     instruction = body.get("systemInstruction")
     system = as_list(as_object(instruction).get("parts", instruction))
     sections = [
-        Section("tools", derive_each(as_list(body.get("tools")), _tool)),
+        Section("tools", derive_each(body.get("tools"), _tool)),
         Section("systemInstruction.parts", [(_block("system", part),) for part in system]),
-        Section("contents", derive_each(as_list(body.get("contents")), _content)),
+        Section("contents", derive_each(body.get("contents"), _content)),
     ]
     settings: dict[str, Setting] = {}
     # The name of a stored cache is new in every run.

@@ -7,7 +7,7 @@ from typing import Any
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
-from prefix_snapshot._providers.decoding import derive_each
+from prefix_snapshot._providers.decoding import derive_each, is_list
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_of
 from prefix_snapshot._providers.prompt import Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_within
@@ -32,9 +32,9 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
         return None
     system, previous = body.get("system_instruction"), body.get("previous_interaction_id")
     sections = [
-        Section("tools", derive_each(as_list(body.get("tools")), _tool)),
+        Section("tools", derive_each(body.get("tools"), _tool)),
         Section("system_instruction", [(blocks.text_block("system", system),)] if system else [], indexed=False),
-        Section("input", derive_each(as_list(body["input"]), _step), indexed=isinstance(body["input"], list)),
+        Section("input", derive_each(body["input"], _step), indexed=is_list(body["input"])),
     ]
     policy = policy_of(model, UNKNOWN_AUTOMATIC, route)
     return Prompt(model, policy, sections, {}, continues=str(previous) if previous else None)

@@ -2,9 +2,9 @@
 
 from array import array
 from bisect import bisect_right
+from collections.abc import Set
 from dataclasses import dataclass, field, replace
-from itertools import accumulate, chain, compress, count
-from operator import attrgetter
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from prefix_snapshot._core.finding import Severity
@@ -18,7 +18,7 @@ DIGEST_SIZE = 8
 WEB_TOOLS = "tools (web search and fetch)"
 _CONTENT_SWITCHES = {"citations": SYSTEM, "images": MESSAGES}
 
-_digest, _markers, _trait = map(attrgetter, ("digest", "markers", "trait"))
+_NO_TRAITS = frozenset[str]()
 
 
 class Setting(NamedTuple):
@@ -79,27 +79,35 @@ class Prompt:
     digests: bytes = field(init=False)
     marked: list[int] = field(init=False)
     """The position after each block that has a marker."""
-    traits: set[str] = field(init=False)
+    traits: Set[str] = field(init=False)
     system_start: int = field(init=False)
     messages_start: int = field(init=False)
     _tokens: "array[int]" = field(init=False)
-    _group_ends: "array[int]" = field(init=False)
+    _known_group_ends: "array[int] | None" = field(init=False, default=None)
 
     def __post_init__(self) -> None:
-        groups = [group for section in self.sections for group in section.groups]
-        self.blocks = blocks = list(chain.from_iterable(groups))
-        self.digests = b"".join(map(_digest, blocks))
-        self.marked = list(compress(count(1), map(_markers, blocks)))
-        self.traits = set(map(_trait, blocks))
+        self.blocks = blocks = [block for section in self.sections for group in section.groups for block in group]
+        self.digests = b"".join([block.digest for block in blocks])
+        self.marked = [end for end, block in enumerate(blocks, 1) if block.markers]
+        self.traits = {block.trait for block in blocks if block.trait} or _NO_TRAITS
         self.count_tokens()
-        self._group_ends = array("i", accumulate(map(len, groups)))
-        position = 0
-        while position < len(blocks) and blocks[position].kind == "tool":
+        tools = position = 0
+        for block in blocks:
+            if block.kind == "tool" and tools == position:
+                tools += 1
+            elif block.role != "system":
+                break
             position += 1
-        self.system_start = position
-        while position < len(blocks) and blocks[position].role == "system":
-            position += 1
-        self.messages_start = position
+        self.system_start, self.messages_start = tools, position
+
+    @property
+    def _group_ends(self) -> "array[int]":
+        if self._known_group_ends is None:
+            self._known_group_ends = array("i", accumulate(self._group_sizes()))
+        return self._known_group_ends
+
+    def _group_sizes(self) -> list[int]:
+        return [len(group) for section in self.sections for group in section.groups]
 
     @property
     def final_start(self) -> int:
@@ -126,8 +134,9 @@ class Prompt:
         """Whether this is the other with messages added, markers aside."""
         return (
             self.digests.startswith(other.digests)
+            and self.policy is other.policy
             and (self.model, self.settings, self.traits) == (other.model, other.settings, other.traits)
-            and (self.policy, self.wire_format) == (other.policy, other.wire_format)
+            and self.wire_format == other.wire_format
         )
 
     def shared_start(self, other: "Prompt") -> tuple[int, int]:
@@ -138,7 +147,9 @@ class Prompt:
         return blocks, common_length(self.blocks[blocks].text, other.blocks[blocks].text)
 
     def has_groups_of(self, other: "Prompt") -> bool:
-        return self._group_ends[: len(other._group_ends)] == other._group_ends
+        """For one that it starts with: whether each block has the same place in the body."""
+        sizes = other._group_sizes()
+        return self._group_sizes()[: len(sizes)] == sizes
 
     def with_sections(self, sections: list[Section]) -> "Prompt":
         return replace(self, sections=sections)

@@ -85,7 +85,7 @@ def _with_loaded_tools(prompt: Prompt, tools: list[Any]) -> Prompt:
                 block = block.extended(blocks.tool_block(envelope(tool, ("defer_loading",))))
         return block
 
-    return prompt if prompt.traits <= {"", "thinking"} else _with_each_block(prompt, expanded)
+    return prompt if prompt.traits <= {"thinking"} else _with_each_block(prompt, expanded)
 
 
 def _with_web_tools_as_setting(prompt: Prompt) -> Prompt:

@@ -7,7 +7,7 @@ from typing import Any
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
-from prefix_snapshot._providers.decoding import derive_each
+from prefix_snapshot._providers.decoding import derive_each, is_list
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_of
 from prefix_snapshot._providers.openai_shared import (
     content_blocks,
@@ -40,9 +40,9 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
         leading, instructions = [message_group({}, [instructions])], None
     items = body.get("input")
     sections = [
-        Section("tools", derive_each(as_list(body.get("tools")), tool_group)),
+        Section("tools", derive_each(body.get("tools"), tool_group)),
         Section("instructions", leading, indexed=False),
-        Section("input", derive_each(as_list(items), _item), indexed=isinstance(items, list)),
+        Section("input", derive_each(items, _item), indexed=is_list(items)),
     ]
     text = as_object(body.get("text"))
     rendered = {

@@ -11,7 +11,7 @@ def loss(paid: Step, kept_until: int, kept_characters: int = 0) -> dict[str, Any
     prompt = paid.prompt
     kept_until = min(kept_until, paid.cached_end)
     total = prompt.tokens(paid.cached_end)
-    kept = min(prompt.tokens(kept_until) + prompt.tokens_in(kept_characters), total)
+    kept = prompt.tokens_into(kept_until, kept_characters) if kept_until < paid.cached_end else total
     extents = [
         (name, prompt.tier_start(tier), min(prompt.tier_start(tier + 1), paid.cached_end))
         for tier, name in enumerate(TIER_NAMES)

@@ -37,8 +37,7 @@ def check(step: Step, context: Context) -> Iterator[Finding]:
     start = max(end, prompt.messages_start) if end > prompt.system_start else end
     tokens = 0
     if earlier and earlier.cached_end == end:
-        blocks, characters = prompt.shared_start(earlier.prompt)
-        tokens = prompt.tokens(blocks) + prompt.tokens_in(characters) - prompt.tokens(start)
+        tokens = prompt.tokens_into(*prompt.shared_start(earlier.prompt)) - prompt.tokens(start)
     stalled[key] = step, repeats + 1 if tokens >= long else 0
     if tokens >= long and repeats:
         message = f"~{tokens:,} tokens behind the last breakpoint are sent again and again, and never cached"

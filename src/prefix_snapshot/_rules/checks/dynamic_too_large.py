@@ -22,8 +22,8 @@ def check(step: Step, context: Context) -> Iterator[Finding]:
     # With a marker on the tools alone, the system text is not dynamic but simply uncached.
     if not static.closed or step.cached_end <= prompt.system_start or static.end == prompt.messages_start:
         return
-    tokens = prompt.tokens_in(sum(block.weight for block in prompt.blocks[static.end : prompt.messages_start]))
-    tokens -= prompt.tokens_in(static.partial.weight) if static.partial else 0
+    tokens = sum(map(prompt.tokens_of, prompt.blocks[static.end : prompt.messages_start]))
+    tokens -= prompt.tokens_of(static.partial) if static.partial else 0
     if tokens > budget:
         yield RULE.finding(
             f"the dynamic region has ~{tokens:,} tokens, over the budget of {budget:,}",

@@ -41,7 +41,7 @@ def check(step: Step, context: Context) -> Iterator[Finding]:
     if step.predicted.total - step.predicted.read < long:
         return
     unread = enumerate(prompt.blocks[step.reach :], step.reach)
-    places = [index for index, block in unread if block.kind == "text" and prompt.tokens_in(block.weight) >= long]
+    places = [index for index, block in unread if block.kind == "text" and prompt.tokens_of(block) >= long]
     texts = context.memory(_LongTexts)
     if texts.waiting is None:
         texts.waiting = [(step, index) for index in places]
@@ -69,8 +69,8 @@ def _stranded(step: Step, index: int, earlier: Step, other: int, long: int) -> I
         return
     text = new.blocks[index].text
     start, end = _common_run(text, old.blocks[other].text)
-    tokens = new.tokens_in((end - start) * new.blocks[index].weight // len(text))
-    variable = new.tokens(index) + new.tokens_in(start - characters) - new.tokens(fork)
+    tokens = new.tokens_into(index, end) - new.tokens_into(index, start)
+    variable = new.tokens_into(index, start) - new.tokens_into(fork, characters)
     # A reply or a tool result in between cannot be moved behind the shared text.
     movable = all(block.kind == "text" and block.role != "assistant" for block in new.blocks[fork:index])
     if tokens >= long and (fork < index or start > characters or fork < other) and variable <= tokens / 2 and movable:

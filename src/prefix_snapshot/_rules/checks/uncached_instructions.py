@@ -21,7 +21,7 @@ def check(step: Step, context: Context) -> Iterator[Finding]:
     prompt = step.prompt
     if prompt.instructions is None:
         return
-    tokens = prompt.tokens_in(prompt.instructions.weight)
+    tokens = prompt.tokens_of(prompt.instructions)
     # Short instructions beside a developer message are the right place for per-request context.
     if tokens > context.dynamic_budget or prompt.messages_start == prompt.system_start:
         yield RULE.finding(

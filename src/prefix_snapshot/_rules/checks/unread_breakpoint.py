@@ -31,11 +31,11 @@ def check(step: Step, context: Context) -> Iterator[Finding]:
     shared, partial = new.shared_start(old)
     if shared >= min(step.cached_end, earlier.cached_end):
         return
-    unread = new.tokens(shared) + new.tokens_in(partial) - new.tokens(step.reach)
+    unread = new.tokens_into(shared, partial) - new.tokens(step.reach)
     if unread >= max(new.policy.minimum, 512):
         yield RULE.finding(
             f"~{unread:,} tokens shared with request {earlier.number} are not read, as no breakpoint ends them",
-            path=new.path(max(shared - 1, 0) if new.tokens_in(partial) < unread / 2 else shared),
+            path=new.path(max(shared - 1, 0) if new.tokens(shared) - new.tokens(step.reach) > unread / 2 else shared),
             estimated_tokens_lost=unread,
             recurring=True,
             **model_of(new),

@@ -53,5 +53,4 @@ def _wasted(openers: list[Step]) -> Iterator[tuple[Step, int]]:
 
 
 def _shared_tokens(prompt: Prompt, other: Prompt) -> int:
-    blocks, characters = prompt.shared_start(other)
-    return prompt.tokens(blocks) + prompt.tokens_in(characters)
+    return prompt.tokens_into(*prompt.shared_start(other))
