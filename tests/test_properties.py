@@ -20,8 +20,8 @@ from prefix_snapshot._store.gate import undeclared
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._store.update import Update, plan
 from prefix_snapshot._traces import read_exchanges
+from tests.providers import test_formats as formats
 from tests.reviewing import assistant, chat, claude, found, gpt, review, rolling, text, tool, user
-from tests.rules import test_formats as formats
 
 AWKWARD = ["\r\n", "\r", "\n", " ", "\t", "|", "\\u{20}", "\\", "\ufeff", "\u2028", "\x85", "\ud800", "<<<<<<< a", "{}"]
 texts = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=5), min_size=1, max_size=8).map("".join).filter(bool)
@@ -45,7 +45,9 @@ def observed(*requests):
 def updated(store, observations):
     """As it is read back from its files."""
     prefixes = {digest: prefix for each in observations.values() for digest, prefix in each.prefixes.items()}
-    planned = plan(store, Update({test: each.record for test, each in observations.items()}, prefixes, has_reason=True))
+    planned = plan(
+        store, Update({test: each.record for test, each in observations.items()}, {}, prefixes, has_reason=True)
+    )
     if planned.changes:
         name, declaration = new_declaration("On purpose", planned.changes, store.declarations.values())
         planned.store.declarations[name] = declaration

@@ -313,7 +313,7 @@ def test_a_streamed_tool_call_is_recognised_when_it_is_sent_back(url, events):
     [asked] = review([Exchange(url, body, response=lambda: events)]).steps
     [sent_back] = review([messages(["Shipped"])]).steps
 
-    assert asked.reply.fingerprints() == [sent_back.prompt.blocks[-2].fingerprint]
+    assert asked.reply.fingerprints() == (sent_back.prompt.blocks[-2].fingerprint,)
 
 
 def test_the_headers_of_a_tool_that_is_added_later_stay_out_of_the_prompt():
