@@ -1,15 +1,18 @@
 import sys
+from contextlib import suppress
 
 # Loaded here, so that the suites share them: pytester forgets what a run imports.
 import anthropic.resources.messages  # noqa: F401
 import filelock  # noqa: F401
-import genai_prices.data  # noqa: F401
 import openai.resources.chat  # noqa: F401
 import pytest
 
 import prefix_snapshot._plugin.registration
 import prefix_snapshot._plugin.standing_in  # noqa: F401
 from tests.plugin.suite import Suite
+
+with suppress(ImportError):  # it needs Python 3.11
+    import genai_prices.data  # noqa: F401
 
 
 @pytest.fixture

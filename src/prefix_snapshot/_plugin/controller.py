@@ -28,6 +28,9 @@ class Controller:
         self._output = Output(project)
         self._verdict: Verdict | None = None
 
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        session.config.pluginmanager.register(self._output.repeats)
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if parcel := Parcel.taken_from(report):

@@ -1,7 +1,7 @@
 """Works out the store that an update or a prune would leave, and what has to be declared for it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -32,6 +32,8 @@ class Update:
     has_reason: bool = False
     is_whole: bool = False
     """Whether this is an update in which every test had its turn."""
+    source_of: Callable[[str], str | None] = lambda text: None
+    """The project's file that holds a text, after which a new prefix is named."""
 
 
 class Plan(NamedTuple):
@@ -127,7 +129,7 @@ def _names(before: Store, after: Store, update: Update, held: set[str], all_move
             holders[digest].append(test)
     inherited = {move.new: before.names[move.old] for move in reversed(all_moves) if move.old in before.names}
     kept = {digest: name for digest, name in before.names.items() if digest in held}
-    wishes = []
+    wishes, unnamed = {}, {}
     for digest, tests in holders.items():
         prefix = after.prefixes.get(digest)
         ending = "-lead-in" if prefix and prefix.kind == "lead-in" else ""
@@ -139,9 +141,12 @@ def _names(before: Store, after: Store, update: Update, held: set[str], all_move
         if marked and may_rename and naming.stem(name or "") not in marked:
             kept.pop(digest, None)
             name = marked[0]
-        if digest not in kept:
-            wishes.append((digest, name or naming.derived_name(tests[0]) + ending))
-    return naming.allocate(kept, sorted(wishes, key=lambda wish: wish[0] not in inherited))
+        if not name:
+            unnamed[digest] = tests[0]
+        elif digest not in kept:
+            wishes[digest] = name
+    wishes |= naming.proposed(unnamed, after.prefixes, kept | wishes, update.source_of)
+    return naming.allocate(kept, sorted(wishes.items(), key=lambda wish: wish[0] not in inherited))
 
 
 def _marked_names(tests: list[str], digest: str, ending: str, update: Update) -> Iterator[str]:

@@ -12,8 +12,8 @@ from prefix_snapshot._store.folder import Folder
 from prefix_snapshot._store.records import Declaration, Store, function_of
 from prefix_snapshot._store.update import Plan, Update, plan
 from prefix_snapshot._suite.across_tests import abandoned
+from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run import Run
-from prefix_snapshot._suite.settings import Settings
 from prefix_snapshot._text import counted
 
 
@@ -25,7 +25,8 @@ class Outcome(NamedTuple):
     declaration: Declaration | None = None
 
 
-def update_store(folder: Folder, run: Run, gone: set[str], settings: Settings, *, is_whole: bool) -> Outcome:
+def update_store(run: Run, gone: set[str], project: Project, *, is_whole: bool) -> Outcome:
+    settings, folder = project.settings, Folder(project.settings.folder)
     recordable = [result for result in run.in_order() if settings.update and result.passed and not result.volatile]
     update = Update(
         records={result.owner: result.record for result in recordable},
@@ -36,6 +37,7 @@ def update_store(folder: Folder, run: Run, gone: set[str], settings: Settings, *
         store_text=settings.config.store_text,
         has_reason=settings.reason is not None,
         is_whole=settings.update and is_whole,
+        source_of=project.sources.file_of,
     )
     with folder.locked():
         # Another update may have finished since this run began.

@@ -9,7 +9,6 @@ from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report.model import Report, StoredPrefix
 from prefix_snapshot._report.text import bounded
 from prefix_snapshot._store.declarations import invalidation_row
-from prefix_snapshot._store.folder import Folder
 from prefix_snapshot._store.records import Store, hashes_of
 from prefix_snapshot._suite import across_tests
 from prefix_snapshot._suite.project import Project, fixture_name
@@ -87,9 +86,7 @@ def _check_whole_run(
 
 def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> None:
     try:
-        outcome = update_store(
-            Folder(project.settings.folder), run, gone, project.settings, is_whole=run.is_full(verdict.store)
-        )
+        outcome = update_store(run, gone, project, is_whole=run.is_full(verdict.store))
     except InputError as error:
         verdict.problems.append(str(error))
         return
