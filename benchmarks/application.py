@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import httpx2
 
@@ -85,3 +86,12 @@ def converse(ask, case):
 def bodies(ask, case):
     converse(ask, case)
     return [json.loads(body) for body in sent]
+
+
+def notify(case, calls):
+    services = Mock()
+    for number in range(calls // 4):
+        services.log.info("Order %s, step %s", case, number)
+        services.store.save({"order": case, "step": number})
+        services.mailer.send(to="shop@example.com", messages=["Your parcel is on its way."])
+        services.clock.now()

@@ -13,6 +13,7 @@ PLAIN = [*PYTEST, "-p", "no:prefix_snapshot"]
 _TESTS_IN_A_MODULE = 50
 _TESTS = {
     "tests": "def test_{0}(client):\n    assert converse(client, {0})\n",
+    "with_mocks": "def test_{0}(client):\n    notify({0}, calls=100)\n    assert converse(client, {0})\n",
     "with_syrupy": "def test_{0}(client, snapshot):\n    assert bodies(client, {0}) == snapshot\n",
 }
 _CONFTEST = """
@@ -54,6 +55,18 @@ def overhead(folder: Path, rounds: int) -> None:
         for name, store in ("ours", "snapshots"), ("syrupy's", "with_syrupy/__snapshots__"):
             size = sum(file.stat().st_size for file in (folder / store).rglob("*.*"))
             print(f"  {name} on disk: {size / 1e6:.2f} MB")
+
+
+def other_mocks(folder: Path, rounds: int) -> None:
+    """Every call to a mock is looked at, since a model may be mocked under any name."""
+    _write(folder, 1000)
+    checked = [*PYTEST, "with_mocks", "-o", "prefix_snapshot_dir=mock_snapshots"]
+    run(Command([*checked, "--prefix-snapshot-update"]), folder)
+    commands = {
+        "pytest without the plugin": Command([*PLAIN, "with_mocks"]),
+        "--prefix-snapshot": Command([*checked, "--prefix-snapshot"]),
+    }
+    show("The same 1,000 tests, with 100,000 calls to mocks that are no requests", compare(commands, folder, rounds))
 
 
 def start_up(folder: Path, rounds: int) -> None:
