@@ -22,11 +22,13 @@ _OWN_TEXTS = {
     ),
     UNEXPLAINED: (
         "The cache model predicts a read, and the usage shows less than half of it.",
-        "A few are the provider's own evictions. If they are many, see whether a gateway drops the markers,\n"
-        "rewrites the prompt, or spreads requests over several accounts.",
+        "A few are the provider's own evictions, and a cache without markers promises no read: try --ttl 5m.\n"
+        "If they are many, see whether a gateway drops markers, rewrites the prompt, or uses several accounts.",
     ),
 }
 _ESTIMATE_ERROR = 1.1
+_GRAIN = 128
+"""A provider that documents no minimum still caches in blocks of tokens, so less than one is no evidence."""
 _LARGEST_SCALE = 3
 """Beyond it the usage counts what the body does not show, such as a document's pages or a server tool's results."""
 
@@ -51,7 +53,7 @@ def loss_of(step: Step, bill: Bill, scale: float, is_shown: Callable[[str], bool
         and (lost := _lost(step, bill, scale, miss.tokens, predicted))
     ):
         return Loss(miss.cause, lost)
-    if 2 * bill.read < predicted * scale and (lost := _lost(step, bill, scale, predicted, 0)):
+    if max(2 * bill.read, _GRAIN) < predicted * scale and (lost := _lost(step, bill, scale, predicted, 0)):
         return Loss(UNEXPLAINED, lost)
     return None
 

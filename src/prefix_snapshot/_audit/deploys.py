@@ -9,6 +9,7 @@ from prefix_snapshot._audit.prefixes import Use
 from prefix_snapshot._audit.totals import Losses
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._text.likeness import shared_fraction
+from prefix_snapshot._text.live_values import CLOCK
 
 _NEARLY_EQUAL = 0.6
 
@@ -90,6 +91,14 @@ class Changes:
         overlap = old.last.time - change.first.time
         takes_over = bool(new.opened) or old.last < change.latest[0]
         return takes_over and overlap <= self._horizon and new.last.time - old.last.time > overlap
+
+
+def is_tick(old: Prefix, new: Prefix) -> bool:
+    """Whether only a clock has moved on. That too changes the prefix for all conversations at one moment."""
+    before, after = (_text(prefix).split("\n") for prefix in (old, new))
+    changed = [(first, second) for first, second in zip(before, after, strict=False) if first != second]
+    is_alike = len(before) == len(after) and bool(changed)
+    return is_alike and all(CLOCK.sub("", first) == CLOCK.sub("", second) for first, second in changed)
 
 
 def _text(prefix: Prefix) -> str:

@@ -78,7 +78,7 @@ def surveyed(files: list[File], survey_all: Callable[[list[Piece]], Iterable[Pie
     return pieces
 
 
-def survey(part: Piece, on_progress: OnProgress = lambda size: None) -> Piece:
+def survey(part: Piece, on_progress: OnProgress) -> Piece:
     piece = Piece(part.file, part.rank, part.start, part.stop, earliest=inf, latest=-inf, lag=0)
 
     def count_line(size: int) -> None:

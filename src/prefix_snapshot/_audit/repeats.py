@@ -1,5 +1,6 @@
 """Knows a call that was logged before: by two loggers, by a retried export, or in files that overlap."""
 
+import re
 from collections.abc import Hashable
 from math import inf
 
@@ -10,6 +11,9 @@ from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._providers.blocks import compact
 from prefix_snapshot._providers.reply import Reply
 from prefix_snapshot._text import encoded
+
+_NOT_UNIQUE = re.compile(r"chatcmpl-\d{1,3}")
+"""Some local servers draw their ids from a thousand numbers."""
 
 
 class Repeats:
@@ -29,8 +33,7 @@ class Repeats:
 
     def is_repeat(self, reply: Reply) -> bool:
         if reply.id:
-            # Some local servers draw their ids from a thousand numbers.
-            key, time = (reply.id, reply.usage), self._place.time
+            key, time = (reply.id, reply.usage) if _NOT_UNIQUE.fullmatch(reply.id) else reply.id, self._place.time
             self.found, self._replies[key] = time - self._replies.get(key, -inf) <= self._horizon, time
         elif self._exchange.time is not None:
             self.found = self._is_in_another_file()

@@ -33,11 +33,10 @@ def on_workers(files: list[File], settings: Settings, phase: Phase, workers: Wor
     # A cluster's workers have a current folder of their own.
     anchored = [file if file.url else file._replace(path=str(Path(file.path).absolute())) for file in files]
     with phase("sorting") as advance:
-        pieces = surveyed(anchored, lambda parts: workers.map(survey, parts, lambda part: advance(_size(part))))
+        pieces = surveyed(anchored, lambda parts: workers.map(survey, parts, advance))
     windows = _windows(pieces, settings, workers.count)
     with phase("auditing") as advance:
-        share = sum(file.size for file in files) // len(windows)
-        outcome, *later = workers.map(audit_window, windows, lambda window: advance(share))
+        outcome, *later = workers.map(audit_window, windows, advance)
     for each in later:
         outcome.add(each)
     outcome.problems = [
@@ -45,10 +44,6 @@ def on_workers(files: list[File], settings: Settings, phase: Phase, workers: Wor
         for order, problem in outcome.problems
     ]
     return outcome
-
-
-def _size(piece: Piece) -> int:
-    return (piece.stop or piece.file.size) - piece.start
 
 
 def _windows(pieces: list[Piece], settings: Settings, count: int) -> list[Window]:

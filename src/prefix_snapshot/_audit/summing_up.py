@@ -10,6 +10,8 @@ from prefix_snapshot._audit.merging import Place
 from prefix_snapshot._audit.result import Audit, Case, Cause, Deploy, ModelUse, PrefixUse
 from prefix_snapshot._audit.totals import Bill, Example, Losses, Model, Totals, Traffic, total
 from prefix_snapshot._audit.window import Outcome, Settings
+from prefix_snapshot._core.finding import Edit, Finding
+from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._providers.models import AS_OF
 from prefix_snapshot._providers.policy import LIFETIMES
 from prefix_snapshot._report.cost import missing_prices, prices
@@ -50,7 +52,7 @@ def summed_up(outcome: Outcome, files: list[File], tally: Tally, settings: Setti
         *_timeline(totals),
         totals.skipped + tally.skipped,
         _unreadable(outcome, files, tally),
-        [*_notes(totals, traffic, untimed, prefixes)],
+        [*_unknowns(totals, traffic, untimed), *_never_cached(outcome, traffic), *_unknown_models(totals)],
     )
 
 
@@ -79,8 +81,12 @@ class _Context:
     def _case(self, example: Example) -> Case:
         place, found = example.place, example.finding
         found = replace(found, source=self._files[place.rank].path, request=place.request)
-        shown = found if self.settings.config.store_text else replace(found, excerpt=None, edits=())
+        shown = found if self.settings.config.store_text else replace(found, excerpt=None)
         return Case(example.line, self.time(place), shown)
+
+    def edits(self, old: Prefix, new: Prefix) -> tuple[Edit, ...]:
+        found = edits(old, new)
+        return found if self.settings.config.store_text else tuple(Edit(edit.what) for edit in found)
 
 
 def _settle_changes(outcome: Outcome, context: _Context) -> Iterator[Deploy]:
@@ -91,16 +97,12 @@ def _settle_changes(outcome: Outcome, context: _Context) -> Iterator[Deploy]:
         losses = Losses()
         for part in change.losses.values():
             losses.add(part)
+        old, new = (outcome.prefixes.shown_hash(prefix.hash) for prefix in (change.old, change.new))
+        message = f"prefix {old[:8]} gave way to {new[:8]}"
+        found = Finding(DEPLOY, "warning", message, edits=context.edits(change.old, change.new))
+        losses.examples = [example._replace(finding=found) for example in losses.examples]
         outcome.totals.causes[DEPLOY].add(losses)
-        hashes = (outcome.prefixes.shown_hash(prefix.hash) for prefix in (change.old, change.new))
-        yield Deploy(
-            context.time(change.first),
-            next(hashes),
-            next(hashes),
-            losses.requests,
-            losses.tokens,
-            _dollars(losses.excess),
-        )
+        yield Deploy(context.time(change.first), old, new, losses.requests, losses.tokens, _dollars(losses.excess))
 
 
 def _what_ifs(totals: Totals, settings: Settings) -> dict[str, float | None]:
@@ -121,10 +123,7 @@ def _prefixes(outcome: Outcome, context: _Context) -> list[PrefixUse]:
             if diffed < _DIFFED and (prefix := outcome.prefixes.text_of(digest)):
                 diffed += 1
                 if nearest := guarded.nearest(prefix):
-                    found = edits(nearest, prefix)
-                    if not context.settings.config.store_text:
-                        found = tuple(edit._replace(names="", diff=()) for edit in found)
-                    row = row._replace(nearest=guarded.names[nearest.hash], edits=found)
+                    row = row._replace(nearest=guarded.names[nearest.hash], edits=context.edits(nearest, prefix))
         rows.append(row)
     return rows
 
@@ -148,7 +147,7 @@ def _unreadable(outcome: Outcome, files: list[File], earlier: Tally) -> list[str
     return earlier.unreadable + tally.unreadable
 
 
-def _notes(totals: Totals, traffic: Traffic, untimed: int, prefixes: list[PrefixUse]) -> Iterator[str]:
+def _unknowns(totals: Totals, traffic: Traffic, untimed: int) -> Iterator[str]:
     lacks = [
         (untimed, "no time, so expired and concurrent cannot be told, and such a miss can show as unexplained"),
         (totals.lacking["duration"], "no duration, so concurrent cannot be told"),
@@ -163,12 +162,19 @@ def _notes(totals: Totals, traffic: Traffic, untimed: int, prefixes: list[Prefix
         if count:
             share = "The log has" if count == traffic.requests else f"For {counted(count, 'request')} the log has"
             yield f"{share} {consequence}."
-    single = sum(prefix.requests == 1 for prefix in prefixes)
+
+
+def _never_cached(outcome: Outcome, traffic: Traffic) -> Iterator[str]:
+    """What lowers the hit rate and is no loss, since nobody had paid to cache it."""
+    advice = "That counts as no loss. `prefix-snapshot analyze` on a sample says what to change."
+    if unmarked := outcome.totals.lacking["breakpoints"]:
+        yield f"{counted(unmarked, 'request')} could be cached, and had no marker. {advice}"
+    single = sum(use.requests == use.opened == 1 for use in outcome.prefixes.uses.values())
     if single > max(traffic.requests / 10, 2):
-        yield (
-            f"{single:,} static prefixes were each sent once. Nobody had paid for them, so they count as no loss."
-            " `prefix-snapshot analyze` on a sample shows what varies in them."
-        )
+        yield f"{single:,} conversations each began with a static prefix that was never sent again. {advice}"
+
+
+def _unknown_models(totals: Totals) -> Iterator[str]:
     if note := missing_prices():
         yield f"{note[0].upper()}{note[1:]}"
     elif unpriced := sorted(

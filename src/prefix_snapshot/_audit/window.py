@@ -8,7 +8,7 @@ from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._analysis.engine import Criteria, Engine
 from prefix_snapshot._audit.billing import billed, excess, hides_markers, observed, scale_of
 from prefix_snapshot._audit.causes import Loss, evidence, loss_of
-from prefix_snapshot._audit.deploys import Change, Changes
+from prefix_snapshot._audit.deploys import Change, Changes, is_tick
 from prefix_snapshot._audit.guarding import Guarded
 from prefix_snapshot._audit.lifetimes import LONG, SHORT, Lifetimes, has_a_choice
 from prefix_snapshot._audit.merging import Place, Source, in_time_order
@@ -64,7 +64,7 @@ class Outcome:
             self.totals.causes[cause].add(losses)
 
 
-def audit_window(window: Window, on_progress: OnProgress = lambda size: None, *, may_restart: bool = False) -> Outcome:
+def audit_window(window: Window, on_progress: OnProgress, *, may_restart: bool = False) -> Outcome:
     auditor = _Auditor(window)
     sources = [*map(Source, window.pieces)]
     for place, entry, source in in_time_order(
@@ -137,7 +137,7 @@ class _Auditor:
         before = parent.prompt_or_longer
         if step.static is parent.static and before.model == prompt.model and before.settings == prompt.settings:
             return None
-        if not (old := self._recipe.static(parent)) or old.hash == prefix.hash:
+        if not (old := self._recipe.static(parent)) or old.hash == prefix.hash or is_tick(old, prefix):
             return None
         time, conversation = self._last_changed.get((old.hash, prefix.hash), (-inf, 0))
         self._last_changed[old.hash, prefix.hash] = place.time, step.conversation
@@ -153,7 +153,7 @@ class _Auditor:
         model, is_timed = (prompt.policy.provider, prompt.model), exchange.time is not None
         scale = scale_of(step)
         bill = billed(step, scale)
-        loss = loss_of(step, bill, scale, _never if change else self._is_shown, is_timed=is_timed)
+        loss = loss_of(step, bill, scale, self._is_shown, is_timed=is_timed)
 
         sums, tokens = totals.bills[model], bill.read + bill.write + bill.uncached
         sums.read += bill.read
@@ -176,18 +176,15 @@ class _Auditor:
             totals.lacking["duration"] += 1
         if hides_markers(step):
             totals.lacking["markers"] += 1
+        elif not (step.breakpoints or bill.read or bill.write) and tokens >= prompt.policy.minimum:
+            totals.lacking["breakpoints"] += 1
         if prompt.policy.assumed:
             totals.assumed[prompt.model] = prompt.policy.assumed
         if has_choice:
             self._count_what_ifs(step, model, bill, scale, loss)
-        # A clock changes the prefix for all conversations at one moment too.
-        if change and not (loss and loss.finding and loss.finding.cause == "clock"):
-            causes = change.losses
-        else:
-            causes, change = totals.causes, None
         if loss:
             traffic.lost += loss.tokens
-            losses = causes[loss.cause]
+            losses = (change.losses if change else totals.causes)[loss.cause]
             losses.requests += 1
             losses.excess[model].add(excess(bill, loss.tokens))
             if len(losses.examples) < EXAMPLES:
@@ -228,7 +225,3 @@ class _Auditor:
         self._last_changed = {key: last for key, last in self._last_changed.items() if last[0] >= before}
         for change in self.outcome.changes.take_lone(self._start, now):
             self.outcome.charge(change)
-
-
-def _never(cause: str) -> bool:
-    return False

@@ -1,13 +1,16 @@
 """Where the pieces of a log are surveyed and its windows audited: in local processes, or on a Dask cluster."""
 
+import signal
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from multiprocessing import get_context
 from time import monotonic
 from typing import Any, TypeVar
 
+from prefix_snapshot._audit.pieces import OnProgress
 from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._core.exchange import public_url
 
@@ -16,6 +19,7 @@ R = TypeVar("R")
 
 PATIENCE = 30.0
 """Seconds to wait for a scheduler, and for it to have a worker."""
+_PROGRESS_BYTES = 4 << 20
 _NO_RESULT = "so there is no result"
 
 
@@ -23,56 +27,78 @@ _NO_RESULT = "so there is no result"
 class Workers:
     executor: Executor
     count: int
-    check: Callable[[], None] = lambda: None
-    """Raises if waiting is in vain."""
+    send: OnProgress
+    """Goes to the workers, which say through it how many bytes they have read."""
+    receive: Callable[[], int]
+    """Those since it was last asked. Raises if waiting is in vain."""
 
-    def map(self, work: Callable[[T], R], tasks: Sequence[T], on_done: Callable[[T], None]) -> list[R]:
-        futures = {self.executor.submit(work, task): task for task in tasks}
+    def map(self, work: Callable[[T, OnProgress], R], tasks: Sequence[T], on_progress: OnProgress) -> list[R]:
+        futures = [self.executor.submit(_reporting, work, task, self.send) for task in tasks]
         pending = set(futures)
         while pending:
-            done, pending = wait(pending, timeout=0.2)
+            done, pending = wait(pending, timeout=0.2, return_when=FIRST_EXCEPTION)
             for future in done:
                 future.result()
-                on_done(futures[future])
-            if not done:
-                self.check()
+            on_progress(self.receive())
         return [future.result() for future in futures]
+
+
+def _reporting(work: Callable[[T, OnProgress], R], task: T, send: OnProgress) -> R:
+    unsent = 0
+
+    def on_progress(size: int) -> None:
+        nonlocal unsent
+        unsent += size
+        if unsent >= _PROGRESS_BYTES:
+            send(unsent)
+            unsent = 0
+
+    result = work(task, on_progress)
+    send(unsent)
+    return result
 
 
 @contextmanager
 def processes(count: int) -> Iterator[Workers]:
-    pool = ProcessPoolExecutor(count, get_context("spawn"))
+    context = get_context("spawn")
+    # On Ctrl-C a worker ends at once, and without a traceback.
+    pool = ProcessPoolExecutor(count, context, signal.signal, (signal.SIGINT, signal.SIG_DFL))
+    reader, writer = context.Pipe(duplex=False)
     try:
-        yield Workers(pool, count)
+        yield Workers(pool, count, writer.send, lambda: sum(reader.recv() for _ in iter(reader.poll, False)))
     except BrokenExecutor:
         raise InputError(f"a worker process died, {_NO_RESULT}. If it ran out of memory, use fewer --jobs") from None
     finally:
+        # A worker that is still busy fails at its next word of progress.
+        reader.close()
         pool.shutdown(cancel_futures=True)
+        writer.close()
 
 
 @contextmanager
 def cluster(address: str, count: int | None) -> Iterator[Workers]:
     """Without a `count`, there is a window for each worker."""
     require_extra("distributed", "dask", "--scheduler")
-    import distributed
+    distributed: Any = import_module("distributed")
 
     where = f"the Dask scheduler at {public_url(address if '//' in address else f'//{address}').removeprefix('//')}"
-    connect: Any = distributed.Client
     try:
-        client = connect(address, timeout=PATIENCE, set_as_default=False)
+        client = distributed.Client(address, timeout=PATIENCE, set_as_default=False)
     except (OSError, ValueError):
         raise InputError(f"cannot connect to {where}") from None
     last_seen = monotonic()
 
-    def check() -> None:
+    def receive() -> int:
         nonlocal last_seen
         if client.nthreads():
             last_seen = monotonic()
         elif monotonic() - last_seen > PATIENCE:
             raise InputError(f"{where} has no worker, {_NO_RESULT}")
+        return sum(queue.get(batch=True))
 
     try:
-        yield Workers(client.get_executor(pure=False), count or max(len(client.nthreads()), 1), check)
+        queue = distributed.Queue(client=client)
+        yield Workers(client.get_executor(pure=False), count or max(len(client.nthreads()), 1), queue.put, receive)
     except InputError:
         raise
     except distributed.KilledWorker:

@@ -1,5 +1,7 @@
 """The sentences that the terminal, the Markdown report and the page share."""
 
+from dataclasses import replace
+
 from prefix_snapshot._audit.result import Audit, Case, Cause, Deploy, PrefixUse, in_utc
 from prefix_snapshot._report import text
 from prefix_snapshot._text import counted
@@ -24,7 +26,7 @@ def headline(audit: Audit) -> str:
     if not audit.traffic.requests:
         return "Nothing could be checked"
     if not audit.causes:
-        verdict = "No cache loss found"
+        verdict = f"No cache loss found, at a hit rate of {percent(audit.traffic.hit_rate)}"
     elif audit.dollars and audit.lost_dollars:
         verdict = f"Cache misses cost {dollars(audit.lost_dollars)} of a {dollars(audit.dollars)} input bill"
     else:
@@ -89,8 +91,7 @@ def size(cause: Cause) -> str:
 
 def example(case: Case) -> str:
     found = case.finding
-    within = [found.path, found.line and f"line {found.line}", found.column and f"column {found.column}"]
-    place = ", ".join(str(part) for part in within if part)
+    place = text.position(replace(found, request=None))
     return f"{found.source}:{case.line}: {found.message}" + (f", at {place}" if place else "")
 
 
