@@ -11,7 +11,7 @@ from prefix_snapshot._cli.output import check_reports, complain, publish
 from prefix_snapshot._cli.progress import Progress
 from prefix_snapshot._report.model import Report
 from prefix_snapshot._traces import File, Tally, count_unused, files_at, read_file
-from prefix_snapshot._traces.ordering import in_order_of_start
+from prefix_snapshot._traces.ordering import in_order_of_start, once_each
 
 
 def run(options: argparse.Namespace, config: Config) -> int:
@@ -42,7 +42,7 @@ def run(options: argparse.Namespace, config: Config) -> int:
 
 def _fed(engine: Engine, file: File, tally: Tally, on_progress: Callable[[int], None]) -> Engine:
     own = Tally()
-    for entry in in_order_of_start(read_file(file, own, on_progress)):
+    for entry in in_order_of_start(once_each(read_file(file, own, on_progress), own)):
         before = len(engine.steps)
         engine.add(entry.exchange)
         if len(engine.steps) == before:

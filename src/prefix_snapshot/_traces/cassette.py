@@ -1,4 +1,4 @@
-"""Reads the cassettes of vcrpy, go-vcr, Ruby's VCR and httpmock."""
+"""Reads the cassettes of vcrpy, go-vcr, Ruby's VCR, httpmock and nock."""
 
 import json
 from contextlib import suppress
@@ -13,7 +13,7 @@ from prefix_snapshot._traces.headers import header
 from prefix_snapshot._traces.tally import NO_BODY, OTHER_ROUTE, Skipped
 from prefix_snapshot._traces.trace import llm_url
 
-KEYS: tuple[str, ...] = ("interactions", "http_interactions", "responses", "when")
+KEYS: tuple[str, ...] = ("interactions", "http_interactions", "responses", "when", "rawHeaders", "request")
 
 
 class _Interaction(NamedTuple):
@@ -31,6 +31,10 @@ def calls(record: Json) -> list[_Interaction] | None:
         rows = [(request, next(responses, None), None) for request in record["requests"]]
     elif isinstance(record.get("when"), dict) and "then" in record:
         rows = [(record["when"], record["then"], None)]
+    elif "rawHeaders" in record and "path" in record:
+        rows = [_from_nock(record)]
+    elif as_object(record.get("request")).keys() >= {"method", "body"}:
+        rows = [(record["request"], record.get("response"), None)]
     else:
         return None
     found = [_Interaction(as_object(request), as_object(response), at) for request, response, at in rows]
@@ -53,6 +57,20 @@ def exchange(call: _Interaction) -> Exchange:
     betas, documents = header(_headers(request), "anthropic-beta"), response_in(_content(response))
     time = _http_date(header(_headers(response), "date")) or _http_date(call.recorded_at)
     return Exchange(url, body, betas, documents.copy, time=time)
+
+
+def _from_nock(record: Json) -> tuple[Json, Json, None]:
+    def stored(body: Any) -> Json:
+        # It spells bytes in hex, and a compressed body as a list of such chunks.
+        with suppress(TypeError, ValueError):
+            return {"body": bytes.fromhex("".join(body))} if isinstance(body, str | list) else {"json_body": body}
+        return {"body" if isinstance(body, str) else "json_body": body}
+
+    url = f"{record.get('scope') or ''}{record['path']}"
+    request = {"method": record.get("method"), "url": url, "headers": record.get("reqheaders")}
+    raw = record["rawHeaders"]
+    headers = dict(zip(map(str, raw[::2]), raw[1::2], strict=False)) if isinstance(raw, list) else raw
+    return request | stored(record.get("body")), stored(record.get("response")) | {"headers": headers}, None
 
 
 def _headers(message: Json) -> Any:

@@ -5,12 +5,8 @@ from typing import Any, Protocol
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange, Json
-from prefix_snapshot._providers.decoding import NESTING_LIMIT
 from prefix_snapshot._traces import bedrock, cassette, har, litellm, otlp, trace
-
-TOO_DEEP = f"nested deeper than the limit of {NESTING_LIMIT} levels"
-NOT_UTF8 = "the file is not UTF-8 text"
-Outcome = Exchange | InputError
+from prefix_snapshot._traces.tally import Outcome, attempt
 
 
 class Format(Protocol):
@@ -37,13 +33,3 @@ def outcomes_of(record: Any) -> Iterator[Outcome]:
             yield from (attempt(each.exchange, call) for call in calls)
             return
     yield attempt(trace.exchange, record)
-
-
-def attempt(read: Any, *arguments: Any) -> Outcome:
-    try:
-        found: Exchange = read(*arguments)
-    except InputError as problem:
-        return problem
-    except RecursionError:
-        return InputError(TOO_DEEP)
-    return found

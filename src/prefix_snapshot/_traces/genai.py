@@ -5,60 +5,75 @@ Both drop cache markers, so the request is approximate.
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._providers.blocks import as_list, as_object
-from prefix_snapshot._providers.reply import usage_within
+from prefix_snapshot._traces.dotted import dotted_list
 from prefix_snapshot._traces.tally import NO_BODY, REDACTED, Skipped
 from prefix_snapshot._traces.times import seconds
-from prefix_snapshot._traces.trace import llm_url
+from prefix_snapshot._traces.trace import PLACEHOLDERS, llm_url, logged_usage
 
 _READ = ("cache_read.input_tokens", "cache_read_input_tokens")
 _WRITE = ("cache_write.input_tokens", "cache_creation.input_tokens", "cache_creation_input_tokens")
+SCOPE = "otel.scope.name"
+_OMITS_ZEROS = "opentelemetry.instrumentation.genai."
 
 
 def is_llm_span(attributes: Json) -> bool:
-    return attributes.get("gen_ai.operation.name", attributes.get("llm.request.type")) in ("chat", "generate_content")
+    kind = attributes.get("gen_ai.operation.name", attributes.get("llm.request.type"))
+    return kind in ("chat", "generate_content") or (kind != "embedding" and "gen_ai.prompt.0.role" in attributes)
 
 
 def exchange(attributes: Json) -> Exchange:
-    if not (turns := _listed(attributes, "gen_ai.input.messages")):
+    if not (turns := _listed(attributes, "gen_ai.input.messages") or dotted_list(attributes, "gen_ai.prompt")):
         raise Skipped(NO_BODY)
     if instructions := _listed(attributes, "gen_ai.system_instructions"):
-        turns.insert(0, {"role": "system", "parts": instructions})
+        # LiteLLM logs them as messages.
+        turns.insert(0, {"role": "system", "parts": [part for each in instructions for part in _parts(each) or [each]]})
     body: Json = {"model": attributes.get("gen_ai.request.model") or attributes.get("gen_ai.response.model") or ""}
-    if tools := _listed(attributes, "gen_ai.tool.definitions"):
+    if tools := _listed(attributes, "gen_ai.tool.definitions") or dotted_list(attributes, "llm.request.functions"):
         body["tools"] = [*map(_tool, tools)]
     body["messages"] = [message for turn in turns for message in _messages(turn)]
-    replies = [message for turn in _listed(attributes, "gen_ai.output.messages", []) for message in _messages(turn)]
-    response = {"choices": [{"index": index, "message": _as_reply(each)} for index, each in enumerate(replies)]}
+    if any(part.get("text") in PLACEHOLDERS for each in body["messages"] for part in _parts(each)):
+        raise Skipped(REDACTED)
     host, reply_id = attributes.get("server.address"), attributes.get("gen_ai.response.id")
 
     def count(*names: str) -> Any:
-        return next(filter(None, (attributes.get(f"gen_ai.usage.{name}") for name in names)), None)
+        return next((attributes[key] for name in names if (key := f"gen_ai.usage.{name}") in attributes), None)
 
+    read = count(*_READ) or 0 if str(attributes.get(SCOPE)).startswith(_OMITS_ZEROS) else count(*_READ)
     return Exchange(
         llm_url(f"{f'https://{host}' if host else ''}/v1/chat/completions"),
         body,
-        response=[response].copy,
+        response=[_response(attributes)].copy,
         duration=seconds(attributes.get("gen_ai.response.time_to_first_chunk"), "time_to_first_chunk"),
-        usage=usage_within(count("input_tokens", "prompt_tokens"), count(*_READ), count(*_WRITE)),
+        usage=logged_usage(count("input_tokens", "prompt_tokens"), read, count(*_WRITE)),
         reply_id=reply_id if isinstance(reply_id, str) else None,
         approximate=True,
     )
 
 
-def _listed(attributes: Json, key: str, if_cut: list[Json] | None = None) -> list[Json]:
+def _response(attributes: Json) -> Json:
+    try:
+        turns = _listed(attributes, "gen_ai.output.messages") or dotted_list(attributes, "gen_ai.completion")
+        replies = [message for turn in turns for message in _messages({"role": "assistant"} | turn)]
+    except Skipped:
+        replies = []
+    texts = ("".join(str(part.get("text", "")) for part in _parts(each)) for each in replies)
+    messages = (reply | {"content": text} for reply, text in zip(replies, texts, strict=True))
+    return {"choices": [{"index": index, "message": each} for index, each in enumerate(messages)]}
+
+
+def _listed(attributes: Json, key: str) -> list[Json]:
     value = attributes.get(key)
     try:
         value = json.loads(value) if isinstance(value, str) and value else value
     except ValueError:
         if key == "gen_ai.system_instructions" and not value.startswith("[{"):  # type: ignore[union-attr]
             return [{"type": "text", "content": value}]
-        if if_cut is None:
-            raise Skipped(REDACTED) from None
-        return if_cut
+        raise Skipped(REDACTED) from None
     return [each if isinstance(each, dict) else {"type": "text", "content": each} for each in as_list(value)]
 
 
@@ -69,15 +84,25 @@ def _tool(tool: Json) -> Json:
     return {"type": "function", "function": function}
 
 
+def _parts(turn: Json) -> list[Json]:
+    """Where a convention has no parts, the content is a text, or the provider's own blocks as JSON."""
+    content = turn.get("parts", turn.get("contents", turn.get("content") if "role" in turn else None))
+    if isinstance(content, str) and content.startswith('[{"'):
+        with suppress(ValueError):
+            content = json.loads(content)
+    return [{"type": "text", "text": content}] if isinstance(content, str) else [*map(as_object, as_list(content))]
+
+
 def _messages(turn: Json) -> Iterator[Json]:
-    content, tool_calls = [], []
-    for part in map(as_object, as_list(turn.get("parts"))):
+    if "role" not in turn:
+        raise Skipped(REDACTED)
+    content, tool_calls = [], [*map(as_object, as_list(turn.get("tool_calls")))]
+    for part in _parts(turn):
         if part.get("type") == "tool_call_response":
             result = part.get("response", part.get("result"))
             yield {"role": "tool", "tool_call_id": part.get("id"), "content": _text(result)}
         elif part.get("type") == "tool_call":
-            function = {"name": part.get("name"), "arguments": _text(part.get("arguments"))}
-            tool_calls.append({"id": part.get("id"), "type": "function", "function": function})
+            tool_calls.append(part)
         elif part.get("type") == "text":
             # Instrumentation that may not record content still records the parts.
             if "content" not in part and "text" not in part:
@@ -85,13 +110,15 @@ def _messages(turn: Json) -> Iterator[Json]:
             content.append({"type": "text", "text": _text(part.get("content", part.get("text")))})
         else:
             content.append(part)
-    if content or tool_calls or "parts" not in turn:
-        message = {"role": turn.get("role"), "content": content or turn.get("content")}
-        yield message | {"tool_calls": tool_calls} if tool_calls else message
+    message = {"role": turn["role"], "content": content or None, "tool_calls": [*map(_call, tool_calls)]}
+    if content or tool_calls:
+        yield {key: value for key, value in (message | {"tool_call_id": turn.get("tool_call_id")}).items() if value}
 
 
-def _as_reply(message: Json) -> Json:
-    return message | {"content": "".join(str(as_object(part).get("text", "")) for part in as_list(message["content"]))}
+def _call(call: Json) -> Json:
+    named = as_object(call.get("function")) or call
+    function = {"name": named.get("name"), "arguments": _text(named.get("arguments"))}
+    return {"id": call.get("id"), "type": "function", "function": function}
 
 
 def _text(value: Any) -> str:

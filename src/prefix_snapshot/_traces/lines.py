@@ -8,11 +8,11 @@ import msgspec
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._traces import trace
-from prefix_snapshot._traces.formats import FOREIGN_KEYS, NOT_UTF8, TOO_DEEP, Outcome, outcomes_of
-from prefix_snapshot._traces.tally import NO_REQUEST, Skipped
+from prefix_snapshot._traces.formats import FOREIGN_KEYS, outcomes_of
+from prefix_snapshot._traces.tally import NO_REQUEST, NOT_UTF8, TOO_DEEP, Outcome, Skipped
 from prefix_snapshot._traces.trace import ABSENT
 
-_TELLING = [(key, msgspec.Raw, ABSENT) for key in sorted({*trace.BODY_FIELDS, *FOREIGN_KEYS})]
+_TELLING = [(key, msgspec.Raw, ABSENT) for key in sorted({*trace.BODY_FIELDS, *FOREIGN_KEYS} - {"request"})]
 _outline = msgspec.json.Decoder(msgspec.defstruct("_Outline", _TELLING, bases=(trace.Line,))).decode
 
 

@@ -6,11 +6,10 @@ from urllib.parse import urlsplit
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers.blocks import as_list, as_object
-from prefix_snapshot._providers.reply import usage_within
 from prefix_snapshot._traces.headers import header
 from prefix_snapshot._traces.tally import FAILED, NO_BODY, OTHER_ROUTE, REDACTED, Skipped
 from prefix_snapshot._traces.times import moment
-from prefix_snapshot._traces.trace import documents_of, llm_url
+from prefix_snapshot._traces.trace import PLACEHOLDERS, documents_of, llm_url, logged_usage
 
 KEYS: tuple[str, ...] = ("call_type",)
 _ROUTES = {
@@ -18,7 +17,6 @@ _ROUTES = {
     **dict.fromkeys(("anthropic_messages", "aanthropic_messages"), "/v1/messages"),
     **dict.fromkeys(("responses", "aresponses"), "/v1/responses"),
 }
-_REDACTED = "redacted-by-litellm"
 
 
 def calls(record: Json) -> list[Json] | None:
@@ -61,7 +59,7 @@ def _origin(api_base: Any) -> str:
 def _prompt(call: Json, route: str) -> Json:
     if not (messages := call.get("messages")):
         raise Skipped(NO_BODY)
-    if not isinstance(messages, list) or any(as_object(each).get("content") == _REDACTED for each in messages):
+    if not isinstance(messages, list) or any(as_object(each).get("content") in PLACEHOLDERS for each in messages):
         raise Skipped(REDACTED)
     if route == "/v1/responses":
         return {"input": messages}
@@ -74,6 +72,6 @@ def _prompt(call: Json, route: str) -> Json:
 def _usage(usage: Any) -> Usage | None:
     counts = as_object(usage)
     details = as_object(counts.get("prompt_tokens_details"))
-    read = counts.get("cache_read_input_tokens") or details.get("cached_tokens")
+    read = details.get("cached_tokens") or counts.get("cache_read_input_tokens", details.get("cached_tokens"))
     write = counts.get("cache_creation_input_tokens") or details.get("cache_creation_tokens")
-    return usage_within(counts.get("prompt_tokens"), read, write)
+    return logged_usage(counts.get("prompt_tokens"), read, write)

@@ -1,13 +1,18 @@
-"""Reads a span of OpenInference, which keeps the whole request."""
+"""Reads a span of OpenInference. That of an SDK keeps the whole request, and that of a framework only its messages."""
 
 import json
+import re
+from typing import Any
 
 from prefix_snapshot._core.exchange import Exchange, Json
-from prefix_snapshot._providers.reply import usage_within
+from prefix_snapshot._providers.blocks import as_list, as_object
+from prefix_snapshot._traces import genai
+from prefix_snapshot._traces.dotted import dotted_list
 from prefix_snapshot._traces.tally import NO_BODY, REDACTED, Skipped
-from prefix_snapshot._traces.trace import BODY_FIELDS, documents_of
+from prefix_snapshot._traces.trace import BODY_FIELDS, documents_of, logged_usage
 
 _COUNTS = ("prompt", "prompt_details.cache_read", "prompt_details.cache_write")
+_REPLY_ID = re.compile(r'"id": ?"((?:chatcmpl-|msg_|resp_)[\w-]+)"')
 
 
 def is_llm_span(attributes: Json) -> bool:
@@ -15,27 +20,43 @@ def is_llm_span(attributes: Json) -> bool:
 
 
 def exchange(attributes: Json) -> Exchange:
-    if not isinstance(text := attributes.get("input.value"), str):
-        raise Skipped(NO_BODY)
-    try:
-        body = json.loads(text)
-    except ValueError:
-        raise Skipped(REDACTED) from None
-    # A framework's span holds the framework's own objects, such as LangChain's lists of lists.
-    if not isinstance(body, dict) or body.keys().isdisjoint(BODY_FIELDS) or _is_nested(body.get("messages")):
-        raise Skipped(NO_BODY)
-    if "model" not in body and "contents" in body and "llm.model_name" in attributes:
-        body["model"] = attributes["llm.model_name"]
-    documents = documents_of(attributes.get("output.value"))
-    reply_id = documents[0].get("id") if documents else None
-    return Exchange(
-        "",
-        body,
-        response=documents.copy,
-        usage=usage_within(*(attributes.get(f"llm.token_count.{count}") for count in _COUNTS)),
-        reply_id=reply_id if isinstance(reply_id, str) else None,
+    body, output = _object(attributes.get("input.value")), attributes.get("output.value")
+    # LangChain's messages are lists of its own objects.
+    if body.keys().isdisjoint(BODY_FIELDS) or not all(isinstance(each, dict) for each in as_list(body.get("messages"))):
+        found = _from_messages(attributes)
+        # The greatest is the response's own, where it holds items with ids too.
+        found.reply_id = max(_REPLY_ID.findall(str(output)), default=None)
+    else:
+        if "model" not in body:
+            body = {"model": _model(attributes)} | _object(attributes.get("llm.invocation_parameters")) | body
+        documents = documents_of(output)
+        reply_id = documents[0].get("id") if documents else None
+        found = Exchange("", body, response=documents.copy, reply_id=reply_id if isinstance(reply_id, str) else None)
+    found.usage = logged_usage(*(attributes.get(f"llm.token_count.{count}") for count in _COUNTS))
+    return found
+
+
+def _from_messages(attributes: Json) -> Exchange:
+    if not (messages := dotted_list(attributes, "llm.input_messages")):
+        raise Skipped(REDACTED if "input.value" in attributes else NO_BODY)
+    return genai.exchange(
+        {
+            "gen_ai.request.model": _model(attributes),
+            "gen_ai.tool.definitions": [
+                _object(each.get("json_schema")) for each in dotted_list(attributes, "llm.tools")
+            ],
+            "gen_ai.input.messages": messages,
+            "gen_ai.output.messages": dotted_list(attributes, "llm.output_messages"),
+        }
     )
 
 
-def _is_nested(messages: object) -> bool:
-    return isinstance(messages, list) and any(isinstance(each, list) for each in messages)
+def _model(attributes: Json) -> Any:
+    return _object(attributes.get("llm.invocation_parameters")).get("model") or attributes.get("llm.model_name") or ""
+
+
+def _object(text: Any) -> Json:
+    try:
+        return as_object(json.loads(text))
+    except (TypeError, ValueError):
+        return {}

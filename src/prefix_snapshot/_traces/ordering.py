@@ -1,4 +1,4 @@
-"""Puts calls that were logged as they ended back into the order in which they started."""
+"""Turns calls as they were logged, when they ended, into calls as they were sent."""
 
 from bisect import insort
 from collections import deque
@@ -6,11 +6,24 @@ from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
 from prefix_snapshot._traces.reading import Entry
+from prefix_snapshot._traces.tally import SECOND_SPAN, Tally
 
 _LONGEST_CALL = 600
 _HELD_BYTES = 16 << 20
 _HELD_WHILE_IN_ORDER = 1 << 19
 """Lines that wait longer fall out of the processor's cache."""
+
+
+def once_each(entries: Iterable[Entry], tally: Tally) -> Iterator[Entry]:
+    """A framework's span ends after that of the SDK below it, and may be exported in a later line."""
+    seen = set()
+    for entry in entries:
+        if reply_id := entry.exchange.reply_id:
+            if entry.exchange.approximate and reply_id in seen:
+                tally.skipped[SECOND_SPAN] += 1
+                continue
+            seen.add(reply_id)
+        yield entry
 
 
 def in_order_of_start(entries: Iterable[Entry]) -> Iterator[Entry]:

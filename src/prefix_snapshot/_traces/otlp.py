@@ -6,25 +6,42 @@ from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._providers.blocks import as_list, as_object
 from prefix_snapshot._traces import genai, openinference
-from prefix_snapshot._traces.tally import FAILED, Skipped
+from prefix_snapshot._traces.tally import FAILED, NO_BODY, SECOND_SPAN, Outcome, Skipped, attempt
 
 KEYS: tuple[str, ...] = ("resourceSpans",)
 _ERROR = (2, "2", "STATUS_CODE_ERROR")
 
 
-def calls(record: Json) -> list[Json] | None:
+def calls(record: Json) -> list[Outcome]:
     spans = [
-        as_object(span)
-        for resource in as_list(record["resourceSpans"])
-        for scope in as_list(as_object(resource).get("scopeSpans"))
-        for span in as_list(as_object(scope).get("spans"))
+        (span, _members(span.get("attributes")) | {genai.SCOPE: as_object(scope.get("scope")).get("name")})
+        for resource in map(as_object, as_list(record["resourceSpans"]))
+        for scope in map(as_object, as_list(resource.get("scopeSpans")))
+        for span in map(as_object, as_list(scope.get("spans")))
     ]
     # They are exported as they end. Digits of one length sort as their numbers do.
-    return sorted(spans, key=lambda span: str(span.get("startTimeUnixNano")).zfill(20))
+    spans.sort(key=lambda each: str(each[0].get("startTimeUnixNano")).zfill(20))
+    outcomes = [attempt(_read, *each) for each in spans]
+    # A framework, an instrumentation and the SDK itself may each give one call a span.
+    read = [each for each in outcomes if isinstance(each, Exchange)]
+    whole, known = {each.reply_id for each in read if not each.approximate}, {each.reply_id for each in read}
+    for index, (outcome, (_, attributes)) in enumerate(zip(outcomes, spans, strict=True)):
+        if isinstance(outcome, Exchange):
+            is_second = outcome.approximate and outcome.reply_id is not None and outcome.reply_id in whole
+        else:
+            is_second = str(outcome) == NO_BODY and str(attributes.get("gen_ai.response.id")) in known
+        if is_second:
+            outcomes[index] = Skipped(SECOND_SPAN)
+    return outcomes
 
 
-def exchange(call: Json) -> Exchange:
-    attributes = _members(call.get("attributes"))
+def exchange(call: Outcome) -> Exchange:
+    if isinstance(call, InputError):
+        raise call
+    return call
+
+
+def _read(call: Json, attributes: Json) -> Exchange:
     convention = next((each for each in (openinference, genai) if each.is_llm_span(attributes)), None)
     if convention is None:
         raise Skipped("not an LLM span")

@@ -16,9 +16,9 @@ from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._providers.decoding import NESTING_LIMIT
 from prefix_snapshot._traces import cassette
 from prefix_snapshot._traces.files import GZIP_MAGIC, STDIN, File, files_at, opened, problem_of
-from prefix_snapshot._traces.formats import NOT_UTF8, TOO_DEEP, Outcome, outcomes_of
+from prefix_snapshot._traces.formats import outcomes_of
 from prefix_snapshot._traces.lines import outcomes_of_line
-from prefix_snapshot._traces.tally import NO_REQUEST, Skipped, Tally
+from prefix_snapshot._traces.tally import NO_REQUEST, NOT_UTF8, TOO_DEEP, Outcome, Skipped, Tally
 
 LINE_LIMIT = 64 << 20
 DOCUMENT_LIMIT = 256 << 20

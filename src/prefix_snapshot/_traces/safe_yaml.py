@@ -20,7 +20,8 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
             return self.construct_mapping(node, deep=True)
         items = self.construct_sequence(node, deep=True)
         # A subclass of `str`, such as aiohttp's header names, is kept as a call with its text.
-        return items[0] if "/apply:" in node.tag and len(items) == 1 and isinstance(items[0], str) else items
+        is_call = "/apply:" in node.tag or "/new:" in node.tag
+        return items[0] if is_call and len(items) == 1 and isinstance(items[0], str) else items
 
 
 _Loader.add_constructor(None, _Loader.untagged)

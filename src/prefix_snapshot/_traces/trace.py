@@ -8,7 +8,9 @@ import msgspec
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange, Json, public_url, response_documents
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers import is_llm_route
+from prefix_snapshot._providers.reply import usage_within
 from prefix_snapshot._text import encoded
 from prefix_snapshot._traces.headers import header
 from prefix_snapshot._traces.tally import FAILED, NO_BODY, NO_REQUEST, OTHER_ROUTE, Skipped
@@ -17,6 +19,8 @@ from prefix_snapshot._traces.times import moment, seconds
 ABSENT: Any = msgspec.UNSET
 BODY_FIELDS = ("messages", "input", "contents", "requests", "previous_response_id", "prompt", "instructions")
 """A bare body has one of these."""
+PLACEHOLDERS = ("redacted-by-litellm", "__REDACTED__")
+"""What loggers put in place of a message."""
 _OPEN_OBJECT = ord("{")
 
 
@@ -88,6 +92,11 @@ def documents_of(response: Any) -> list[Json]:
     if isinstance(response, str):
         return response_documents(encoded(response))
     return [each for each in response if isinstance(each, dict)] if isinstance(response, list) else []
+
+
+def logged_usage(total: Any, read: Any, write: Any) -> Usage | None:
+    """A log that has neither figure does not say that nothing was read."""
+    return None if read is None and write is None else usage_within(total, read, write)
 
 
 def has_failed(status: Any, documents: list[Json]) -> bool:
