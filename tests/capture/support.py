@@ -33,9 +33,9 @@ def is_llm_route(path):
 
 
 @contextmanager
-def capturing(record=None, root=ROOT):
+def capturing(record=None, root=ROOT, **options):
     recorded = []
-    capture = Capture(is_llm_route, record or recorded.append, root)
+    capture = Capture(is_llm_route, record or recorded.append, root, **options)
     capture.start()
     try:
         yield recorded

@@ -167,8 +167,10 @@ def test_arguments_that_cannot_be_copied_are_recorded_as_unreadable(exchanges):
 
 
 def test_a_fault_in_recording_does_not_reach_the_application():
-    with capturing(record=lambda exchange: 1 / 0):
+    failures = []
+    with capturing(record=lambda exchange: 1 / 0, failed=failures.append):
         assert Mock(return_value="reply")(**MESSAGES) == "reply"
+    assert failures == ["a call of the mock `mock` was not recorded: reading it raised ZeroDivisionError"]
 
 
 def test_a_spy_on_the_real_sdk_counts_once(exchanges, server, claude):

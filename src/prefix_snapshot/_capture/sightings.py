@@ -29,6 +29,8 @@ class Sighting(NamedTuple):
     is_result: bool
     text: str
     """What a watch on the function would guard."""
+    overridden: str
+    """The watch line for the method that it overrides, which would cover it and its like."""
     is_alone: bool = False
     """Whether its test made no request."""
 
@@ -78,7 +80,15 @@ class Sightings:
                 self._looks[code, event] += 1
                 if len(text := _static_text(exchange)) >= _SHORTEST:
                     place = (file, code.co_firstlineno, frame.f_globals["__name__"], code.co_name)
-                    self._in_this_test.append(Sighting(*place, event == "return", text))
+                    self._in_this_test.append(Sighting(*place, event == "return", text, self._overridden(frame)))
+
+    def _overridden(self, frame: FrameType) -> str:
+        name = frame.f_code.co_name
+        for base in reversed(type(frame.f_locals.get("self")).__mro__):
+            code = getattr(vars(base).get(name), "__code__", None)
+            if code and self._application.relative(code.co_filename) and "<" not in base.__qualname__:
+                return f"{base.__module__}:{base.__qualname__}.{name}"
+        return ""
 
 
 def _can_be_watched(code: CodeType) -> bool:

@@ -10,11 +10,13 @@ from prefix_snapshot._capture import Capture
 from prefix_snapshot._capture.watching import checked_watch
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._core.finding import Location
 from prefix_snapshot._plugin.background import Threads
 from prefix_snapshot._plugin.ids import id_of, id_of_fixture
 from prefix_snapshot._plugin.markers import Node, marked, marked_excuses
 from prefix_snapshot._plugin.options import FIXTURES
 from prefix_snapshot._providers import is_llm_route
+from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._suite.coverage.files import python_files
 from prefix_snapshot._suite.project import TEARDOWN, Project
 from prefix_snapshot._suite.request_log import RequestLog
@@ -129,7 +131,9 @@ class Recording:
             self.failures.add("a watched prompt was not recorded: it was built outside any test, as on import")
 
     def _failed(self, message: str) -> None:
-        if owners := self._owners[-1:]:
-            owners[0].add_failure(message, self.capture.application.innermost_frame())
-        else:
+        if not (owners := self._owners[-1:]):
             self.failures.add(message)
+        elif all(found.message != message for found in owners[0].findings):
+            application = self.capture.application
+            calls = (Location(application.relative(file) or file, line, False) for file, line in application.frames())
+            owners[0].findings.append(finding("capture-failed", message, group=message, location=next(calls, None)))

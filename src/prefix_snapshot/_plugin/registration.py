@@ -55,16 +55,16 @@ def turn_on(config: pytest.Config) -> None:
     if is_controller:
         probe = None
         if project.settings.probe:
-            from prefix_snapshot._plugin.probe import Probe
+            from prefix_snapshot._plugin.probe import probe_for
 
-            probe = Probe(config, project)
+            probe = probe_for(config, project)
         controller = Controller(project, store, worker, probe)
         controller.checks += _run_checks(project)
         plugins.register(controller)
 
 
 def prepare_fixtures(config: pytest.Config) -> Recording:
-    """With the plugin off, only the tests that use one of its fixtures are recorded, and none is judged."""
+    """With the plugin off, only the tests that use one of its fixtures are recorded, and none is checked."""
     recording: Recording | None = config.pluginmanager.get_plugin(_RECORDING)
     with _as_usage_error():
         return recording or _start_recording(config, Project(read_settings(config)), every_test=False)

@@ -12,7 +12,6 @@ from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.recipe import Entry
-from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._suite.marks import Marked
 from prefix_snapshot._suite.project import Project
 
@@ -28,7 +27,8 @@ class RequestLog:
         self.marked = marked
         self.project = project
         self._entries: list[tuple[Exchange, str | None, tuple[Excuse, ...]]] = []
-        self._failures: dict[str, tuple[str, int] | None] = {}
+        self.findings: list[Finding] = []
+        """Those that no rule can find, since the request never got to it."""
         self.excuses = excuses
         self._in_force = tuple(excuses)
         self._open_conversations: list[tuple[int, str]] = []
@@ -41,21 +41,10 @@ class RequestLog:
             name = latest if thread != get_ident() else None
         self._entries.append((exchange, name, self._in_force))
 
-    def add_failure(self, message: str, caller: tuple[str, int] | None) -> None:
-        self._failures.setdefault(message, caller)
-
     @property
     def entries(self) -> list[tuple[Exchange, str | None, tuple[Excuse, ...]]]:
         """Each call once, unless it takes a watched function's view of it to guard that text."""
         return [entry for entry in self._entries.copy() if not _is_guarded_elsewhere(entry[0], self.project)]
-
-    @property
-    def findings(self) -> list[Finding]:
-        locate = self.project.call_location
-        return [
-            finding("capture-failed", message, group=message, location=caller and locate(*caller))
-            for message, caller in self._failures.copy().items()
-        ]
 
     @contextmanager
     def excusing(self, excuse: Excuse) -> Iterator[None]:

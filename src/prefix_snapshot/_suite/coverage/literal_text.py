@@ -33,8 +33,8 @@ class GuardedText:
     def holds(self, text: str) -> bool:
         return " ".join(self._masked(text).split()) in self._text
 
-    def unguarded_length(self, text: str) -> int:
-        return sum(len(piece) for piece in self.pieces(text) if len(piece) >= _TELLING and piece not in self._text)
+    def unguarded_pieces(self, text: str) -> list[str]:
+        return [piece for piece in self.pieces(text) if len(piece) >= _TELLING and piece not in self._text]
 
     def may_quote(self, content: bytes) -> bool:
         """A cheap first test: whether a file has a run of words in common with the prefixes."""

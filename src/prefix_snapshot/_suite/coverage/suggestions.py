@@ -2,54 +2,100 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cache
 
 from prefix_snapshot._capture.sightings import Sighting
 from prefix_snapshot._suite.coverage.files import is_test_file, syntax_tree
 from prefix_snapshot._suite.coverage.literal_text import GuardedText
 
 _FAKE = re.compile(r"fake|stub|mock|dummy|scripted|deterministic|canned|replay|test_", re.IGNORECASE)
-_PROMPT = re.compile(r"prompt|instruction|persona|system_(text|message)", re.IGNORECASE)
+_PROMPT = re.compile(r"prompt|instruction|persona\b|system_(text|message)|(build|make|get)_messages", re.IGNORECASE)
 _MOST = 12
+_MOST_FAKES = 6
+
+
+class _Kind(IntEnum):
+    """Worst first. A fake model sees the prompt whole and last. A builder's name says what it returns."""
+
+    READER = 1
+    RELAY = 2
+    HELPER = 3
+    BUILDER = 4
+    SYSTEM_BUILDER = 5
+    FAKE = 6
+    BASE_OF_FAKES = 7
+
+
+@dataclass
+class _Candidate:
+    line: str
+    kind: _Kind
+    pieces: set[str] = field(default_factory=set)
+    """The text that it would add to the guard."""
+
+    @property
+    def rank(self) -> tuple[int, int, str]:
+        return -self.kind, -sum(map(len, self.pieces)), self.line
 
 
 def suggestions(
-    sightings: Iterable[Sighting], files: dict[str, bytes], guarded: GuardedText, static: Callable[[str], str]
+    sightings: Collection[Sighting], files: dict[str, bytes], guarded: GuardedText, static: Callable[[str], str]
 ) -> list[str]:
-    prompt_files = b"\n".join(content for name, content in files.items() if _is_prompt_file(name))
-    ranks: dict[str, tuple[int, int, int]] = {}
+    chosen: list[_Candidate] = []
+    for candidate in sorted(_candidates(sightings, files, guarded, static), key=lambda each: each.rank):
+        fakes = [each for each in chosen if each.kind >= _Kind.FAKE]
+        # Each fake serves tests of its own, and the best builder is an alternative to them all.
+        rivals = [each for each in chosen if candidate.kind < _Kind.HELPER or each not in fakes]
+        is_needless = candidate.pieces <= set().union(*(rival.pieces for rival in rivals))
+        if len(fakes) < _MOST_FAKES if candidate.kind >= _Kind.FAKE else not is_needless:
+            chosen.append(candidate)
+    return [candidate.line for candidate in chosen[:_MOST]]
+
+
+def _candidates(
+    sightings: Collection[Sighting], files: dict[str, bytes], guarded: GuardedText, static: Callable[[str], str]
+) -> Iterable[_Candidate]:
+    prompt_files = b"\n".join(text for name, text in files.items() if "prompt" in name.lower() and name[-3:] != ".py")
+    overrides = Counter(base for base, *_ in {(each.overridden, each.file, each.line) for each in sightings} if base)
+    tree, static = cache(lambda file: syntax_tree(files.get(file, b""))), cache(static)
+    candidates: dict[str, _Candidate] = {}
     for sighting in sightings:
         text = static(sighting.text)
-        unguarded = guarded.unguarded_length(text)
+        pieces = guarded.unguarded_pieces(text)
         # A test that only builds a prompt guards nothing, even if others send text much like it.
-        if not (unguarded or (sighting.is_alone and not guarded.holds(text))):
-            continue
-        for name in _names_at(syntax_tree(files.get(sighting.file, b"")), sighting, ""):
-            is_quoted = any(
-                len(piece) > 30 and piece.encode(errors="replace") in prompt_files for piece in guarded.pieces(text)[:5]
-            )
-            if fitness := _fitness(sighting, name, is_quoted):
-                line = f"{sighting.module}:{name}{' -> return' * sighting.is_result}"
-                ranks[line] = max(ranks.get(line, (0, 0, 0)), (fitness, unguarded, len(text)))
-    return sorted(sorted(ranks), key=ranks.__getitem__, reverse=True)[:_MOST]
+        if not pieces and sighting.is_alone and not guarded.holds(text):
+            pieces = guarded.pieces(text)
+        is_quoted = any(piece.encode(errors="replace") in prompt_files for piece in pieces[:5])
+        for name in _names_at(tree(sighting.file), sighting, "") if pieces else ():
+            line, kind = f"{sighting.module}:{name}", _kind(sighting, name, is_quoted)
+            if kind is _Kind.FAKE and overrides[sighting.overridden] > 2:
+                line, kind = sighting.overridden, _Kind.BASE_OF_FAKES
+            if kind:
+                line += " -> return" * sighting.is_result
+                candidates.setdefault(line, _Candidate(line, kind)).pieces.update(pieces)
+    return candidates.values()
 
 
-def _is_prompt_file(name: str) -> bool:
-    return "prompt" in name.lower() and not is_test_file(name)
-
-
-def _fitness(sighting: Sighting, name: str, is_quoted: bool) -> int:
-    """A fake model sees the prompt whole and last. Next best is a function that says it builds one."""
+def _kind(sighting: Sighting, name: str, is_quoted: bool) -> _Kind | None:
     if not sighting.is_result:
-        is_fake = is_test_file(sighting.file) or _FAKE.search(f"{sighting.file} {name}")
-        return 6 if is_fake else 2
-    if _PROMPT.search(name):
-        return 3 + ("system" in name.lower()) + (not name.rpartition(".")[2].startswith("_"))
-    return int(bool(is_quoted or _PROMPT.search(sighting.module) or sighting.text.lstrip().startswith("You are")))
+        return _Kind.FAKE if is_test_file(sighting.file) or _FAKE.search(f"{sighting.file} {name}") else _Kind.RELAY
+    own_name = name.rpartition("<locals>.")[2]
+    if not _PROMPT.search(own_name):
+        is_prompt = is_quoted or _PROMPT.search(sighting.module) or sighting.text.lstrip().startswith("You are")
+        return _Kind.READER if is_prompt else None
+    if own_name.rpartition(".")[2].startswith("_"):
+        return _Kind.HELPER
+    return _Kind.SYSTEM_BUILDER if "system" in own_name.lower() else _Kind.BUILDER
 
 
 def _names_at(node: ast.AST, sighting: Sighting, scope: str) -> Iterator[str]:
     for child in ast.iter_child_nodes(node):
+        if getattr(child, "end_lineno", sighting.line) < sighting.line:
+            continue
         if isinstance(child, ast.ClassDef):
             yield from _names_at(child, sighting, f"{scope}{child.name}.")
         elif isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
@@ -57,6 +103,7 @@ def _names_at(node: ast.AST, sighting: Sighting, scope: str) -> Iterator[str]:
             first_line = min(each.lineno for each in (child, *getattr(child, "decorator_list", ())))
             if (name, first_line) == (sighting.name, sighting.line) and (name != "<lambda>" or "<" in scope):
                 yield scope + name
-            yield from _names_at(child, sighting, f"{scope}{name}.<locals>.")
+            elif first_line <= sighting.line:
+                yield from _names_at(child, sighting, f"{scope}{name}.<locals>.")
         else:
             yield from _names_at(child, sighting, scope)
