@@ -52,9 +52,9 @@ class GuardedText:
 
     def is_quoted_at_length(self, name: str, content: bytes) -> bool:
         """Whether the file is a source of the prefixes, and does not just have a stock phrase in common with them."""
-        pieces = {piece for text, _ in _literals(name, content) for piece in self.pieces(text)}
+        pieces = {piece: counts for text, counts in _literals(name, content) for piece in self.pieces(text)}
         found = sum(len(piece) for piece in pieces if len(piece) >= _TELLING and piece in self._text)
-        return found >= 2 * _TELLING or (found > 0 and 2 * found >= sum(map(len, pieces)))
+        return found >= 2 * _TELLING or 0 < found >= sum(len(piece) for piece in pieces if pieces[piece]) / 2
 
     def pieces(self, text: str) -> list[str]:
         """Sentences and lines, less what a template or a mask fills in."""
