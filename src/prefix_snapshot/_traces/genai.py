@@ -13,7 +13,7 @@ from prefix_snapshot._providers.blocks import as_list, as_object
 from prefix_snapshot._traces.dotted import dotted_list
 from prefix_snapshot._traces.tally import NO_BODY, REDACTED, Skipped
 from prefix_snapshot._traces.times import seconds
-from prefix_snapshot._traces.trace import PLACEHOLDERS, llm_url, logged_usage
+from prefix_snapshot._traces.trace import PLACEHOLDERS, logged_usage, translated_url
 
 _READ = ("cache_read.input_tokens", "cache_read_input_tokens")
 _WRITE = ("cache_write.input_tokens", "cache_creation.input_tokens", "cache_creation_input_tokens")
@@ -45,7 +45,7 @@ def exchange(attributes: Json) -> Exchange:
 
     read = count(*_READ) or 0 if str(attributes.get(SCOPE)).startswith(_OMITS_ZEROS) else count(*_READ)
     return Exchange(
-        llm_url(f"{f'https://{host}' if host else ''}/v1/chat/completions"),
+        translated_url(f"https://{host}" if host else "", "/v1/chat/completions"),
         body,
         response=[_response(attributes)].copy,
         duration=seconds(attributes.get("gen_ai.response.time_to_first_chunk"), "time_to_first_chunk"),

@@ -9,7 +9,7 @@ from prefix_snapshot._providers.blocks import as_list, as_object
 from prefix_snapshot._traces.headers import header
 from prefix_snapshot._traces.tally import FAILED, NO_BODY, OTHER_ROUTE, REDACTED, Skipped
 from prefix_snapshot._traces.times import moment
-from prefix_snapshot._traces.trace import PLACEHOLDERS, documents_of, llm_url, logged_usage
+from prefix_snapshot._traces.trace import PLACEHOLDERS, documents_of, logged_usage, translated_url
 
 KEYS: tuple[str, ...] = ("call_type",)
 _ROUTES = {
@@ -36,7 +36,7 @@ def exchange(call: Json) -> Exchange:
     began = moment(call.get("completionStartTime") or call.get("endTime"), "completionStartTime")
     reply_id = response.get("id") or call.get("id")
     return Exchange(
-        llm_url(_origin(call.get("api_base")) + route),
+        translated_url(_origin(call.get("api_base")), route),
         {**parameters, **as_object(parameters.get("extra_body")), "model": call.get("model"), **_prompt(call, route)},
         header(parameters.get("extra_headers"), "anthropic-beta"),
         documents_of(response).copy,

@@ -86,6 +86,11 @@ def llm_url(url: str) -> str:
     return public
 
 
+def translated_url(origin: str, route: str) -> str:
+    """For a body that was sent in another format. Anthropic's own Chat Completions route would ignore its markers."""
+    return llm_url(route if origin.endswith("//api.anthropic.com") else origin + route)
+
+
 def documents_of(response: Any) -> list[Json]:
     if isinstance(response, dict):
         return [response]
