@@ -53,7 +53,7 @@ def loss_of(step: Step, bill: Bill, scale: float, is_shown: Callable[[str], bool
         and (lost := _lost(step, bill, scale, miss.tokens, predicted))
     ):
         return Loss(miss.cause, lost)
-    if max(2 * bill.read, _GRAIN) < predicted * scale and (lost := _lost(step, bill, scale, predicted, 0)):
+    if 2 * bill.read < predicted * scale and (lost := _lost(step, bill, scale, predicted, 0)) > _GRAIN:
         return Loss(UNEXPLAINED, lost)
     return None
 

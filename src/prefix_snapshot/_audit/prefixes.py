@@ -8,10 +8,12 @@ from prefix_snapshot._audit.merging import Place
 from prefix_snapshot._prefix.recipe import Prefix
 
 _KEPT_AT_FIRST_USE = 200
+_OPENING = 50
 
 
 class Use(Struct, gc=False):
     model: str
+    opening: str
     first: Place
     last: Place
     requests: int = 0
@@ -19,6 +21,12 @@ class Use(Struct, gc=False):
     """How many conversations began with it."""
     stored_as: str | None = None
     """The hash of the stored prefix that guards it."""
+
+
+def opening_of(prefix: Prefix) -> str:
+    """The first words of its system text, by which a reader knows it."""
+    text = next((entry.text or "" for entry in prefix.blocks if not entry.label.startswith("tool")), "")
+    return " ".join(text[:_OPENING].split()) + "…" * (len(text) > _OPENING)
 
 
 @dataclass(slots=True)
@@ -46,11 +54,9 @@ class Prefixes:
     def add(self, later: "Prefixes") -> None:
         for digest, other in later.uses.items():
             if (use := self.uses.setdefault(digest, other)) is not other:
-                use.last, use.requests, use.opened = (
-                    other.last,
-                    use.requests + other.requests,
-                    use.opened + other.opened,
-                )
+                use.last = other.last
+                use.requests += other.requests
+                use.opened += other.opened
         for prefix in later.earliest.values():
             self.keep_text(prefix, is_repeated=False)
         self.repeated |= later.repeated

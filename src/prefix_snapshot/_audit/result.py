@@ -41,6 +41,7 @@ class Deploy(NamedTuple):
 class PrefixUse(NamedTuple):
     hash: str
     model: str
+    opening: str
     requests: int
     first: float | None
     last: float | None

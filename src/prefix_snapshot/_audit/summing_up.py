@@ -117,7 +117,7 @@ def _prefixes(outcome: Outcome, context: _Context) -> list[PrefixUse]:
         outcome.prefixes.uses.items(), key=lambda item: (-item[1].requests, item[1].first, item[0])
     ):
         times = context.time(use.first), context.time(use.last)
-        row = PrefixUse(outcome.prefixes.shown_hash(digest), use.model, use.requests, *times)
+        row = PrefixUse(outcome.prefixes.shown_hash(digest), use.model, use.opening, use.requests, *times)
         if guarded:
             row = row._replace(stored=bool(use.stored_as), name=guarded.names.get(use.stored_as or ""))
             if diffed < _DIFFED and (prefix := outcome.prefixes.text_of(digest)):

@@ -13,7 +13,7 @@ from prefix_snapshot._audit.guarding import Guarded
 from prefix_snapshot._audit.lifetimes import LONG, SHORT, Lifetimes, has_a_choice
 from prefix_snapshot._audit.merging import Place, Source, in_time_order
 from prefix_snapshot._audit.pieces import USUAL_LAG, OnProgress, Piece
-from prefix_snapshot._audit.prefixes import Prefixes, Use
+from prefix_snapshot._audit.prefixes import Prefixes, Use, opening_of
 from prefix_snapshot._audit.repeats import Repeats
 from prefix_snapshot._audit.totals import EXAMPLES, Bill, Example, Losses, Model, Totals
 from prefix_snapshot._cache.step import Step
@@ -209,7 +209,8 @@ class _Auditor:
         prefixes, guarded = self.outcome.prefixes, self._settings.guarded
         if (use := prefixes.uses.get(prefix.hash)) is None:
             stored_as = guarded.find(prefix, entry.exchange) if guarded else None
-            use = prefixes.uses[prefix.hash] = Use(prefix.model, place, place, stored_as=stored_as)
+            opening = opening_of(prefix) if self._settings.config.store_text else ""
+            use = prefixes.uses[prefix.hash] = Use(prefix.model, opening, place, place, stored_as=stored_as)
         use.last = place
         use.requests += 1
         use.opened += step.parent is None

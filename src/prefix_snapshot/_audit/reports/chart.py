@@ -6,6 +6,8 @@ from prefix_snapshot._audit.result import Audit, Deploy, in_utc
 from prefix_snapshot._audit.totals import Traffic
 
 _TICKS = 8
+_LAST_TICK = 97
+"""Beyond it a label would be cut off."""
 _STEPS = (60, 120, 300, 600, 1800, 3600, 2 * 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86400)
 
 
@@ -44,9 +46,10 @@ def chart_of(audit: Audit) -> Chart | None:
     ]
     step = next((each for each in _STEPS if span / each <= _TICKS), (span // _TICKS // 86400 + 1) * 86400)
     ticks = [(across(time), _label(time, span)) for time in range(start + -start % step, start + span, step)]
+    ticks = [(left, label) for left, label in ticks if left < _LAST_TICK]
     deploys = [(across(deploy.time), deploy) for deploy in audit.deploys if deploy.time and deploy.time >= start]
     return Chart(across(start + audit.period), columns, ticks, deploys)
 
 
 def _label(time: int, span: int) -> str:
-    return f"{in_utc(time):%H:%M}" if time % 86400 or span < 3600 else f"{in_utc(time):%Y-%m-%d}"
+    return f"{in_utc(time):%H:%M}" if time % 86400 or span < 3600 else f"{in_utc(time):%b %d}"

@@ -84,6 +84,7 @@ def _prefix(prefix: PrefixUse) -> dict[str, Any]:
         "first": _time(prefix.first),
         "last": _time(prefix.last),
         "model": prefix.model,
+        "opening": prefix.opening,
         "nearest": prefix.nearest,
         "diff": edit_lines(prefix.edits),
     }

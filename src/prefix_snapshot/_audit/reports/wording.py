@@ -107,4 +107,5 @@ def unguarded(audit: Audit) -> list[PrefixUse]:
 
 def prefix_title(prefix: PrefixUse) -> str:
     likeness = f"differs from {prefix.nearest}" if prefix.nearest else "is in no test"
-    return f"{prefix.hash[:8]} on {prefix.model}, {counted(prefix.requests, 'request')}, {likeness}"
+    opening = f' "{prefix.opening}"' if prefix.opening else ""
+    return f"{prefix.hash[:8]}{opening} on {prefix.model}, {counted(prefix.requests, 'request')}, {likeness}"
