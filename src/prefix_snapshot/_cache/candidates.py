@@ -115,7 +115,7 @@ class Candidates:
         return [step for step in steps if step and step.moment.start >= since]
 
     def _leads(self, new: Turns, systems: list[bytes]) -> Iterator[Step]:
-        backwards = new.fingerprints[::-1]
+        backwards: Sequence[Hashable] = new.fingerprints[::-1]
         for keys in (
             backwards,
             *([(each, system) for each in backwards if each in self._shared] for system in systems),

@@ -67,7 +67,9 @@ class Entries:
         elif now.start >= entry.used:
             if prolong:
                 entry.lifetime = max(lifetime, entry.used + entry.lifetime - now.start)
-            entry.used, entry.ready = now.start, min(entry.ready, now.ready)
+            entry.used = now.start
+            if now.ready < entry.ready:
+                entry.ready = now.ready
         self._latest[key] = entry
 
     def forget(self, before: float) -> None:

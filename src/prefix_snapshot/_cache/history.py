@@ -11,9 +11,11 @@ STORED_HISTORY = "(history on the server)"
 def with_stored_history(prompt: Prompt, earlier: Prompt | None) -> Prompt:
     """Put the history that the server holds ahead of the messages. One block stands for its last reply."""
     inherited: list[Block] = []
-    for name, groups, _ in earlier.sections if earlier else ():
-        if name in (STORED_HISTORY, prompt.sections[-1].name):
-            inherited += [replace(part, markers=()) if part.markers else part for group in groups for part in group]
+    for section in earlier.sections if earlier else ():
+        if section.name in (STORED_HISTORY, prompt.sections[-1].name):
+            inherited += [
+                replace(part, markers=()) if part.markers else part for group in section.groups for part in group
+            ]
     inherited.append(block("assistant", "other", STORED_HISTORY, prompt.continues or prompt.thread))
     history = Section(STORED_HISTORY, [tuple(inherited)], indexed=False)
     head = prompt.sections[:-1]
@@ -45,5 +47,5 @@ def without_thinking(prompt: Prompt, before: int) -> Prompt:
             if position <= before and any(part.kind == "thinking" for part in group):
                 group = tuple(part for part in group if part.kind != "thinking" or part.markers)
             groups.append(group)
-        sections.append(section._replace(groups=groups))
+        sections.append(section.with_groups(groups))
     return prompt.with_sections(sections)

@@ -8,7 +8,7 @@ from prefix_snapshot._providers.prompt import DIGEST_SIZE, MESSAGES, SYSTEM, TOO
 from prefix_snapshot._text import encoded
 
 
-class Keys(dict[int, int]):
+class Keys:
     """By position: a hash of the model, the settings in force and the blocks before it."""
 
     __slots__ = ("_prompt", "_seeds")
@@ -17,11 +17,10 @@ class Keys(dict[int, int]):
         self._prompt = prompt
         self._seeds = _seeds(prompt.model, *prompt.effective_settings().items())
 
-    def __missing__(self, position: int) -> int:
+    def __getitem__(self, position: int) -> int:
         prompt = self._prompt
         seed = self._seeds[(position > prompt.system_start) + (position > prompt.messages_start)]
-        key = self[position] = xxh3_64_intdigest(prompt.digests[: position * DIGEST_SIZE], seed)
-        return key
+        return xxh3_64_intdigest(prompt.digests[: position * DIGEST_SIZE], seed)
 
 
 @lru_cache(maxsize=256)

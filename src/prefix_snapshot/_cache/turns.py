@@ -3,7 +3,6 @@
 from array import array
 from collections import Counter
 from difflib import SequenceMatcher
-from operator import attrgetter
 
 from xxhash import xxh3_64_intdigest
 
@@ -15,7 +14,6 @@ TRIED = 16
 """How many of one conversation's requests are tried, and how many of a request's blocks lead to a candidate."""
 _ALIKE = 0.8
 _DISTINCTIVE_LENGTH = 20
-_fingerprint = attrgetter("fingerprint")
 
 
 class Turns:
@@ -30,7 +28,7 @@ class Turns:
         if "thinking" in prompt.traits:
             blocks = [block for block in blocks if block.fingerprint]
         self.blocks = blocks
-        self.fingerprints = array("Q", [*map(_fingerprint, blocks)])
+        self.fingerprints = array("Q", [block.fingerprint for block in blocks])
         end = len(blocks)
         while end and blocks[end - 1].role != "assistant":
             end -= 1

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
@@ -22,6 +24,7 @@ _PLAIN_MESSAGE = frozenset({"role", "content"})
 _PLAIN_TEXT = frozenset({"type", "text", "cache_control"})
 _PLAIN_CALL = frozenset({"type", "id", "name", "input", "cache_control"})
 _PLAIN_RESULT = frozenset({"type", "tool_use_id", "content", "cache_control"})
+_PLAIN_KINDS = ("text", "result")
 _DEFERRED, _TURN_SCOPED = "a deferred tool", "a turn-scoped system message"
 _TRAITS = {"tool_reference": "tool reference", "tool_addition": "tool reference"}
 # Claude Code's first system block, which api.anthropic.com strips.
@@ -62,9 +65,9 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
     system = derive_each(body.get("system") or None, _system)
     if system and not route.model and system[0][0].text.startswith(_ATTRIBUTION):
         system[0] = ()
-    tools, messages = derive_each(body.get("tools"), _tool), derive_each(body["messages"], message_blocks)
+    tools, messages = derive_each(body.get("tools"), _tool), derive_each(body["messages"], message_blocks, _unmarked)
     sections = [Section("tools", tools), Section("system", system), Section("messages", messages)]
-    is_plain = body.keys() <= _PLAIN_FIELDS
+    is_plain = _PLAIN_FIELDS.issuperset(body)
     prompt = Prompt(model, policy, sections, _settings(body, policy, betas) if betas or not is_plain else {})
     if () in tools or () in messages:
         prompt.rejected_markers = (
@@ -90,7 +93,7 @@ def _left_out(section: Section, body: Json, what: str) -> Iterator[tuple[str, st
 
 
 def marker_ttl(members: Any) -> str | None:
-    marker = as_object(members).get("cache_control")
+    marker = members.get("cache_control") if isinstance(members, dict) else None
     return str(marker.get("ttl") or "5m") if isinstance(marker, dict) else None
 
 
@@ -142,14 +145,19 @@ def _system(part: Any) -> Group:
 def message_blocks(message: Any) -> Group:
     if not isinstance(message, dict):
         return (blocks.other_block("user", message),)
-    role = str(message.get("role"))
-    if message.get("clear_at") == "next_user_message":
-        return ()  # leaves the key as soon as the conversation goes on
-    content = message.get("content")
+    role, content = str(message.get("role")), message.get("content")
     group = blocks.placed([_block(role, part) for part in as_list(content)], "content", content)
-    if message.keys() != _PLAIN_MESSAGE and (extras := envelope(message, ("role", "content", "cache_control"))):
-        group.append(blocks.other_block(role, extras))
+    if not _PLAIN_MESSAGE.issuperset(message):
+        if message.get("clear_at") == "next_user_message":
+            return ()  # leaves the key as soon as the conversation goes on
+        if extras := envelope(message, ("role", "content", "cache_control")):
+            group.append(blocks.other_block(role, extras))
     return tuple(group)
+
+
+def _unmarked(group: Group) -> Group | None:
+    *others, last = group
+    return (*others, replace(last, markers=())) if len(last.markers) == 1 and last.kind in _PLAIN_KINDS else None
 
 
 def _block(role: str, part: Any) -> Block:
@@ -157,7 +165,9 @@ def _block(role: str, part: Any) -> Block:
         return blocks.text_block(role, part)
     kind = part.get("type")
     if kind == "text":
-        block = blocks.text_block(role, part.get("text"), _extras(part, _PLAIN_TEXT))
+        block = blocks.text_block(
+            role, part.get("text"), None if _PLAIN_TEXT.issuperset(part) else envelope(part, _PLAIN_TEXT)
+        )
     elif kind == "tool_use":
         extras = _extras(part, _PLAIN_CALL)
         extras.pop("caller", None)

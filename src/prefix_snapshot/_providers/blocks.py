@@ -123,7 +123,7 @@ def block(role: str, kind: Kind, text: str, ids: Any = "", gist: str | None = No
 
 
 def text_block(role: str, text: Any, extras: Json | None = None) -> Block:
-    text = as_text(text)
+    text = text if isinstance(text, str) else compact(text)
     return block(role, "text", with_extras(text, extras), gist=text.strip()) if extras else block(role, "text", text)
 
 
@@ -134,8 +134,12 @@ def tool_block(definition: Any) -> Block:
 
 
 def call_block(role: str, name: Any, arguments: Any, ids: Any = "", extras: Json | None = None) -> Block:
-    text = with_extras(f"{name} {as_text(arguments)}", extras)
-    return block(role, "call", text, ids, gist=f"{name} {_order_free(arguments)}")
+    text = f"{name} {as_text(arguments)}"
+    # With one object of one member, there is no order to ignore.
+    has_order = isinstance(arguments, str) or text.count("{") + text.count(',"') > 1
+    return block(
+        role, "call", with_extras(text, extras), ids, f"{name} {_order_free(arguments)}" if has_order else text
+    )
 
 
 def result_block(role: str, parts: Sequence[Block], ids: Any, extras: Json | None = None) -> Block:

@@ -48,7 +48,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt:
 def _fold_cache_points(sections: list[Section]) -> None:
     """A cache point is a list item of its own here. Make it a marker on the block before it."""
     earlier: tuple[list[Group], int] | None = None
-    for _, groups, _ in sections:
+    for groups in (section.groups for section in sections):
         for index, group in enumerate(groups):
             while group and group[0].trait == _CACHE_POINT:
                 if earlier:

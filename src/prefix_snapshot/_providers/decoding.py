@@ -1,6 +1,7 @@
 """JSON decoding that parses each tool and message once, though every turn of a conversation resends it."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -10,12 +11,16 @@ from msgspec.json import Decoder
 from xxhash import xxh3_64_intdigest
 
 T = TypeVar("T")
+Unmark = Callable[[T], T | None]
+"""Takes the marker off a result. None unless it has exactly one."""
 
 NESTING_LIMIT = 200
 _REMEMBERED_BYTES = 3 << 20
 _HEADS = frozenset({"tools", "functions", "system"})
 _RESENT = _HEADS | {"messages", "input", "contents"}
 _OPEN_ARRAY = ord("[")
+_MARKER_KEY = b'"cache_control"'
+_LATER_MARKER = re.compile(rb", ?%s: ?\{[^{}]*\}" % _MARKER_KEY)
 _members = Decoder(dict[str, Raw]).decode
 _items = Decoder(list[Raw]).decode
 _any = Decoder().decode
@@ -40,10 +45,13 @@ def is_list(value: Any) -> bool:
     return isinstance(value, list | Unparsed)
 
 
-def derive_each(elements: Any, derive: Callable[[Any], T]) -> list[T]:
-    """Like `map` over `as_list`, but equal elements of recent bodies share one result, which must not be changed."""
+def derive_each(elements: Any, derive: Callable[[Any], T], unmark: Unmark[T] | None = None) -> list[T]:
+    """Like `map` over `as_list`, but equal elements of recent bodies share one result, which must not be changed.
+
+    With `unmark`, a message is not parsed again when its marker has moved on.
+    """
     if type(elements) is Unparsed:
-        return elements.decoder.derive_each(elements, derive)
+        return elements.decoder.derive_each(elements, derive, unmark)
     return [*map(derive, as_list(elements))]
 
 
@@ -71,23 +79,34 @@ class SharingDecoder:
             for name, raw in members.items()
         }
 
-    def derive_each(self, array: Unparsed, derive: Callable[[Any], T]) -> list[T]:
+    def derive_each(self, array: Unparsed, derive: Callable[[Any], T], unmark: Unmark[T] | None) -> list[T]:
         recent = self._recent[derive]
         if array.is_head and (whole := recent.get(~xxh3_64_intdigest(array.raw))):
             return [*whole]
-        known = recent.get
-        results = [known(xxh3_64_intdigest(item)) or self._derived(item, derive) for item in _items(array.raw)]
+        items = _items(array.raw)
+        results: list[Any] = [*map(recent.get, map(xxh3_64_intdigest, items))]
+        index = -1
+        for _ in range(results.count(None)):
+            item = items[index := results.index(None, index + 1)]
+            key = xxh3_64_intdigest(item)
+            marked = self._recent[unmark].pop(key, None)
+            result = (marked and unmark and unmark(marked)) or self._older[derive].get(key)
+            if not result:
+                result = derive(_parsed(item, 2))
+                if unmark:
+                    self._expect_unmarked(item, result, unmark)
+            results[index] = recent[key] = result
+            self._size += len(item)
         if array.is_head:
             recent[~xxh3_64_intdigest(array.raw)] = (*results,)
             self._size += 8 * len(results)
         return results
 
-    def _derived(self, item: Raw, derive: Callable[[Any], T]) -> T:
-        key = xxh3_64_intdigest(item)
-        result: T = self._older[derive].get(key) or derive(_parsed(item, 2))
-        self._recent[derive][key] = result
-        self._size += len(item)
-        return result
+    def _expect_unmarked(self, item: Raw, result: T, unmark: Unmark[T]) -> None:
+        """Only if the key occurs once is it certain to be the marker, and not a tool's argument."""
+        text = bytes(item)
+        if text.count(_MARKER_KEY) == 1 and (marker := _LATER_MARKER.search(text, max(text.find(_MARKER_KEY) - 2, 0))):
+            self._recent[unmark][xxh3_64_intdigest(text[: marker.start()] + text[marker.end() :])] = result
 
 
 def _parsed(source: bytes | Raw, depth: int) -> Any:

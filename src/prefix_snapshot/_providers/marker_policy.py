@@ -38,6 +38,8 @@ class MarkerPolicy(Policy):
         return self.provider in ("anthropic", "bedrock") or prompt.platform == "bedrock"
 
     def rejections(self, prompt: Prompt) -> Iterator[Rejection]:
+        if _has_usual_markers(prompt):
+            return
         markers = prompt.markers()
         if len(markers) + bool(prompt.automatic) > MARKER_LIMIT and self.limits_markers(prompt):
             automatic = " and a top-level cache_control" if prompt.automatic else ""
@@ -127,6 +129,15 @@ def _window_start(prompt: Prompt, position: int, *, generous: bool = False) -> i
             counted += 1
         position -= 1
     return position
+
+
+def _has_usual_markers(prompt: Prompt) -> bool:
+    """As in most requests: a few, all for five minutes, on blocks of no special kind."""
+    for end in prompt.marked:
+        block = prompt.blocks[end - 1]
+        if block.markers != ("5m",) or block.trait or not block.text:
+            return False
+    return len(prompt.marked) <= MARKER_LIMIT and not (prompt.automatic or prompt.rejected_markers)
 
 
 def _ttl_order(prompt: Prompt, markers: _Markers) -> Iterator[Rejection]:

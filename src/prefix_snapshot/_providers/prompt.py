@@ -2,10 +2,13 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence, Set
+from copy import copy
 from itertools import accumulate
+from operator import eq
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from prefix_snapshot._core.finding import Severity
 from prefix_snapshot._providers.blocks import Block, Group, as_text
@@ -39,15 +42,17 @@ def setting(settings: dict[str, Setting], name: str, value: Any, tier: int, defa
         settings[name] = Setting(as_text(value), tier, **how)
 
 
-class Section(NamedTuple):
+class Section(Struct, frozen=True, gc=False):
     name: str
     groups: list[Group]
     indexed: bool = True
     """False for a field that is not a list."""
 
+    def with_groups(self, groups: list[Group]) -> "Section":
+        return Section(self.name, groups, self.indexed)
 
-@dataclass(slots=True, eq=False)
-class Prompt:
+
+class Prompt(Struct, eq=False, gc=False):
     """A position counts the blocks before it, so the entry that ends with `blocks[4]` is at position 5."""
 
     model: str
@@ -75,22 +80,31 @@ class Prompt:
     """Seconds, where the request names a lifetime other than by a marker."""
     approximate: bool = False
 
-    blocks: list[Block] = field(init=False)
-    digests: bytes = field(init=False)
-    marked: list[int] = field(init=False)
+    # The rest follows from the sections.
+    blocks: list[Block] = []
+    digests: bytes = b""
+    marked: list[int] = []
     """The position after each block that has a marker."""
-    traits: Set[str] = field(init=False)
-    system_start: int = field(init=False)
-    messages_start: int = field(init=False)
-    _tokens: "array[int]" = field(init=False)
-    _known_group_ends: "array[int] | None" = field(init=False, default=None)
+    traits: Set[str] = _NO_TRAITS
+    system_start: int = 0
+    messages_start: int = 0
+    _tokens: Sequence[int] = ()
+    _known_group_ends: Sequence[int] = ()
 
     def __post_init__(self) -> None:
-        self.blocks = blocks = [block for section in self.sections for group in section.groups for block in group]
-        self.digests = b"".join([block.digest for block in blocks])
-        self.marked = [end for end, block in enumerate(blocks, 1) if block.markers]
-        self.traits = {block.trait for block in blocks if block.trait} or _NO_TRAITS
-        self.count_tokens()
+        blocks, marked, digests, traits = [], [], [], []
+        for section in self.sections:
+            for group in section.groups:
+                for block in group:
+                    blocks.append(block)
+                    digests.append(block.digest)
+                    if block.markers:
+                        marked.append(len(blocks))
+                    if block.trait:
+                        traits.append(block.trait)
+        self.blocks, self.marked, self.digests = blocks, marked, b"".join(digests)
+        self.traits = frozenset(traits) if traits else _NO_TRAITS
+        self._tokens, self._known_group_ends = self.policy.tokenizer.totals(blocks, self.settings), ()
         tools = position = 0
         for block in blocks:
             if block.kind == "tool" and tools == position:
@@ -101,13 +115,11 @@ class Prompt:
         self.system_start, self.messages_start = tools, position
 
     @property
-    def _group_ends(self) -> "array[int]":
-        if self._known_group_ends is None:
-            self._known_group_ends = array("i", accumulate(self._group_sizes()))
+    def _group_ends(self) -> Sequence[int]:
+        if not self._known_group_ends:
+            sizes = [len(group) for section in self.sections for group in section.groups]
+            self._known_group_ends = array("i", accumulate(sizes))
         return self._known_group_ends
-
-    def _group_sizes(self) -> list[int]:
-        return [len(group) for section in self.sections for group in section.groups]
 
     @property
     def final_start(self) -> int:
@@ -148,15 +160,22 @@ class Prompt:
 
     def has_groups_of(self, other: "Prompt") -> bool:
         """For one that it starts with: whether each block has the same place in the body."""
-        sizes = other._group_sizes()
-        return self._group_sizes()[: len(sizes)] == sizes
+        own, earlier = self.sections[-1].groups, other.sections[-1].groups
+        same_head = (
+            self.sections[:-1] == other.sections[:-1]
+            or self._group_ends[: -len(own) or None] == other._group_ends[: -len(earlier) or None]
+        )
+        return same_head and all(map(eq, map(len, own), map(len, earlier)))
 
     def with_sections(self, sections: list[Section]) -> "Prompt":
-        return replace(self, sections=sections)
+        changed = copy(self)
+        changed.sections = sections
+        changed.__post_init__()
+        return changed
 
     def with_groups(self, section: int, groups: list[Group]) -> "Prompt":
         sections = list(self.sections)
-        sections[section] = sections[section]._replace(groups=groups)
+        sections[section] = sections[section].with_groups(groups)
         return self.with_sections(sections)
 
     def until(self, position: int) -> "Prompt":
@@ -195,8 +214,8 @@ class Prompt:
     def path(self, index: int) -> str:
         """Where a block is in the request body."""
         group = bisect_right(self._group_ends, index)
-        for name, groups, indexed in self.sections:
-            if group < len(groups):
-                return f"{name}[{group}]{self.blocks[index].suffix}" if indexed else name
-            group -= len(groups)
+        for section in self.sections:
+            if group < len(section.groups):
+                return f"{section.name}[{group}]{self.blocks[index].suffix}" if section.indexed else section.name
+            group -= len(section.groups)
         return self.sections[-1].name

@@ -42,7 +42,7 @@ def with_message_ends(prompt: Prompt) -> Prompt:
 
 def _with_each_block(prompt: Prompt, change: Callable[[Block], Block]) -> Prompt:
     return prompt.with_sections(
-        [each._replace(groups=[tuple(map(change, group)) for group in each.groups]) for each in prompt.sections]
+        [each.with_groups([tuple(map(change, group)) for group in each.groups]) for each in prompt.sections]
     )
 
 

@@ -82,7 +82,7 @@ class Tokenizer:
     def totals(self, blocks: list[Block], settings: Mapping[str, "Setting"]) -> "array[int]":
         """The tokens before each position."""
         counts = [block.tokens if block.counted_by is self else self.count(block) for block in blocks]
-        totals = array("q", accumulate(counts, initial=self.preamble(blocks, settings)))
+        totals = array("q", [*accumulate(counts, initial=self.preamble(blocks, settings))])
         totals[0] = 0
         return totals
 

@@ -25,14 +25,17 @@ class _Openers(dict[tuple[str, bytes], Step]):
 def check(step: Step, context: Context) -> Iterator[Finding]:
     new, openers = step.prompt, context.memory(_Openers)
     earlier, openers[new.model, step.static.key] = openers.get((new.model, step.static.key)), step
+    long = max(new.policy.minimum, 512)
     if not (earlier and step.static.key and new.policy.has_breakpoints):
+        return
+    if new.tokens(step.cached_end) - new.tokens(step.reach) < long:
         return
     old = earlier.prompt_or_longer
     shared, partial = new.shared_start(old)
     if shared >= min(step.cached_end, earlier.cached_end):
         return
     unread = new.tokens_into(shared, partial) - new.tokens(step.reach)
-    if unread >= max(new.policy.minimum, 512):
+    if unread >= long:
         yield RULE.finding(
             f"~{unread:,} tokens shared with request {earlier.number} are not read, as no breakpoint ends them",
             path=new.path(max(shared - 1, 0) if new.tokens(shared) - new.tokens(step.reach) > unread / 2 else shared),
