@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._core.errors import InputError
-from prefix_snapshot._report import json_report
+from prefix_snapshot._report import json_report, summary
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Report, StoredPrefix
 from prefix_snapshot._rules.catalog import finding
@@ -21,6 +21,7 @@ from prefix_snapshot._store.repository import Repository
 from prefix_snapshot._store.store_changes import StoreChanges
 from prefix_snapshot._suite.completion import Completion
 from prefix_snapshot._suite.sources import Sources
+from prefix_snapshot._text import counted
 
 _UNVERIFIED_FIX = (
     "Pass the report of every shard, and see that the prefix's tests run and pass. If they are gone:\n"
@@ -35,12 +36,13 @@ def gate(base_name: str, report_paths: list[str], config: Config | None = None) 
     changes = StoreChanges(base, head)
     sources = Sources(Path.cwd(), [repository.root / folder for folder in heads])
     completion = Completion(sources, shows_text=(config or Config()).store_text)
-    fix = f'If this is intended:\n  prefix-snapshot declare --base {shlex.quote(base_name)} --reason "why"'
-    report = Report(checks_requests=False)
+    command = f'  prefix-snapshot declare --base {shlex.quote(base_name)} --reason "why"'
+    report = Report(compared=f"{counted(len(head.prefixes), 'prefix', 'prefixes')} compared with {base_name}")
     for missing in undeclared(bases, heads):
         found = changes.account(missing.change, missing.test)
-        message = f"{found.message}, with no declaration"
-        report.findings.append(completion.completed(replace(found, message=message, source=missing.test, fix=fix)))
+        found = completion.completed(replace(found, source=missing.test, fix=""))
+        fix = f"{found.fix}\nIf this is intended:\n{command}".lstrip()
+        report.findings.append(replace(found, message=f"{found.message}, with no declaration", fix=fix))
     for declaration in sorted(only_in(head, base), key=lambda each: each.date):
         accounts = tuple(map(completion.as_declared, changes.declared_in(declaration)))
         report.invalidations.append(invalidation_row(declaration)._replace(changes=accounts))
@@ -52,6 +54,8 @@ def gate(base_name: str, report_paths: list[str], config: Config | None = None) 
         # In a repository of several projects, the reports are those of the project that we are in.
         here = [store for folder, store in heads.items() if (repository.root / folder).is_relative_to(Path.cwd())]
         _check_verified(report, merged(here) if here else head, report_paths)
+    elif names := sorted(head.names[digest] for digest, prefix in head.prefixes.items() if prefix.approximate):
+        report.notes.append(summary.approximate(names))
     return report
 
 
@@ -81,10 +85,10 @@ def _stores(base_name: str) -> tuple[Repository, Stores, Stores]:
 
 
 def _check_verified(report: Report, store: Store, paths: list[str]) -> None:
-    verified = {digest: prefix for path in paths for digest, prefix in _verified_in(path).items()}
+    tokens = {digest: size for path in paths for digest, size in _verified_in(path).items()}
     report.prefixes = sorted(
-        replace(verified.get(digest) or StoredPrefix("", digest, False), name=store.names[digest])
-        for digest in store.prefixes
+        StoredPrefix(store.names[digest], digest, digest in tokens, tokens.get(digest, 0), prefix.approximate)
+        for digest, prefix in store.prefixes.items()
     )
     report.findings += [
         finding("snapshot-unused", f"no report verified {prefix.name}", severity="error", fix=_UNVERIFIED_FIX)
@@ -93,23 +97,18 @@ def _check_verified(report: Report, store: Store, paths: list[str]) -> None:
     ]
 
 
-def _verified_in(path: str) -> dict[str, StoredPrefix]:
+def _verified_in(path: str) -> dict[str, int]:
+    """The tokens of each, by hash."""
     try:
         document = json.loads(Path(path).read_bytes())
         if document["format"] != json_report.FORMAT:
             raise InputError(f"{path}: this release reads reports of format {json_report.FORMAT} only")
-        return {
-            each["hash"]: StoredPrefix(
-                "", each["hash"], True, int(each.get("tokens", 0)), each.get("approximate") is True
-            )
-            for each in document["prefixes"]
-            if each["verified"] is True
-        }
+        return {each["hash"]: int(each.get("tokens", 0)) for each in document["prefixes"] if each["verified"] is True}
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError):
         raise InputError(f"{path}: not valid JSON in UTF-8, so it is no whole report") from None
-    except (LookupError, TypeError):
+    except (LookupError, TypeError, AttributeError, OverflowError):
         raise InputError(f"{path}: not a report of `pytest --prefix-report {Path(path).name}`") from None

@@ -10,12 +10,13 @@ import pytest
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._plugin.repeats import VERBOSE, Repeats, shows_all
-from prefix_snapshot._report import github, text
+from prefix_snapshot._report import github, summary, text
 from prefix_snapshot._report.colours import coloured
 from prefix_snapshot._report.cost import priced, with_prices
 from prefix_snapshot._report.files import write_report, write_text
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Invalidation, Report
+from prefix_snapshot._report.terminal import details, paragraphs
 from prefix_snapshot._store.declarations import invalidation_row
 from prefix_snapshot._suite.completion import Completion
 from prefix_snapshot._suite.project import Project, fixture_name
@@ -45,9 +46,9 @@ class Output:
             for cause, found in reversed(errors.items()):
                 is_new = cause not in self._explained and len(self._explained) < _EXPLAINED_CAUSES
                 if is_new and hasattr(report.longrepr, "addsection"):
-                    details = text.details([priced(self._completed(found, result.volatile))])
+                    explanation = details([priced(self._completed(found, result.volatile))])
                     self._explained[cause] = report.longrepr
-                    self._explained[cause].addsection(_TITLE, details)
+                    self._explained[cause].addsection(_TITLE, explanation)
 
     def withdraw_explanations(self) -> None:
         """The terminal gets each cause once, in the summary, where the number of its tests is known."""
@@ -84,13 +85,13 @@ class Output:
     def summarise(self, verdict: Verdict, terminal: pytest.TerminalReporter) -> None:
         report = verdict.report
         terminal.section(_TITLE, red=bool(report.errors or verdict.problems))
-        for paragraph in text.paragraphs(report, shows_all(terminal.config), VERBOSE):
+        for paragraph in paragraphs(report, shows_all(terminal.config), VERBOSE):
             lines = paragraph.split("\n")
             terminal.line("\n".join(coloured(lines) if terminal.hasmarkup else lines) + "\n")
         for line in filter(None, [self.repeats.note(), *verdict.problems, verdict.update_summary]):
             terminal.line(inert(line), bold=True)
-        *summary, last_line = text.summary(report)
-        for line in summary:
+        *lines, last_line = summary.lines(report)
+        for line in lines:
             terminal.line(line)
         github.publish(report, terminal.line, self._project.settings.root)
         terminal.line(last_line)

@@ -16,7 +16,8 @@ _DEFAULT_REPORT_CHARACTERS = "fE"
 
 
 def shows_all(config: pytest.Config) -> bool:
-    return config.get_verbosity() >= VERBOSE.count("v")
+    """A -q in the project's `addopts` does not count against the flag."""
+    return config.get_verbosity() + int(config.getoption("quiet", 0)) >= VERBOSE.count("v")
 
 
 class Repeats:

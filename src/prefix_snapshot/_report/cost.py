@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import NamedTuple
 
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._providers.price_lists import price_list
 from prefix_snapshot._report.model import Report
 
 # Small enough to stay below every long-context price tier.
@@ -15,7 +16,6 @@ _SAMPLE_TOKENS = 1000
 _UNCACHED_RULES = frozenset(
     {"below-minimum", "breakpoint-dropped", "dynamic-too-large", "no-breakpoint", "uncached-instructions"}
 )
-_PRICE_LISTS = {"bedrock": "aws", "other": None}
 
 
 class Prices(NamedTuple):
@@ -61,7 +61,7 @@ def prices(provider: str | None, model: str) -> Prices | None:
     from genai_prices import Usage, calc_price
 
     model = model.removeprefix("models/")
-    price_list = _price_list(provider or "other", model)
+    seller = price_list(provider or "other", model)
     size = _SAMPLE_TOKENS
     usages = [
         Usage(input_tokens=size, cache_read_tokens=size),
@@ -70,15 +70,6 @@ def prices(provider: str | None, model: str) -> Prices | None:
         Usage(input_tokens=size),
     ]
     try:
-        return Prices(*(float(calc_price(each, model, provider_id=price_list).input_price) / size for each in usages))
+        return Prices(*(float(calc_price(each, model, provider_id=seller).input_price) / size for each in usages))
     except LookupError:
         return None
-
-
-def _price_list(provider: str, model: str) -> str | None:
-    """A model's spelling can show who sells it. With None, genai-prices picks the list by the model's name."""
-    if "anthropic." in model:
-        return "aws"
-    if "/" in model and provider != "bedrock":
-        return "openrouter"
-    return _PRICE_LISTS.get(provider, provider)

@@ -7,12 +7,12 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate
 
-from prefix_snapshot._report import text
+from prefix_snapshot._report import summary, text
 from prefix_snapshot._report.figures import hit_rate
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Invalidation, Report
 from prefix_snapshot._report.ranking import Cause, Share, shares
-from prefix_snapshot._report.totals import ModelTotals, by_model, merged_invalidations
+from prefix_snapshot._report.totals import Declared, ModelTotals, by_model, declared_changes
 from prefix_snapshot._text import counted
 
 # A pull request comment holds 65,536 characters: two sections of the first size, and four of the second.
@@ -20,6 +20,7 @@ _SECTION_BYTES, _MINOR_SECTION_BYTES = 20_000, 6_000
 _BLOCK_BYTES = 4_000
 _LAST_LINES = 8
 _GAP_BYTES = 60
+_REASONS = 10
 _LINE_CHARACTERS = 500
 _MODEL_TABLE = [
     "| Provider | Model | Requests | Predicted hit rate | Observed hit rate |",
@@ -29,18 +30,18 @@ _MODEL_TABLE = [
 
 def render(report: Report) -> str:
     rules = [*shares(report.findings)]
-    facts = [text.tally(report), text.traffic(report), text.verification(report)]
+    facts = [summary.tally(report), summary.traffic(report), summary.verification(report)]
     sections = [
-        f"## prefix-snapshot report: {text.verdict(report)}",
+        f"## prefix-snapshot report: {summary.verdict(report)}",
         "\n".join(f"- {fact}" for fact in facts if fact),
         _section(
             "Errors", [_cause(cause) for cause in report.causes() if cause[0].severity == "error"], _SECTION_BYTES
         ),
-        _section("Declared invalidations", _declarations(merged_invalidations(report)), _SECTION_BYTES),
+        _section("Declared invalidations", _declarations(declared_changes(report)), _SECTION_BYTES),
         _section("Warnings", [entry for share in rules for entry in _warnings(share)]),
         _section("Hit rate by model", [_model_row(totals) for totals in by_model(report)], head=_MODEL_TABLE),
-        _section("Coverage", [fenced(text.coverage(report), "text")] if report.coverage else []),
-        _section("Notes", [f"- {code(note)}" for note in text.limits(report)]),
+        _section("Coverage", [fenced(summary.coverage(report), "text")] if report.coverage else []),
+        _section("Notes", [f"- {code(note)}" for note in summary.limits(report)]),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -85,12 +86,13 @@ def fenced(lines: list[str], language: str) -> str:
     return "\n".join([f"```{language}", *head[:fitting], *gap, *tail, "```\n"])
 
 
-def _declarations(invalidations: list[Invalidation]) -> list[str]:
+def _declarations(groups: list[Declared]) -> list[str]:
     """Reasons go before diffs when room is short."""
-    entries = []
-    room = _SECTION_BYTES - sum(len(_declaration(declared).encode()) + _GAP_BYTES for declared in invalidations)
-    for declared in invalidations:
-        lines, causes = [_declaration(declared)], text.declared_causes(declared)
+    reasons = [[*map(_declaration, group.declarations[:_REASONS])] for group in groups]
+    room = _SECTION_BYTES - sum(len(line.encode()) + _GAP_BYTES for lines in reasons for line in lines)
+    for lines, (declarations, causes) in zip(reasons, groups, strict=True):
+        if rest := declarations[_REASONS:]:
+            lines.append(f"- and {counted(len(rest), 'more reason')}")
         for shown, cause in enumerate(causes):
             block = fenced([text.description(cause), *text.account(cause)], "diff")
             if (size := len(block.encode()) + 2) > room:
@@ -98,8 +100,7 @@ def _declarations(invalidations: list[Invalidation]) -> list[str]:
                 break
             lines.append(f"\n{block}")
             room -= size
-        entries.append("\n".join(lines))
-    return entries
+    return ["\n".join(lines) for lines in reasons]
 
 
 def _declaration(declared: Invalidation) -> str:

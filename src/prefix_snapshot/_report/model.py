@@ -80,8 +80,8 @@ class Report:
     """None where no store takes part, as in `analyze`."""
     notes: list[str] = field(default_factory=list)
     """What limits the result, such as a model whose rules are not known."""
-    checks_requests: bool = True
-    """False for the gate, which reads the store alone."""
+    compared: str = ""
+    """What the gate compared. It reads the store alone, and sees no requests."""
     skipped: Counter[str] = field(default_factory=Counter)
     """Input that was not checked, by reason."""
     coverage: Coverage | None = None

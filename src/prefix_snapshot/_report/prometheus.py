@@ -1,6 +1,7 @@
 """Prometheus text, for a Pushgateway or node_exporter's textfile collector."""
 
 from collections import Counter
+from itertools import product
 
 from prefix_snapshot._report.model import Report
 from prefix_snapshot._report.totals import by_model
@@ -37,4 +38,11 @@ def render(report: Report) -> str:
     severities = Counter(finding.severity for finding in report.findings)
     for severity in ("error", "warning"):
         findings.labels(severity).set(severities[severity])
+    if report.prefixes is not None:
+        prefixes = gauge("prefixes", "Stored prefixes.", "verified", "approximate")
+        kinds = Counter((prefix.verified, prefix.approximate) for prefix in report.prefixes)
+        for verified, approximate in product((True, False), repeat=2):
+            prefixes.labels(str(verified).lower(), str(approximate).lower()).set(kinds[verified, approximate])
+        guarded = gauge("guarded_tokens", "Estimated tokens of the stored prefixes that the run verified.")
+        guarded.set(sum(prefix.tokens for prefix in report.prefixes if prefix.verified))
     return generate_latest(registry).decode()

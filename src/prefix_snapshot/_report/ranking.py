@@ -29,6 +29,9 @@ def by_rule(findings: list[Finding]) -> list[list[Cause]]:
         places = tuple(edit.location for edit in finding.edits)
         causes = rules.setdefault((finding.severity, finding.rule), {})
         causes.setdefault((finding.group or id(finding), places), []).append(finding)
+    for cause in (cause for causes in rules.values() for cause in causes.values()):
+        # So that a test run and the gate show an edit in the same one of its prefixes.
+        cause.sort(key=lambda finding: finding.prefix or "")
     errors = [[*causes.values()] for (severity, _), causes in rules.items() if severity == "error"]
     warnings = [
         sorted(causes.values(), key=_expense, reverse=True)

@@ -1,19 +1,17 @@
-"""Plain text for a terminal or a test's failure. The other formats take their wording from here."""
+"""The words for a cause: what changed, where, and what it costs. Every format shows these lines, or their parts."""
 
 from collections.abc import Iterable, Sequence
 
 from prefix_snapshot._core.finding import Edit, Finding, Location
-from prefix_snapshot._report.figures import about_dollars, about_tokens, hit_rate
+from prefix_snapshot._report.figures import about_dollars, about_tokens
 from prefix_snapshot._report.inert import inert
-from prefix_snapshot._report.model import Invalidation, Report
-from prefix_snapshot._report.ranking import Cause, Share, shares
-from prefix_snapshot._report.totals import merged_invalidations, sources
+from prefix_snapshot._report.model import Report
+from prefix_snapshot._report.ranking import Cause, Share
+from prefix_snapshot._report.totals import sources
 from prefix_snapshot._text import counted
 
 _LISTED = 5
 _SOURCES = 2
-_DECLARED_IN_FULL = 5
-_COVERAGE_ROWS = 20
 _LIKELY_CAUSES = {
     "clock": "a date or time that changes",
     "id": "an id that is generated anew",
@@ -24,40 +22,15 @@ _LIKELY_CAUSES = {
 }
 
 
+def render(report: Report, verbose: bool = False) -> str:
+    from prefix_snapshot._report import terminal
+
+    return terminal.render(report, verbose)
+
+
 def headline(finding: Finding) -> str:
     place = position(finding)
     return inert(f"{finding.rule}: {finding.message}" + (f", at {place}" if place else ""))
-
-
-def details(cause: Cause) -> str:
-    """The full text of a failure, for findings that have one cause."""
-    return _text([f"{cause[0].rule}: {description(cause)}", *_indented(explanation(cause))])
-
-
-def render_cause(cause: Cause) -> str:
-    return _text([f"{cause[0].severity} {cause[0].rule}: {description(cause)}", *_indented(body(cause))])
-
-
-def render(report: Report, verbose: bool = False, flag: str = "-v") -> str:
-    """`flag` is the option that sets `verbose`, which shows every cause in full."""
-    return "\n\n".join([*paragraphs(report, verbose, flag), "\n".join(summary(report))])
-
-
-def paragraphs(report: Report, verbose: bool, flag: str) -> list[str]:
-    """The findings, and then the changes that were declared."""
-    found = [*map(render_cause, report.causes())] if verbose else _abridged(report, flag)
-    changes = [cause for declared in merged_invalidations(report) for cause in declared_causes(declared)]
-    declared = [
-        _text([f"declared {description(cause)}", *_indented(account(cause))])
-        for cause in (changes if verbose else changes[:_DECLARED_IN_FULL])
-    ]
-    if rest := len(changes) - len(declared):
-        declared.append(f"and {counted(rest, 'more declared change')}: {flag} shows all")
-    return found + declared
-
-
-def declared_causes(declared: Invalidation) -> list[Cause]:
-    return Report(list(declared.changes)).causes()
 
 
 def in_brief(cause: Cause) -> str:
@@ -72,102 +45,6 @@ def the_rest(share: Share) -> str:
     names = sources([finding for cause in share.counted for finding in cause])
     where = f" in {counted(len(names), _kind(names))}" if names else ""
     return f"and {len(share.counted):,} more of this rule{where}" if share.counted else ""
-
-
-def _abridged(report: Report, flag: str) -> list[str]:
-    in_full: list[str] = []
-    lines: list[str] = []
-    for share in shares(report.findings):
-        if share.in_full and lines:
-            in_full.append(_text(lines))
-            lines = []
-        in_full += map(render_cause, share.in_full)
-        lines += [f"{cause[0].severity} {cause[0].rule}: {in_brief(cause)}" for cause in share.in_brief]
-        lines += [f"  {the_rest(share)}"] if share.counted else []
-    if any(share.in_brief for share in shares(report.findings)):
-        in_full.append(_text([*lines, f"{flag} shows every finding in full"]))
-    return in_full
-
-
-def summary(report: Report) -> list[str]:
-    lines = [
-        "; ".join(filter(None, [traffic(report), tally(report)])),
-        *bounded([f"declared: {_declaration(each)}" for each in merged_invalidations(report)], "declarations"),
-        *bounded([f"note: {note}" for note in dict.fromkeys(report.notes)], "notes", limit=20),
-        skipped(report),
-        *coverage(report),
-        approximation(report),
-        verification(report),
-    ]
-    return [inert(line) for line in lines if line]
-
-
-def verdict(report: Report) -> str:
-    if report.errors:
-        return "failed"
-    declared = len(merged_invalidations(report))
-    return f"passed, with {counted(declared, 'declared invalidation')}" if declared else "passed"
-
-
-def traffic(report: Report) -> str:
-    line = counted(len(report.requests), "request") if report.checks_requests else ""
-    if report.requests:
-        line += f", hit rate {hit_rate(report.predicted)} predicted"
-    if report.observed.total:
-        line += f", {hit_rate(report.observed)} observed"
-        answered = sum(row.observed is not None for row in report.requests)
-        if answered < len(report.requests):
-            line += f" (usage from {answered:,} of them)"
-    return line
-
-
-def tally(report: Report) -> str:
-    return f"{counted(report.errors, 'error')}, {counted(len(report.findings) - report.errors, 'warning')}"
-
-
-def verification(report: Report) -> str:
-    if report.prefixes is None:
-        return ""
-    verified = [prefix for prefix in report.prefixes if prefix.verified]
-    line = f"verified {len(verified)} of {len(report.prefixes)} stored prefixes"
-    if not report.prefixes:
-        return f"{line}: nothing is guarded"
-    tokens = sum(prefix.tokens for prefix in verified)
-    return f"{line}, guarding {about_tokens(tokens)}" if tokens else line
-
-
-def limits(report: Report) -> list[str]:
-    """All that qualifies the result."""
-    return [line for line in (approximation(report), skipped(report), *dict.fromkeys(report.notes)) if line]
-
-
-def approximation(report: Report) -> str:
-    names = [prefix.name for prefix in report.prefixes or () if prefix.approximate]
-    if not names:
-        return ""
-    return f"approximate (tools and system text only, as seen above the wire): {_joined(*bounded(names))}"
-
-
-def skipped(report: Report) -> str:
-    reasons = [f"{reason} ({count:,})" for reason, count in report.skipped.most_common() if count]
-    return f"skipped: {'; '.join(bounded(reasons, 'reasons', limit=10))}" if reasons else ""
-
-
-def coverage(report: Report) -> list[str]:
-    """What is not guarded, the least guarded first."""
-    if report.coverage is None:
-        return []
-    sites, prompts, suggestions = report.coverage
-    unseen = [f"  no request through {site.file}:{site.line}" for site in sites if not site.requests]
-    files = [f"  {int(guarded * 100):3}% {file}" for file, guarded in sorted(prompts, key=lambda each: each.guarded)]
-    lines = [f"call sites: {len(sites) - len(unseen):,} of {len(sites):,} sent a request"]
-    lines += bounded(unseen, "call sites", limit=_COVERAGE_ROWS)
-    lines.append("prompt files, by the share of their text that is guarded:" if files else "prompt files: none found")
-    lines += bounded(files, "files", limit=_COVERAGE_ROWS)
-    if suggestions:
-        lines += ["to guard more, add to the pytest configuration:", "  prefix_watch ="]
-        lines += bounded([f"      {each}" for each in suggestions], "suggestions", limit=10)
-    return lines
 
 
 def description(cause: Cause) -> str:
@@ -188,29 +65,27 @@ def explanation(cause: Cause) -> list[str]:
 
 
 def account(cause: Cause) -> list[str]:
-    """What changed and where, and what that costs. Every format shows these lines, or their parts."""
     finding = cause[0]
     lines = ["    ".join(filter(None, where(finding))), *difference(finding), "   ".join(loss(finding))]
-    return [line for line in (*lines, reach(cause), likely_cause(finding)) if line]
+    return [line for line in (*lines, *reach(cause), likely_cause(finding)) if line]
 
 
-def where(finding: Finding) -> tuple[str, str]:
+def where(finding: Finding) -> list[str]:
     """The place in the request and in the source, unless the edits give their own."""
-    if not finding.edits:
-        return position(finding), origin(finding.location)
-    return "", "" if any(edit.location for edit in finding.edits) else origin(finding.location)
+    return [] if finding.edits else [position(finding), origin(finding.location)]
 
 
-def reach(cause: Cause) -> str:
+def reach(cause: Cause) -> list[str]:
     """For an edit to several prefixes: which they are, and the loss of them all."""
     prefixes = _by_prefix(cause)
     if len(prefixes) < 2:
-        return ""
+        return []
     dollars = [each.estimated_dollars_lost or 0 for each in prefixes.values()]
     tokens = sum(each.estimated_tokens_lost for each in prefixes.values())
     total = _joined(tokens and about_tokens(tokens), all(dollars) and about_dollars(sum(dollars)))
     first, *others = prefixes
-    return f"that is {first}; with {_joined(*bounded(others, limit=3))}" + (f", the loss is {total}" if total else "")
+    shown = f"shown for {first}; also in {_joined(*bounded(others, limit=3))}"
+    return [shown, f"lost in all {len(prefixes):,} prefixes: {total}"] if total else [shown]
 
 
 def _by_prefix(cause: Cause) -> dict[str, Finding]:
@@ -238,10 +113,12 @@ def origin(location: Location | None) -> str:
 
 
 def difference(finding: Finding) -> list[str]:
-    if finding.edits:
-        return edit_lines(finding.edits)
-    sides = zip("-+", finding.excerpt or (), strict=False)
-    return [f"{sign} {side}" for sign, side in sides if side is not None]
+    if not finding.edits:
+        sides = zip("-+", finding.excerpt or (), strict=False)
+        return [f"{sign} {side}" for sign, side in sides if side is not None]
+    first, *others = finding.edits
+    is_placed = any(edit.location for edit in finding.edits)
+    return edit_lines([first if is_placed else first._replace(location=finding.location), *others])
 
 
 def edit_lines(edits: Iterable[Edit]) -> list[str]:
@@ -274,11 +151,6 @@ def bounded(lines: Sequence[str], plural: str = "", limit: int = _LISTED) -> lis
     return [*lines[:limit], f"and {rest:,} more {plural}".rstrip()] if rest > 1 else list(lines)
 
 
-def _declaration(declared: Invalidation) -> str:
-    subjects = _joined(*bounded(declared.subjects, limit=2), declared.date)
-    return f"{declared.reason} ({subjects})" if subjects else declared.reason
-
-
 def _tiers(names: Sequence[str], size: str) -> str:
     return f"{', '.join(names)} ({size})" if names and size else ", ".join(names) or size
 
@@ -300,11 +172,3 @@ def _kind(names: list[str]) -> str:
 
 def _joined(*parts: str | float | None) -> str:
     return ", ".join(str(part) for part in parts if part)
-
-
-def _indented(lines: Iterable[str]) -> list[str]:
-    return [f"  {line}" for line in lines]
-
-
-def _text(lines: Iterable[str]) -> str:
-    return "\n".join(map(inert, lines))

@@ -8,6 +8,7 @@ from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import Usage, total_usage
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Invalidation, Report
+from prefix_snapshot._report.ranking import Cause
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")
@@ -19,6 +20,11 @@ class ModelTotals(NamedTuple):
     requests: int
     predicted: Usage
     observed: Usage
+
+
+class Declared(NamedTuple):
+    declarations: list[Invalidation]
+    causes: list[Cause]
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -55,6 +61,20 @@ def merged_invalidations(report: Report) -> list[Invalidation]:
         )
         for (reason, date), group in groups.items()
     ]
+
+
+def declared_changes(report: Report) -> list[Declared]:
+    """Each change once, with all its reasons: two edits and their merge leave three declarations of one change."""
+    declarations = merged_invalidations(report)
+    reasons: defaultdict[Finding, set[int]] = defaultdict(set)
+    for index, declared in enumerate(declarations):
+        for change in declared.changes:
+            reasons[change].add(index)
+    groups = grouped(
+        Report([*reasons]).causes(), lambda cause: tuple(sorted(set().union(*(reasons[each] for each in cause))))
+    )
+    groups |= {(index,): [] for index, declared in enumerate(declarations) if not declared.changes}
+    return [Declared([declarations[index] for index in indices], groups[indices]) for indices in sorted(groups)]
 
 
 def sources(cause: list[Finding]) -> list[str]:

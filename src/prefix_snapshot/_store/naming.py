@@ -8,10 +8,10 @@ from pathlib import PurePosixPath
 
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._report.totals import grouped
-from prefix_snapshot._store.prefix_diff import tool_name
+from prefix_snapshot._store.edits.tools import tool_name
 from prefix_snapshot._store.records import function_of
 
-_LONGEST = 60
+_LONGEST, _LONGEST_OF_TEST = 60, 32
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 _WORD = re.compile(r"[a-z0-9_]{1,24}")
 _ROLE = re.compile(r"you(?: are|'re) (?:an? |the )?([a-z0-9][\w -]{1,60})")
@@ -68,13 +68,21 @@ def proposed(
 def _choices(prefix: Prefix | None, test: str, source_of: Callable[[str], str | None]) -> list[str]:
     """Best first, and the test's name last."""
     if prefix and prefix.kind == "lead-in":
-        return [f"{derived_name(test)}-lead-in"]
+        return [f"{_after(test)}-lead-in"]
     text = "\n".join(entry.text or "" for entry in prefix.blocks if entry.label != "tool") if prefix else ""
     path = PurePosixPath(source_of(text) or "")
-    names = [name for name in (path.name.partition(".")[0], path.parent.name) if _says_something(name)][:1]
+    file = path.name.partition(".")[0]
+    folders = filter(_says_something, reversed(path.parent.parts))
+    names = [file] if _says_something(file) else [f"{folder}-{file}" for folder in folders][:1]
     if role := _ROLE.search(text[:_OPENING].lower()):
         names += filter(_says_something, ["-".join(takewhile(lambda word: word not in _LINKS, role[1].split()[:4]))])
-    return [*dict.fromkeys(slug(name.replace("_", "-")) for name in names), derived_name(test)]
+    return [*dict.fromkeys(slug(name.replace("_", "-")) for name in names), _after(test)]
+
+
+def _after(test: str) -> str:
+    """A long test name tells of one case, and not of the prompt that its whole module shares."""
+    name = derived_name(test)
+    return name if len(name) <= _LONGEST_OF_TEST else derived_name(test.partition("::")[0])
 
 
 def _says_something(name: str) -> bool:

@@ -15,6 +15,7 @@ class StoreChanges:
         self._base, self._head = base, head
         self._accounts = Accounts(base)
         self._by_name = {name: digest for digest, name in base.names.items()}
+        self._head_by_name = {name: digest for digest, name in head.names.items()}
         self._migrated = {old: new for old, new in migration_pairs(head) if old and old not in head.prefixes}
         self._conversations = {
             digest: conversation
@@ -39,10 +40,11 @@ class StoreChanges:
         return self._accounts.plain(digest, "was replaced" if new else "was dropped" if test else "left the store")
 
     def declared_in(self, declaration: Declaration) -> Iterator[Finding]:
-        """From the base to the head. A change that a later one overtook is part of that one's account."""
-        for change in declaration.changes:
-            change = change._replace(new=self._migrated.get(change.new or "", change.new))
-            is_last = change.new in (None, UNCACHED) or change.new in self._head.prefixes
-            unchanged = change.new is not None and self._by_name.get(change.name) == change.new
-            if is_last and not unchanged and (found := self.account(change)).prefix:
+        """From the base to the head, so a change that a later one overtook has the same account as that one."""
+        for name, old, new in declaration.changes:
+            new = self._migrated.get(new or "", new)
+            if new not in (None, UNCACHED) and new not in self._head.prefixes:
+                new = self._head_by_name.get(name) or self._head_by_name.get(stem(name))
+            unchanged = new is not None and self._by_name.get(name) == new
+            if not unchanged and (found := self.account(Change(name, old, new))).prefix:
                 yield found

@@ -6,6 +6,7 @@ from functools import cache
 from prefix_snapshot._core.finding import Edit, Finding, Location
 from prefix_snapshot._suite.sources import Sources
 from prefix_snapshot._text.difference import LIVE_CAUSES
+from prefix_snapshot._text.readings import present_readings
 
 # Each search reads all of the project's source.
 _SEARCHES = 200
@@ -15,7 +16,6 @@ _CLOCK = (
     f"That value is in no source file, so it seems to come from the clock: a new record would go stale too.\n{_MOVE}"
 )
 _MAYBE_LIVE = "If that value differs between runs, move it behind the last marker, or match it with prefix_mask."
-_VOLATILE = "Fix volatile-prefix first: a prefix with a live value in it cannot be recorded."
 
 
 class Completion:
@@ -49,11 +49,12 @@ class Completion:
         """To record a prefix with a clock in it would only put the failure off."""
         if volatile:
             # The price is that of the other finding.
-            return replace(finding, fix=_VOLATILE, kept=(), lost=(), estimated_tokens_kept=0, estimated_tokens_lost=0)
+            return replace(finding, kept=(), lost=(), estimated_tokens_kept=0, estimated_tokens_lost=0)
         changed = (edit for edit in finding.edits if edit.cause in LIVE_CAUSES)
         live = {edit.cause for edit in changed if not self._sources.hold(edit.inserted.strip(".,;:()[]\"' "))}
         masks = finding.fix.partition("If this is intended")[0]
-        if "clock" in live:
+        readings = (reading for edit in finding.edits for reading in present_readings(edit.inserted))
+        if "clock" in live or not all(map(self._sources.hold, readings)):
             return replace(finding, fix=f"{_CLOCK}\n{masks}".strip(), period="new value")
         return replace(finding, fix=f"{_MAYBE_LIVE}\n{finding.fix}") if live and not masks else finding
 

@@ -14,13 +14,18 @@ class Member(NamedTuple):
     """None where there is no such member. Two strings stand as they are, and anything else as JSON."""
     reordered: bool = False
     """If so, `old` and `new` list an object's keys."""
+    descriptions: tuple[str, ...] = ()
+    """Those of that object and of the members that moved, by which it can be found in the source."""
 
 
 def differing_members(old: Any, new: Any, path: str = "") -> Iterator[Member]:
     if isinstance(old, dict) and isinstance(new, dict):
         before, after = ([key for key in one if key in other] for one, other in ((old, new), (new, old)))
         if before != after:
-            yield Member(path, ", ".join(before), ", ".join(after), reordered=True)
+            moved = [new[key] for key, other in zip(after, before, strict=True) if key != other]
+            texts = [each.get("description") for each in (*moved, new) if isinstance(each, dict)]
+            descriptions = tuple(text for text in texts if isinstance(text, str))
+            yield Member(path, ", ".join(before), ", ".join(after), True, descriptions)
         for key in old | new:
             yield from differing_members(old.get(key, _ABSENT), new.get(key, _ABSENT), f"{path}.{key}" if path else key)
     elif isinstance(old, str) and isinstance(new, str):

@@ -15,6 +15,8 @@ _WHOLE_LINE = 110
 _MARGIN = 40
 _WIDEST = 240
 _WINDOWS = 3
+_SNIFFED = 2000
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\ufffd]")
 _BLANK = re.compile(r"\s")
 _TOKEN = re.compile(r"\w{1,40}|.", re.DOTALL)
 
@@ -71,6 +73,12 @@ def shortened(text: str, width: int = _WIDEST) -> str:
     if fitting == len(text):
         return visible(text)
     return visible(f"{text[:fitting]}…") + f" ({counted(len(text) - fitting, 'more character')})"
+
+
+def is_binary(text: str) -> bool:
+    """Of random bytes, one in nine is a control character that no text has."""
+    sample = text[:_SNIFFED]
+    return 20 * len(_CONTROL.findall(sample)) > max(len(sample), _WHOLE_LINE)
 
 
 def changed_span(old: str, new: str) -> tuple[int, int]:

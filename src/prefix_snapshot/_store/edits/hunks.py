@@ -1,0 +1,38 @@
+"""What all edits are made of, and how much of them is shown."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from prefix_snapshot._core.finding import Edit
+from prefix_snapshot._prefix.recipe import text_digest
+from prefix_snapshot._text import counted
+from prefix_snapshot._text.difference import LIVE_CAUSES, describe
+from prefix_snapshot._text.line_diff import Run, changed_span, diff_lines
+
+# What is shown of tools, and as much again of text. One edit alone gets more lines than each of several.
+EDITS = 5
+LINES_ALONE, LINES_AMONG_OTHERS = 6, 2
+COUNTED = 200
+CONTEXT_WIDTH = 110
+
+
+def plain_edit(what: str, names: str = "", diff: Iterable[str] = (), **fields: Any) -> Edit:
+    lines = tuple(diff)
+    return Edit(what, names, lines, **{"key": text_digest(repr((what, names, lines))), **fields})
+
+
+def hunk_edit(old: list[str], new: list[str], run: Run, limit: int, label: str = "") -> Edit:
+    before, after = old[run.old.start : run.old.stop], new[run.new.start : run.new.stop]
+    old_text, new_text = "\n".join(before), "\n".join(after)
+    fields = describe(old_text.strip("\n"), new_text.strip("\n"))
+    cause = fields["cause"] if (old_text + new_text).strip() else "whitespace"
+    start, end = changed_span(old_text, new_text)
+    removed, inserted = (text[start : len(text) - end] for text in (old_text, new_text))
+    # A live value differs in every test, and is one cause all the same.
+    key = text_digest(cause if cause in LIVE_CAUSES else repr((removed, inserted, len(after) - len(before))))
+    diff = tuple(diff_lines(before, after, limit, label))
+    return Edit("", "", diff, cause, key=key, needles=fields["needles"], inserted=inserted[:CONTEXT_WIDTH])
+
+
+def more(count: int, shown: int, noun: str) -> str:
+    return ("at least " if count == COUNTED else "") + counted(count - shown, f"more {noun}")

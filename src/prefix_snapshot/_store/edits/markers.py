@@ -1,0 +1,33 @@
+"""Edits to breakpoints."""
+
+from collections import Counter
+
+from prefix_snapshot._core.finding import Edit
+from prefix_snapshot._prefix.recipe import Entry
+from prefix_snapshot._store.edits.hunks import LINES_ALONE, plain_edit
+from prefix_snapshot._text.line_diff import diff_lines
+
+
+def marker_edits(old: list[Entry], new: list[Entry]) -> list[Edit]:
+    before, after = _marks(old), _marks(new)
+    # A marker stays where it was if blocks come or go before it, or behind it.
+    if before == after or (_marks(old[::-1])[::-1] == _marks(new[::-1])[::-1] and not _only_extended(old, new)):
+        return []
+    gone, come = [mark for mark in before if mark not in after], [mark for mark in after if mark not in before]
+    how = "changed" if gone and come else "added" if come else "removed"
+    return [plain_edit(f"a breakpoint was {how}", diff=diff_lines(gone, come, LINES_ALONE))]
+
+
+def _only_extended(old: list[Entry], new: list[Entry]) -> bool:
+    """Whether the system text is the same as far as both reach, and one reaches further."""
+    before, after = ([entry.digest for entry in each if entry.label != "tool"] for each in (old, new))
+    return len(before) != len(after) and all(one == other for one, other in zip(before, after, strict=False))
+
+
+def _marks(blocks: list[Entry]) -> list[str]:
+    seen: Counter[str] = Counter()
+    marks = []
+    for entry in blocks:
+        seen[entry.label] += 1
+        marks += [f"{ttl} on {entry.label} {seen[entry.label]}" for ttl in entry.markers]
+    return marks
