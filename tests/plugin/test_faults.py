@@ -129,15 +129,15 @@ def test_an_update_that_stops_at_any_point_hides_no_drift_and_can_be_finished(su
 
 def test_a_read_only_store_can_be_checked_and_says_so_on_update(suite, monkeypatch):
     suite.record(ONE_TEST)
-    stored, os_open = suite.files(), os.open
+    stored, open_file = suite.files(), Path.open
 
     # Permissions do not stop root, which CI may be.
-    def read_only(path, flags, *arguments, **options):
-        if Path(path).is_relative_to(suite.store) and flags & os.O_CREAT:
+    def read_only(path, mode="r", *arguments, **options):
+        if path.is_relative_to(suite.store) and "r" not in mode:
             raise OSError(errno.EROFS, "Read-only file system")
-        return os_open(path, flags, *arguments, **options)
+        return open_file(path, mode, *arguments, **options)
 
-    monkeypatch.setattr(os, "open", read_only)
+    monkeypatch.setattr(Path, "open", read_only)
     suite.passes()
     suite.write(TWO_TESTS)
     result = suite.run(UPDATE)

@@ -5,7 +5,7 @@ import pytest
 
 from prefix_snapshot._core.finding import Excerpt, Location
 from prefix_snapshot._core.usage import Usage
-from prefix_snapshot._report import text
+from prefix_snapshot._report import summary, terminal, text
 from prefix_snapshot._report.figures import about_dollars, about_tokens, hit_rate
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Invalidation, Report
@@ -20,7 +20,7 @@ def test_headline_names_the_place_as_far_as_it_is_known():
 
 
 def test_details_of_a_shared_cause():
-    assert text.details(shared_drift(212)).split("\n") == [
+    assert terminal.details(shared_drift(212)).split("\n") == [
         "snapshot-drift: shop (claude-sonnet-4-6), shared by 212 tests",
         "  system[0], line 12, column 9    prompts/shop.md:12",
         "  - Refunds need a receipt.",
@@ -32,7 +32,7 @@ def test_details_of_a_shared_cause():
 
 
 def test_details_leave_out_what_is_not_known():
-    assert text.details([warning()]) == "below-minimum: the prefix is too short"
+    assert terminal.details([warning()]) == "below-minimum: the prefix is too short"
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_details_leave_out_what_is_not_known():
     ],
 )  # fmt: skip
 def test_lines_of_the_details(changes, line):
-    assert f"  {line}" in text.details([drift(**changes)]).split("\n")
+    assert f"  {line}" in terminal.details([drift(**changes)]).split("\n")
 
 
 def test_a_missing_block_has_no_line_and_an_empty_one_has():
@@ -61,21 +61,21 @@ def test_a_missing_block_has_no_line_and_an_empty_one_has():
 
 
 def test_without_an_excerpt_no_prompt_text_is_shown():
-    assert "receipt" not in text.render(Report([drift(excerpt=None, needles=("receipt",))]))
+    assert "receipt" not in terminal.render(Report([drift(excerpt=None, needles=("receipt",))]))
 
 
 def test_a_cause_counts_sources_and_not_findings():
-    assert "shared by" not in text.details([drift(), drift(request=2)])
-    assert "shared by 2 traces" in text.details([drift(source="a.jsonl"), drift(source="b.jsonl")])
+    assert "shared by" not in terminal.details([drift(), drift(request=2)])
+    assert "shared by 2 traces" in terminal.details([drift(source="a.jsonl"), drift(source="b.jsonl")])
 
 
 def test_a_cause_lists_a_few_of_its_sources():
-    lines = text.render_cause(shared_drift(500)).split("\n")
-    assert lines[-3:] == [f"  in {TEST}[0]", f"  in {TEST}[1]", "  and 498 more tests"]
+    lines = text.body(shared_drift(500))
+    assert lines[-3:] == [f"in {TEST}[0]", f"in {TEST}[1]", "and 498 more tests"]
 
 
 def test_summary_ends_with_the_verified_prefixes():
-    assert text.summary(full_report()) == [
+    assert summary.lines(full_report()) == [
         "2 requests, hit rate 45% predicted, 80% observed (usage from 1 of them); 1 error, 1 warning",
         "declared: new refund policy (shop, 2026-03-01)",
         "note: the limits of house-model are not known",
@@ -99,19 +99,19 @@ def test_summary_ends_with_the_verified_prefixes():
     ],
 )
 def test_summary_of_small_runs(report, lines):
-    assert text.summary(report) == lines
+    assert summary.lines(report) == lines
 
 
 def test_summary_stays_short():
     same = [Invalidation("compaction", (f"{TEST}[{number}]",)) for number in range(300)]
     distinct = [Invalidation(f"reason {number}", ()) for number in range(300)]
-    lines = text.summary(Report(invalidations=same + distinct, notes=["a note"] * 300))
+    lines = summary.lines(Report(invalidations=same + distinct, notes=["a note"] * 300))
     assert lines[1] == f"declared: compaction ({TEST}[0], {TEST}[1], and 298 more)"
     assert lines[-2:] == ["and 296 more declarations", "note: a note"]
 
 
 def test_render_puts_errors_first_and_prints_a_cause_once():
-    output = text.render(Report([warning(), *shared_drift(3)]))
+    output = terminal.render(Report([warning(), *shared_drift(3)]))
     assert re.findall(r"^(?:error|warning) \S+", output, re.M) == ["error snapshot-drift:", "warning below-minimum:"]
     assert output.endswith("3 errors, 1 warning")
 
@@ -119,7 +119,7 @@ def test_render_puts_errors_first_and_prints_a_cause_once():
 @pytest.mark.parametrize("content", AWKWARD, ids=range(len(AWKWARD)))
 def test_no_line_acts_on_a_terminal_or_runner(content):
     report = report_full_of(content)
-    output = "\n".join([text.render(report), text.details(report.findings), text.headline(report.findings[0])])
+    output = "\n".join([terminal.render(report), terminal.details(report.findings), text.headline(report.findings[0])])
     for line in output.split("\n"):
         assert line.isprintable()
         assert not line.lstrip().startswith("::")

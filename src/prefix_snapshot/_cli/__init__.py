@@ -34,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 process = main
+"""What the script of an earlier editable install calls."""
 
 
 def _run(options: argparse.Namespace) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from prefix_snapshot._core.errors import InputError
-from prefix_snapshot._report import github, json_report, text
+from prefix_snapshot._report import github, json_report, terminal
 from prefix_snapshot._report.cost import with_prices
 from prefix_snapshot._report.files import check_destination, write_report
 from prefix_snapshot._report.inert import inert
@@ -25,7 +25,8 @@ def check_reports(reports: Iterable[Path], inputs: Iterable[str]) -> None:
 def publish(report: Report, options: argparse.Namespace) -> int:
     """Returns the exit status."""
     with_prices(report)
-    print(json_report.render(report) if options.format == "json" else text.render(report, options.verbose), flush=True)
+    output = json_report.render(report) if options.format == "json" else terminal.render(report, options.verbose)
+    print(output, flush=True)
     for path in options.report:
         write_report(report, path)
     # The runner reads commands from both streams, and JSON must stay alone on its own.

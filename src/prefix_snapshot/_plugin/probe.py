@@ -25,9 +25,6 @@ def probe_for(config: pytest.Config, project: Project) -> probe.Probe:
     return probe.Probe(project, _Rerun(config))
 
 
-Probe = probe_for
-
-
 class _Rerun:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from prefix_snapshot._core.finding import Edit, Finding, Location
 from prefix_snapshot._report.figures import about_dollars, about_tokens
 from prefix_snapshot._report.inert import inert
-from prefix_snapshot._report.model import Report
 from prefix_snapshot._report.ranking import Cause, Share
 from prefix_snapshot._report.totals import sources
 from prefix_snapshot._text import counted
@@ -20,12 +19,6 @@ _LIKELY_CAUSES = {
     "whitespace": "a change in whitespace only",
     "truncation": "content that was cut short or removed",
 }
-
-
-def render(report: Report, verbose: bool = False) -> str:
-    from prefix_snapshot._report import terminal
-
-    return terminal.render(report, verbose)
 
 
 def headline(finding: Finding) -> str:

@@ -4,12 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from prefix_snapshot._analysis import analyzer
-from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._analysis.tally import group_of
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.record import UNCACHED
-from prefix_snapshot._report.model import Report
 from prefix_snapshot._rules.across_prefixes import variants
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._rules.variants import Use
@@ -104,7 +101,3 @@ def limits_of_the_check(run: Run) -> Iterator[str]:
     for test, count in sorted(run.strays.items()):
         when = f"from a thread that outlived {test}" if test else "outside any test"
         yield f"not checked: {counted(count, 'request')} {when}"
-
-
-def low_hit_rate(report: Report, minimum: float | None) -> list[Finding]:
-    return analyzer.low_hit_rate(report, Config(min_hit_rate=minimum))
