@@ -113,7 +113,7 @@ def test_summary_stays_short():
 def test_render_puts_errors_first_and_prints_a_cause_once():
     output = terminal.render(Report([warning(), *shared_drift(3)]))
     assert re.findall(r"^(?:error|warning) \S+", output, re.M) == ["error snapshot-drift:", "warning below-minimum:"]
-    assert output.endswith("3 errors, 1 warning")
+    assert output.endswith("3 errors, 1 warning, from 2 causes")
 
 
 @pytest.mark.parametrize("content", AWKWARD, ids=range(len(AWKWARD)))
