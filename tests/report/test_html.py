@@ -1,9 +1,4 @@
-import json
-import os
 import re
-import shutil
-import subprocess
-from html import unescape
 from pathlib import Path
 
 import pytest
@@ -15,28 +10,13 @@ from prefix_snapshot._report.chart import source_charts
 from prefix_snapshot._report.files import write_report
 from prefix_snapshot._report.inert import inert
 from prefix_snapshot._report.model import Report
+from tests.browser import inspected
 from tests.report.samples import AWKWARD, ROW, drift, full_report, report_full_of, shared_drift, warning
-
-CHROMIUM_FLAGS = [
-    "--headless",
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--allow-file-access-from-files",
-    "--virtual-time-budget=5000",
-    *(["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
-]
 
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
     """What inspect.html saw in headless Chromium."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not installed")
     folder = tmp_path_factory.mktemp("pages")
     broken = full_report()
     broken.findings = [drift(request=2, severity="warning")]
@@ -49,10 +29,7 @@ def seen(tmp_path_factory):
     }
     for name, report in pages.items():
         write_report(report, folder / f"{name}.html")
-    inspector = Path(shutil.copy(Path(__file__).with_name("inspect.html"), folder))
-    command = [chromium, *CHROMIUM_FLAGS, f"--user-data-dir={folder / 'profile'}", "--dump-dom", inspector.as_uri()]
-    page = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
-    return json.loads(unescape(re.search(r"<output>(.*?)</output>", page)[1]))
+    return inspected(Path(__file__).with_name("inspect.html"), folder)
 
 
 def test_bars_are_drawn_to_scale(seen):
