@@ -33,12 +33,8 @@ def test_the_terminal_leads_with_three_causes_and_their_fixes(audit, production)
 
 @needs_prices
 def test_a_longer_lifetime_is_advised_only_where_it_pays(audit):
-    assert (
-        "would not pay"
-        in audit(
-            EXPIRED[:1] + [line(60 * n, ticket=n, system=f"{n}{POLICY}") for n in range(2, 9)] + EXPIRED[1:]
-        ).report["causes"][0]["fix"]
-    )
+    one_shots = [line(60 * ticket, ticket=ticket, system=f"{ticket}{POLICY}") for ticket in range(2, 9)]
+    assert "would not pay" in audit([*EXPIRED, *one_shots]).report["causes"][0]["fix"]
     assert '"ttl": "1h"' in audit([line(900 * turn, turn) for turn in range(1, 5)]).report["causes"][0]["fix"]
 
 
