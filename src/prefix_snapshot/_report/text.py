@@ -78,7 +78,7 @@ def reach(cause: Cause) -> list[str]:
     total = _joined(tokens and about_tokens(tokens), all(dollars) and about_dollars(sum(dollars)))
     first, *others = prefixes
     shown = f"shown for {first}; also in {_joined(*bounded(others, limit=3))}"
-    return [shown, f"lost in all {len(prefixes):,} prefixes: {total}"] if total else [shown]
+    return [shown, f"lost in the {len(prefixes):,} prefixes together: {total}"] if total else [shown]
 
 
 def _by_prefix(cause: Cause) -> dict[str, Finding]:

@@ -25,6 +25,7 @@ _COMMONPLACE = frozenset(
 )
 _OPENING = 300
 _QUALIFIERS = 3
+_TELLING_WORD = 5
 
 
 def slug(text: str) -> str:
@@ -90,12 +91,12 @@ def _says_something(name: str) -> bool:
 
 
 def _words(prefix: Prefix | None) -> list[str]:
-    """The system text's come before those of the tools."""
+    """The system text's come before those of the tools, and short ones, which say little, come last."""
     if prefix is None:
         return []
     entries = sorted(prefix.entries, key=lambda entry: entry.label == "tool")
     texts = (tool_name(entry) if entry.label == "tool" else entry.text or "" for entry in entries)
-    words = dict.fromkeys(_WORD.findall(" ".join(texts).lower()))
+    words = sorted(dict.fromkeys(_WORD.findall(" ".join(texts).lower())), key=lambda word: len(word) < _TELLING_WORD)
     return [word for word in (prefix.model, *words) if word and word not in _COMMONPLACE and word not in _LINKS]
 
 
