@@ -42,6 +42,7 @@ class Project:
         shutil.copy(SUITES / "application.py", self.folder)
         (self.folder / "pytest.ini").write_text("[pytest]\n")
         (self.folder / "prompt.txt").write_text(PROMPT)
+        (self.folder / "tool.txt").write_text("Look up the weather.")
 
     def pytest(self, option):
         self._runs += 1
@@ -75,14 +76,15 @@ class Project:
         assert recording.exit_code == 0
         assert recording.requests == dict.fromkeys(recording.failures, 2)
 
-        for _ in range(2):
-            unchanged = self.pytest("--prefix-snapshot")
-            assert unchanged.exit_code == 0
-            assert unchanged.requests == recording.requests
-            assert unchanged.findings == []
+        unchanged = self.pytest("--prefix-snapshot")
+        assert (unchanged.exit_code, unchanged.requests, unchanged.findings) == (0, recording.requests, [])
+        assert "Exception ignored" not in unchanged.output
 
         (self.folder / "prompt.txt").write_text(PROMPT.replace("Rule 1", "Rule 2"))
+        (self.folder / "tool.txt").write_text("Look up the forecast.")
         edited = self.pytest("--prefix-snapshot")
         assert edited.exit_code == 1
         assert [test for test in recording.failures if "snapshot-drift" not in edited.failures[test]] == []
-        assert "Rule 2: look" in edited.output
+        for found in edited.findings:
+            assert "Rule 2: look" in str(found["edits"]), found["source"]
+            assert "the forecast" in str(found["edits"]), found["source"]

@@ -1,4 +1,4 @@
-"""anthropic 0.75 and openai 2.14 send through httpx, where respx and pytest-httpx intercept."""
+"""anthropic 0.73 and openai 2.14 send through httpx, where respx and pytest-httpx intercept."""
 
 import pytest
 

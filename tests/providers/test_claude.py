@@ -75,6 +75,7 @@ class TestBoundThinking:
             return claude(rolling(thinking_chat(turns)), system, model="claude-fable-5-2")
 
         assert errors(request(1), request(2)) == ["system-changed"]
+        assert "append_context" in review([request(1), request(2)]).findings[-1].fix
 
     def test_and_a_turn_scoped_message(self):
         reminder = {"role": "system", "clear_at": "next_user_message", "content": "Be brief."}

@@ -203,3 +203,9 @@ def test_a_question_that_is_replayed_without_its_reminder_is_still_linked():
     question = "Where is the parcel that I ordered last week?"
     first = claude(rolling([user(f"{question}\n<system-reminder>Be brief.</system-reminder>")]))
     assert review([first, claude(rolling([user(question), *chat(2)[1:]]))]).steps[1].parent is not None
+
+
+def test_a_tool_that_comes_or_goes_is_shown_by_its_name():
+    [added] = review([FIRST, second(tools=[*TOOLS, tool("track")])]).findings
+    [removed] = review([FIRST, second(tools=TOOLS[:1])]).findings
+    assert ('"name":"track"' in added.excerpt.after, '"name":"refund"' in removed.excerpt.before) == (True, True)

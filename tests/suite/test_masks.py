@@ -55,3 +55,14 @@ def test_drift_in_an_id_gives_the_mask_too(suite):
     adopt_masks(suite, suite.fails("snapshot-drift"))
     suite.record(None, "--prefix-reason=Masked")
     suite.passes()
+
+
+def test_one_mask_serves_all_of_pytests_folders_and_hides_no_other_path(suite):
+    paths = "Skills: `{Path('/var/tmp/pytest-of-ci/pytest-%d/a' % KNOBS.get('run', 0))}`\n"
+    suite.write(BUILDER.format(prompt=paths + "/tmp/pytest-of-me/pytest-{KNOBS.get('run', 0)}/b\nSee /docs/index\n"))
+    adopt_masks(suite, suite.fails("volatile-prefix", UPDATE))
+    assert (suite.path / "pytest.ini").read_text().count("pytest-of-") == 1
+    suite.record()
+    suite.knobs(run=1)
+    suite.passes()
+    assert b"| Skills: `<masked>`\n| <masked>\n| See /docs/index\n" in suite.file("prefixes").read_bytes()

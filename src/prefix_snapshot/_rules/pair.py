@@ -16,6 +16,11 @@ from prefix_snapshot._rules.rule import Rule
 from prefix_snapshot._text import common_length
 from prefix_snapshot._text.difference import LIVE_CAUSES, describe
 
+_KEEP_WHAT_WAS_SENT = (
+    "This model refuses replayed thinking once any text before it has changed. Keep all that was sent,\n"
+    "and add context with prefix_snapshot.layout.append_context."
+)
+
 
 class Unreached(NamedTuple):
     """An entry of the parent that is intact, and yet not found."""
@@ -65,6 +70,9 @@ class Pair:
             return rule.finding(what)
         old_rest, new_rest = (_rest_of_tier(prompt, tier, offset) for prompt in (self.old, self.new))
         before, after = (rest[0].readable() if rest else None for rest in (old_rest, new_rest))
+        if (before is None or after is None) and (before or after or "").startswith("{"):
+            # The first line of a tool or a call that came or went is only a bracket.
+            before, after = (rest[0].text if rest else None for rest in (old_rest, new_rest))
         change = describe(before, after)
         if before == after:
             relabelled = old_rest[0].label != new_rest[0].label
@@ -79,6 +87,7 @@ class Pair:
             path=prompt.path(prompt.tier_start(tier) + offset),
             recurring=change["cause"] in LIVE_CAUSES,
             **change,
+            **({"fix": _KEEP_WHAT_WAS_SENT} if self.is_bound else {}),
             **self.loss(self.old.tier_start(tier) + offset, shared),
         )
 

@@ -19,6 +19,9 @@ _PATH_REST = r"[\w./\\~:-]*"
 _SHAPES = {"path": r"[\w./\\~:-]+", "id": r"[\w-]+"}
 _LABEL = re.compile(r"[ -~]{1,16}\Z")
 _MOST_MASKS = 5
+# One line then serves every test that uses `tmp_path`.
+_PYTEST_FOLDER = "pytest-of-"
+_PYTEST_PATHS = rf"(?<![\w./\\~:-]){_PATH_REST}{_PYTEST_FOLDER}{_PATH_REST}"
 
 
 class Masks:
@@ -97,6 +100,8 @@ class Masks:
     def _mask(self, text: str, kind: str, start: int, end: int) -> str:
         if kind == "clock":
             return re.sub(r"\d+|[A-Za-z]+|.", _shape, text[start:end])
+        if _PYTEST_FOLDER in text[start:end]:
+            return _PYTEST_PATHS
         label = _label(text, start) if self._project.settings.config.store_text else ""
         if label.strip():
             return f"(?<={_escaped(label)}){_SHAPES[kind]}"

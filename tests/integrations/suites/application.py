@@ -13,7 +13,8 @@ STATIC = Path(__file__).with_name("prompt.txt").read_text()
 MARKED_STATIC = [{"type": "text", "text": STATIC, "cache_control": {"type": "ephemeral"}}]
 QUESTION = "What is the weather in Oslo?"
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-FUNCTION = {"name": "weather", "description": "Look up the weather.", "parameters": SCHEMA}
+DESCRIPTION = Path(__file__).with_name("tool.txt").read_text()
+FUNCTION = {"name": "weather", "description": DESCRIPTION, "parameters": SCHEMA}
 
 
 def stay_on_loopback(event, arguments):
@@ -28,12 +29,14 @@ sys.addaudithook(stay_on_loopback)
 
 
 def weather(city: str) -> str:
-    """Look up the weather."""
     return f"Sunny and 21 degrees in {city}"
 
 
+weather.__doc__ = DESCRIPTION
+
+
 def messages_loop(create):
-    tools = [{"name": "weather", "description": "Look up the weather.", "input_schema": SCHEMA}]
+    tools = [{"name": "weather", "description": DESCRIPTION, "input_schema": SCHEMA}]
     history = [{"role": "user", "content": QUESTION}]
     options = {"model": CLAUDE, "max_tokens": 64, "system": MARKED_STATIC, "tools": tools}
     reply = create(**options, messages=history)

@@ -4,7 +4,9 @@ import pytest
 from application import CLAUDE, GPT, KEY, MARKED_STATIC, PROVIDER, QUESTION, STATIC, weather
 from langchain.agents import create_agent
 from langchain_anthropic import ChatAnthropic
-from langchain_core.messages import SystemMessage
+from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage, SystemMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_openai import ChatOpenAI
 
 AGENTS = {
@@ -14,9 +16,31 @@ AGENTS = {
 }
 
 
-@pytest.fixture(params=AGENTS)
+class DropsItsTools(GenericFakeChatModel):
+    def bind_tools(self, tools, **options):
+        return self
+
+
+class PassesItsToolsOn(GenericFakeChatModel):
+    def bind_tools(self, tools, **options):
+        return self.bind(tools=tools)
+
+    def _generate(self, messages, *arguments, **options):
+        return ChatResult(generations=[ChatGeneration(message=next(self.messages))])
+
+
+# They live until Python exits, as a module's own fake does.
+FAKES = []
+
+
+@pytest.fixture(params=[*AGENTS, DropsItsTools, PassesItsToolsOn])
 def agent(request):
-    model, system = AGENTS[request.param]
+    if request.param in AGENTS:
+        model, system = AGENTS[request.param]
+    else:
+        call = AIMessage("", tool_calls=[{"name": "weather", "args": {"city": "Oslo"}, "id": "call_1"}])
+        model, system = request.param(messages=iter([call, AIMessage("It is sunny.")])), STATIC
+        FAKES.append(model)
     return create_agent(model, [weather], system_prompt=system)
 
 

@@ -28,3 +28,10 @@ def test_completion(route, complete):
 
 def test_responses():
     assert "sunny" in responses_loop(partial(litellm.responses, api_base=PROVIDER, api_key=KEY), f"openai/{GPT}")
+
+
+@pytest.mark.parametrize("complete", [litellm.completion, acompletion])
+def test_mock_response(complete):
+    call = {"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
+    mocks = iter([{"mock_tool_calls": [call]}, {"mock_response": "It is sunny."}])
+    assert "sunny" in chat_loop(lambda **arguments: complete(**arguments, **next(mocks)))

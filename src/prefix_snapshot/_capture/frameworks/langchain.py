@@ -4,6 +4,7 @@ import sys
 import weakref
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -66,8 +67,9 @@ def _remember(model: Any, given: list[Any]) -> None:
     # A graph that binds one fake for each of its nodes leaves no way to tell the nodes apart, so all tools count.
     if earlier and earlier.model() is model and earlier.unused_in is episode:
         given = [*earlier.tools, *(tool for tool in given if not any(tool is other for other in earlier.tools))]
-    key = id(model)
-    _bound[key] = binding = _Binding(weakref.ref(model, lambda _: _bound.pop(key, None)), given, episode)
+    # The callback may run as Python exits, when this module's names are gone.
+    reference = weakref.ref(model, partial(_bound.pop, id(model)))
+    _bound[id(model)] = binding = _Binding(reference, given, episode)
     _bound_here.set(binding)
 
 
