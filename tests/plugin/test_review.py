@@ -53,6 +53,11 @@ def test_tools_are_named_as_added_removed_moved_or_edited(suite):
     assert "+ input_schema.properties (keys): note, order" in result.output
 
 
+def test_another_order_brings_the_advice_to_sort(suite):
+    _, found = drift_after(suite, {"tools": TOOLS}, {"tools": TOOLS[::-1]})
+    assert found["fix"].startswith("If the order comes from a set")
+
+
 def test_a_new_line_is_shown_as_a_line(suite):
     result, _ = drift_after(suite, {}, {}, POLICY.replace("Rule 7:", "Be kind.\nRule 7:"))
     assert "+ Be kind.\n" in section(result)

@@ -66,3 +66,10 @@ def test_one_mask_serves_all_of_pytests_folders_and_hides_no_other_path(suite):
     suite.knobs(run=1)
     suite.passes()
     assert b"| Skills: `<masked>`\n| <masked>\n| See /docs/index\n" in suite.file("prefixes").read_bytes()
+
+
+def test_the_address_of_a_mock_in_a_prompt_is_no_drift(suite):
+    suite.record(BUILDER.format(prompt="Helper: {Mock(spec=str, name=KNOBS.get('helper', 'a'))}, {Mock()}\n"))
+    suite.passes()
+    suite.knobs(helper="b")
+    suite.fails("snapshot-drift")

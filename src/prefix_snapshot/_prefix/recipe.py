@@ -18,6 +18,8 @@ from prefix_snapshot._text.live_values import without_live_values, without_reply
 PrefixKind = Literal["static", "lead-in"]
 SETTING = "setting "
 _MASKED = "<masked>"
+# A mock that was formatted into a prompt shows its address. Production has no mocks.
+_MOCK_ID = re.compile(r"(<\w*Mock (?:\w+='[^']*' ){0,2}id=')\d+")
 _REMEMBERED = 512
 
 
@@ -133,7 +135,7 @@ class Recipe:
     def masked(self, text: str) -> str:
         for mask in self._masks:
             text = mask.sub(_MASKED, text)
-        return text
+        return _MOCK_ID.sub(rf"\1{_MASKED}", text) if self.store_format > 1 and "Mock " in text else text
 
     def _steady(self, text: str) -> str:
         return without_live_values(text if self.store_format == 1 else without_reply_ids(text))

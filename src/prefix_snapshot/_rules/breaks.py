@@ -1,6 +1,5 @@
 """Requests that cannot read what an earlier request of their conversation paid to cache."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -9,11 +8,10 @@ from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._rules.catalog import checks_on
-from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.pair import TOOL_NAME, Pair
 from prefix_snapshot._rules.rule import Rule
 
 _STUB_LENGTH = 20
-_TOOL_NAME = re.compile(r'"name":"[^"]+"')
 
 
 def breaks(step: Step, is_reported: Callable[[Rule], bool] = lambda rule: False) -> list[Finding]:
@@ -65,4 +63,4 @@ def _merely_opens_alike(parent: Step, step: Step) -> bool:
 def _head(prompt: Prompt) -> set[str]:
     """The system texts, and the tools by name."""
     blocks = prompt.blocks[: prompt.messages_start]
-    return {name[0] if (name := _TOOL_NAME.search(block.text)) else block.text for block in blocks}
+    return {name[0] if (name := TOOL_NAME.search(block.text)) else block.text for block in blocks}

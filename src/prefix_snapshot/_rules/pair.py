@@ -1,5 +1,6 @@
 """A request beside its parent: where they differ within what the parent paid to cache."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from prefix_snapshot._rules.rule import Rule
 from prefix_snapshot._text import common_length
 from prefix_snapshot._text.difference import LIVE_CAUSES, describe
 
+TOOL_NAME = re.compile(r'"name":"[^"]+"')
 _KEEP_WHAT_WAS_SENT = (
     "This model refuses replayed thinking once any text before it has changed. Keep all that was sent,\n"
     "and add context with prefix_snapshot.layout.append_context."
@@ -70,10 +72,10 @@ class Pair:
             return rule.finding(what)
         old_rest, new_rest = (_rest_of_tier(prompt, tier, offset) for prompt in (self.old, self.new))
         before, after = (rest[0].readable() if rest else None for rest in (old_rest, new_rest))
-        if (before is None or after is None) and (before or after or "").startswith("{"):
-            # The first line of a tool or a call that came or went is only a bracket.
-            before, after = (rest[0].text if rest else None for rest in (old_rest, new_rest))
         change = describe(before, after)
+        if tier == TOOLS and _name_of(old_rest) != _name_of(new_rest):
+            # The place stays that of the first differing character.
+            change["excerpt"] = describe(_name_of(old_rest) or before, _name_of(new_rest) or after)["excerpt"]
         if before == after:
             relabelled = old_rest[0].label != new_rest[0].label
             change = describe(old_rest[0].label, new_rest[0].label) if relabelled else {"cause": "id"}
@@ -140,6 +142,11 @@ def _fingerprints_until_question(prompt: Prompt) -> list[int]:
 
 def _rest_of_tier(prompt: Prompt, tier: int, offset: int) -> list[Block]:
     return prompt.blocks[prompt.tier_start(tier) + offset : prompt.tier_start(tier + 1)]
+
+
+def _name_of(tools: list[Block]) -> str | None:
+    """Of the first. It says more than the place at which two tools' JSON parts."""
+    return name[0] if tools and (name := TOOL_NAME.search(tools[0].text)) else None
 
 
 def _rearrangement(old: list[Block], new: list[Block]) -> str | None:

@@ -15,6 +15,7 @@ _MOVE = "Move the value behind the last marker: see prefix_snapshot.layout.with_
 _CLOCK = (
     f"That value is in no source file, so it seems to come from the clock: a new record would go stale too.\n{_MOVE}"
 )
+_MAYBE_A_SET = "If the order comes from a set, it differs in each process: sort it. --prefix-probe finds out."
 _MAYBE_LIVE = "If that value differs between runs, move it behind the last marker, or match it with prefix_mask."
 
 
@@ -56,6 +57,8 @@ class Completion:
         readings = (reading for edit in finding.edits for reading in present_readings(edit.inserted))
         if "clock" in live or not all(map(self._sources.hold, readings)):
             return replace(finding, fix=f"{_CLOCK}\n{masks}".strip(), period="new value")
+        if finding.cause == "order" and finding.fix:
+            return replace(finding, fix=f"{_MAYBE_A_SET}\n{finding.fix}")
         return replace(finding, fix=f"{_MAYBE_LIVE}\n{finding.fix}") if live and not masks else finding
 
     def _search(self, needles: tuple[str, ...]) -> Location | None:
