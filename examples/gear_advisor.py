@@ -1,6 +1,6 @@
 """An OpenAI assistant. The context changes with every request, so it comes last and stays out of the history."""
 
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 from openai import OpenAI
 from openai.types.responses import ResponseInputParam, ResponseInputTextParam
@@ -23,7 +23,7 @@ class GearAdvisor:
 
     def ask(self, question: str) -> str:
         self.history.append({"role": "user", "content": question})
-        context = f"Country: {self.country}\nTime: {datetime.now(UTC).isoformat(timespec='seconds')}"
+        context = f"Country: {self.country}\nTime: {datetime.now(timezone.utc).isoformat(timespec='seconds')}"
         request = with_dynamic_context({"model": "gpt-6.1-sol", "input": self.history}, context)
         answer: str = self.client.responses.create(**request).output_text
         self.history.append({"role": "assistant", "content": answer})

@@ -1,6 +1,6 @@
 """Rules that need one request, or the first requests of several conversations."""
 
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 import pytest
 
@@ -9,7 +9,7 @@ from tests.reviewing import MARK, POLICY, assistant, chat, claude, found, gpt, r
 
 HOUR = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
 THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "a"}
-NOW = datetime(2031, 3, 14, 9, 26, 53, tzinfo=UTC)
+NOW = datetime(2031, 3, 14, 9, 26, 53, tzinfo=timezone.utc)
 
 
 @pytest.mark.parametrize(

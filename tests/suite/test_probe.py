@@ -7,7 +7,7 @@ import datetime, getpass, os, pathlib, random, socket, time
 from unittest.mock import MagicMock
 import pytest
 
-WEEKDAY = datetime.datetime.now(datetime.UTC).strftime("%A")
+WEEKDAY = datetime.datetime.now(datetime.timezone.utc).strftime("%A")
 
 def send(prompt, *examples):
     messages = [{"role": "system", "content": prompt}, *examples, {"role": "user", "content": "Hi"}]
