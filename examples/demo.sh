@@ -18,7 +18,7 @@ run --prefix-snapshot
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-cp -R examples snapshots pyproject.toml "$scratch"
+cp -R examples snapshots pyproject.toml benchmarks/production.py "$scratch"
 find "$scratch" -name __pycache__ -prune -exec rm -rf {} +
 cd "$scratch"
 
@@ -37,3 +37,10 @@ grep -rl "Reword the refund rule" snapshots/invalidations || fail "no declaratio
 
 step "4. The examples pass again"
 run --prefix-snapshot
+
+step "5. An audit of a made-up production log says what misses cost, and why"
+python production.py 5000 production.jsonl
+printf '$ prefix-snapshot audit production.jsonl\n'
+prefix-snapshot audit production.jsonl >audit.log
+cat audit.log
+grep -q 'messages-changed' audit.log || fail "the audit did not find the rewritten history"

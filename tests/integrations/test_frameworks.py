@@ -1,4 +1,9 @@
+import shutil
+from pathlib import Path
+
 import pytest
+
+EXAMPLE = Path(__file__).parents[2] / "examples/fakes"
 
 
 @pytest.mark.parametrize(
@@ -6,3 +11,15 @@ import pytest
 )
 def test_the_gate(suite, project):
     project.check_the_gate(suite)
+
+
+def test_the_example_of_a_framework_fake(project):
+    shutil.copytree(EXAMPLE, project.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("snapshots"))
+    assert project.pytest("--prefix-snapshot-update").exit_code == 0
+
+    test = project.folder / "test_framework_fake.py"
+    test.write_text(test.read_text().replace("in the warehouse", "in the shop"))
+    edited = project.pytest("--prefix-snapshot")
+
+    assert [name for name, failure in edited.failures.items() if "snapshot-drift" in failure] == ["test_answers"]
+    assert "in the shop" in edited.output
