@@ -73,3 +73,16 @@ def test_the_address_of_a_mock_in_a_prompt_is_no_drift(suite):
     suite.passes()
     suite.knobs(helper="b")
     suite.fails("snapshot-drift")
+
+
+def test_the_mask_is_given_for_the_configuration_file_that_the_project_has(suite):
+    (suite.path / "pytest.ini").unlink()
+    project = suite.pytester.makepyprojecttoml('[tool.pytest.ini_options]\npythonpath = ["."]\n')
+    suite.write(BUILDER.format(prompt="Today is {datetime.now():%Y-%m-%d}. It's in {os.getcwd()}\n"))
+    [fix] = {found["fix"] for found in suite.run(UPDATE).report["findings"]}
+    advice, _, masks = fix.partition("add to pyproject.toml:")
+    assert "Move the value" in advice
+
+    project.write_text(project.read_text() + "\n" + masks)
+    suite.record()
+    suite.passes()

@@ -28,7 +28,8 @@ def read_settings(config: pytest.Config) -> Settings:
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise InputError(f"prefix_snapshot_dir: {shared.snapshot_dir} is a file, or lies in one")
     id_prefix = "".join(f"{part}/" for part in config.rootpath.relative_to(root).parts)
-    return Settings(root, folder, id_prefix, shared, **(_flags(config) if is_on(config) else {}))
+    file = config.inipath.name if config.inipath else Settings.config_file
+    return Settings(root, folder, id_prefix, shared, file, **(_flags(config) if is_on(config) else {}))
 
 
 def _flags(config: pytest.Config) -> dict[str, Any]:

@@ -67,6 +67,7 @@ class Coverage(NamedTuple):
     prompts: list[PromptFile]
     suggestions: list[str]
     """Lines for `prefix_watch`, best first."""
+    config_file: str
 
 
 @dataclass(slots=True)

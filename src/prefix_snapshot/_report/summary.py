@@ -2,6 +2,7 @@
 
 from prefix_snapshot._report.figures import about_tokens, hit_rate
 from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.ini_advice import setting
 from prefix_snapshot._report.model import Invalidation, Report
 from prefix_snapshot._report.text import bounded
 from prefix_snapshot._report.totals import merged_invalidations
@@ -68,7 +69,7 @@ def coverage(report: Report) -> list[str]:
     """What is not guarded, the least guarded first."""
     if report.coverage is None:
         return []
-    sites, prompts, suggestions = report.coverage
+    sites, prompts, suggestions, config_file = report.coverage
     unseen = [f"  no request through {site.file}:{site.line}" for site in sites if not site.requests]
     files = [f"  {int(guarded * 100):3}% {file}" for file, guarded in sorted(prompts, key=lambda each: each.guarded)]
     lines = [f"call sites: {len(sites) - len(unseen):,} of {len(sites):,} sent a request"]
@@ -76,8 +77,7 @@ def coverage(report: Report) -> list[str]:
     lines.append("prompt files, by the share of their text that is guarded:" if files else "prompt files: none found")
     lines += bounded(files, "files", limit=_COVERAGE_ROWS)
     if suggestions:
-        lines += ["to guard more, add to the pytest configuration:", "  prefix_watch ="]
-        lines += bounded([f"      {each}" for each in suggestions], "suggestions", limit=10)
+        lines += [f"to guard more, add to {config_file}:", *setting(config_file, "prefix_watch", suggestions)]
     return lines
 
 

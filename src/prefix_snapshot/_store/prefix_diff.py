@@ -74,9 +74,9 @@ def _edits_by_part(old: Prefix, new: Prefix) -> dict[str, list[Edit]]:
             plain_edit(f"the prefix now ends {counted(abs(gained), 'block')} {'later' if gained > 0 else 'earlier'}")
         )
         texts = [] if gained < 0 else texts
-    seen = "above the wire" if new.approximate else "on the wire"
+    known = "no longer known, so the prefix is approximate" if new.approximate else "now known, so the prefix is exact"
     return {
-        "capture": [plain_edit(f"the request is now seen {seen}")] if old.approximate != new.approximate else [],
+        "capture": [plain_edit(f"its model and markers are {known}")] if old.approximate != new.approximate else [],
         "model": [_value_edit("model", old.model, new.model)] if old.model != new.model else [],
         "settings": [_setting_edit(name, old, new) for name in changed_settings(old, new)],
         "breakpoints": markers,

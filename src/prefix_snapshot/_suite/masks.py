@@ -9,6 +9,7 @@ from tempfile import gettempdir
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._prefix.recipe import Prefix, text_digest
+from prefix_snapshot._report.ini_advice import setting
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._rules.clock import live_value
 from prefix_snapshot._suite.project import Project
@@ -51,10 +52,18 @@ class Masks:
             if step.number == found.request and (above_the_wire or found.cause == "path"):
                 masks = [*dict.fromkeys([*self._at_finding(found, prefix), *self._all_in(prefix, step.sent_at)])]
                 if masks:
-                    lines = "".join(f"\n      {mask}" for mask in masks[:_MOST_MASKS])
-                    advice = f"To leave the value out of the snapshot, add to pytest.ini:\n  prefix_mask ={lines}"
-                    return replace(found, fix=f"{advice}\n{found.fix}".strip())
+                    return replace(found, fix=self._with_masks(found, masks[:_MOST_MASKS]))
         return found
+
+    def _with_masks(self, found: Finding, masks: list[str]) -> str:
+        """A mask hides a clock from us and not from the provider, so there the real fix comes first."""
+        file = self._project.settings.config_file
+        lines = setting(file, "prefix_mask", masks)
+        if found.cause == "path":
+            lines = [f"To leave the value out of the snapshot, add to {file}:", *lines, found.fix]
+        else:
+            lines = [found.fix, f"If production does not cache this value, add to {file}:", *lines]
+        return "\n".join(lines).strip()
 
     def _paths_in(self, prefix: Prefix) -> Iterator[Finding]:
         for entry in prefix.entries:

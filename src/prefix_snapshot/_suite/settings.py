@@ -14,6 +14,8 @@ class Settings:
     id_prefix: str
     """Leads from `root` to pytest's root directory."""
     config: Config
+    config_file: str = "pytest.ini"
+    """The name of the file that holds pytest's configuration, or would."""
     strict: bool = False
     update: bool = False
     prune: bool = False

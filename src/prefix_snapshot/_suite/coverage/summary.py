@@ -34,6 +34,7 @@ def add_coverage(project: Project, finished: FinishedRun) -> Iterable[Finding]:
         call_sites(files, (Passage(*each) for gathered in run.gathered[PASSAGES] for each in gathered)),
         sorted(_prompt_files(project, files, GuardedText(stored, masked))),
         [line for line in suggested if "".join(line.split()) not in watched],
+        project.settings.config_file,
     )
     return ()
 
