@@ -6,13 +6,15 @@ import platform
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import crowd, suite, traces
+from benchmarks import audit, crowd, suite, traces
 
 PARTS = {
     "suite": suite.overhead,
+    "other-mocks": suite.other_mocks,
     "start-up": suite.start_up,
     "analyze": traces.analysis,
     "crowd": crowd.analysis,
+    "audit": audit.cost,
     "suite-growth": suite.growth,
     "trace-growth": traces.growth,
     "crowd-growth": crowd.growth,

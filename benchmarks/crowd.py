@@ -13,13 +13,18 @@ from prefix_snapshot.layout import split_system
 _ANALYZE = [BIN / "prefix-snapshot", "analyze", "trace.jsonl"]
 
 
-def analysis(folder: Path, rounds: int) -> None:
+def production_log(folder: Path) -> Path:
     """`PREFIX_BENCH_LOG` names a log to use in place of the generated one. It must hold a break."""
     trace = folder / "trace.jsonl"
     if given := os.environ.get("PREFIX_BENCH_LOG"):
         trace.symlink_to(Path(given).resolve())
     else:
         write_log(trace, 50_000)
+    return trace
+
+
+def analysis(folder: Path, rounds: int) -> None:
+    trace = production_log(folder)
     commands = {"json.loads": PARSE, "prefix-snapshot analyze": Command(_ANALYZE, status=1)}
     show(f"A production log of {trace.stat().st_size / 1e6:,.0f} MB", compare(commands, folder, rounds))
 

@@ -1,0 +1,35 @@
+"""The cost of `prefix-snapshot audit`: its CPU, its memory as the log grows, and what a second job gains."""
+
+import subprocess
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+from benchmarks.crowd import production_log
+from benchmarks.measure import BIN, Command, compare, show, typical
+from benchmarks.traces import PARSE
+
+_AUDIT = [BIN / "prefix-snapshot", "audit"]
+
+
+def cost(folder: Path, rounds: int) -> None:
+    trace = production_log(folder)
+    commands = {"json.loads": PARSE, "prefix-snapshot audit": Command([*_AUDIT, trace])}
+    costs = compare(commands, folder, rounds)
+    show(f"An audit of {trace.stat().st_size / 1e6:,.0f} MB", costs)
+
+    with trace.open("rb") as lines, (folder / "tenth.jsonl").open("wb") as tenth:
+        tenth.writelines(islice(lines, 5000))
+    short = typical(Command([*_AUDIT, "tenth.jsonl"]), folder, rounds)
+    growth = costs["prefix-snapshot audit"].megabytes / short.megabytes
+    print(f"  memory against its first 5,000 requests: {growth:.2f}x")
+
+    one, two = map(median, zip(*((_elapsed(trace, 1), _elapsed(trace, 2)) for _ in range(rounds)), strict=True))
+    print(f"  on the clock: {one:.1f} s in one job, {two:.1f} s in two, {one / two:.2f} times as fast")
+
+
+def _elapsed(trace: Path, jobs: int) -> float:
+    start = perf_counter()
+    subprocess.run([*_AUDIT, trace, f"--jobs={jobs}"], cwd=trace.parent, check=True, capture_output=True)
+    return perf_counter() - start
