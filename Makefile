@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 PYTEST ?= pytest
 CONDA = micromamba create --yes --quiet --override-channels --channel conda-forge
+# The checks start hundreds of processes, and each would compile the package and pytest's plugins anew.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 .PHONY: demo test lint lint-workflows coverage test-integrations test-lowest test-package oracle bench

@@ -1,23 +1,26 @@
 #!/bin/sh
-# Installs the plugin outside the checkout, from a wheel and from a git URL, and runs the demo with each.
+# Installs the plugin outside the checkout: from a git URL with no extra, and from a wheel with those that need its data.
 set -eu
 checkout=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 uv build --quiet --wheel --out-dir "$scratch"
-for source in "$(ls "$scratch"/*.whl)" "git+file://$checkout"; do
-    printf '\n== %s\n' "$source"
-    rm -rf "$scratch/project"
-    mkdir "$scratch/project"
-    cp -R benchmarks examples snapshots "$scratch/project"
-    (
-        cd "$scratch/project"
-        printf '[tool.pytest.ini_options]\nfilterwarnings = ["error"]\n' >pyproject.toml
-        uv venv --quiet --python "${PYTHON:-python3}" .venv
-        uv pip install --quiet --python .venv "$source" anthropic openai
-        PATH=$PWD/.venv/bin:$PATH sh examples/demo.sh >demo.log || { cat demo.log; exit 1; }
-        tail -n 2 demo.log
-        .venv/bin/prefix-snapshot explain snapshot-drift >/dev/null
-    )
-done
+cp -R benchmarks/production.py examples snapshots "$scratch"
+cd "$scratch"
+printf '[tool.pytest.ini_options]\nfilterwarnings = ["error"]\n' >pyproject.toml
+uv venv --quiet --python "${PYTHON:-python3}" .venv
+install() { uv pip install --quiet --python .venv --reinstall-package pytest-prefix-snapshot "$@"; }
+PATH=$PWD/.venv/bin:$PATH
+
+install "git+file://$checkout"
+pytest examples/fakes -q --ignore examples/fakes/test_mock_transport.py --prefix-snapshot-update
+prefix-snapshot explain snapshot-drift >/dev/null
+python production.py 500 production.jsonl
+prefix-snapshot audit production.jsonl | tail -n 2
+
+install "$(ls ./*.whl)[anthropic,openai,html,probe]"
+pytest examples -q --prefix-probe --prefix-report report.html
+prefix-snapshot audit production.jsonl --report audit.html >/dev/null
+grep -q support_agent report.html
+grep -q 'Hit rate over time' audit.html

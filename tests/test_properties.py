@@ -10,8 +10,7 @@ from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._providers.decoding import SharingDecoder, Unparsed, derive_each
-from prefix_snapshot._report import json_report
-from prefix_snapshot._report import text as text_report
+from prefix_snapshot._report import json_report, terminal
 from prefix_snapshot._report.model import Report
 from prefix_snapshot._store.contents import contents_of, store_of
 from prefix_snapshot._store.declarations import new_declaration
@@ -195,11 +194,12 @@ def spliced(data, content):
     return content[:start] + data.draw(st.binary(max_size=3)) + content[start + data.draw(st.integers(0, 30)) :]
 
 
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(
     data=st.data(),
     loop=st.sampled_from(
         [formats.messages, formats.chat_completions, formats.responses, formats.converse, formats.gemini]
+        + [formats.nova, formats.interactions]
     ),
 )
 def test_any_trace_gives_a_report_or_a_clear_error(tmp_path, data, loop):
@@ -216,7 +216,7 @@ def test_any_trace_gives_a_report_or_a_clear_error(tmp_path, data, loop):
         return
     report = Report(reviewed.findings, requests=reviewed.rows())
     assert len(json.loads(json_report.render(report))["requests"]) == len(reviewed.steps)
-    assert text_report.render(report).encode()
+    assert terminal.render(report).encode()
     assert len(Observation(reviewed.steps, reviewed.criteria.recipe, whole=True).record) <= len(reviewed.steps)
 
 

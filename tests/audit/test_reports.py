@@ -108,4 +108,5 @@ def test_a_collector_without_a_scheme_is_refused_before_the_work(audit):
 
 def test_the_manual_names_every_field_and_metric(audit, production):
     fields = re.findall(r'^ *"(\w+)":', audit(production[0]).output, re.M)
-    assert {*fields, *metrics._MEANINGS} <= set(re.findall(r"`(\w+)`", MANUAL.read_text(encoding="utf-8")))
+    names = [f"prefix_snapshot_{name}" for name in metrics._MEANINGS]
+    assert {*fields, *names} <= set(re.findall(r"`(\w+)`", MANUAL.read_text(encoding="utf-8")))

@@ -162,10 +162,12 @@ def test_capture_needs_no_file_system(project):
         import os
         def test_one(monkeypatch):
             ask(prompt="The SDK loads what it needs.")
+            code = compile("run()", __file__ + ".py", "exec")
+            exec(code, {"run": int})  # coverage.py looks a new file up
             with monkeypatch.context() as patch:
                 for name in "stat", "lstat", "getcwd":
                     patch.setattr(os, name, pytest.fail)
-                exec(compile("ask()", __file__ + ".py", "exec"))
+                exec(code, {"run": ask})
         """
     assert len(project.record(dedent(source)).report["requests"]) == 4
 

@@ -1,4 +1,4 @@
-"""A user's project with one of the suites in it, run as CI would run it: in a new process each time."""
+"""A user's project with some of the suites in it, run as CI would run it: in a new process each time."""
 
 import json
 import os
@@ -37,8 +37,9 @@ class Project:
         self.server = server
         self._runs = 0
 
-    def install(self, suite):
-        shutil.copy(SUITES / f"{suite}.py", self.folder / "test_suite.py")
+    def install(self, *suites):
+        for suite in suites:
+            shutil.copy(SUITES / f"{suite}.py", self.folder / f"test_{suite}.py")
         shutil.copy(SUITES / "application.py", self.folder)
         (self.folder / "pytest.ini").write_text("[pytest]\n")
         (self.folder / "prompt.txt").write_text(PROMPT)
@@ -64,14 +65,14 @@ class Project:
         return Run(
             process.returncode,
             process.stdout,
-            {case.get("name"): "".join(case.itertext()) for case in cases},
-            Counter(request["source"].partition("::")[2] for request in report["requests"]),
+            {f"{case.get('classname')}.py::{case.get('name')}": "".join(case.itertext()) for case in cases},
+            Counter(request["source"] for request in report["requests"]),
             report["findings"],
         )
 
-    def check_the_gate(self, suite):
-        """Each test of a suite is a tool loop of two requests."""
-        self.install(suite)
+    def check_the_gate(self, *suites):
+        """Each test is a tool loop of two requests. Suites share their runs, since imports take most of the time."""
+        self.install(*suites)
         recording = self.pytest("--prefix-snapshot-update")
         assert recording.exit_code == 0
         assert recording.requests == dict.fromkeys(recording.failures, 2)

@@ -1,16 +1,13 @@
 import shutil
 from pathlib import Path
 
-import pytest
-
 EXAMPLE = Path(__file__).parents[2] / "examples/fakes"
 
 
-@pytest.mark.parametrize(
-    "suite", ["with_langchain", "with_pydantic_ai", "with_openai_agents", "with_google_genai", "with_boto3"]
-)
-def test_the_gate(suite, project):
-    project.check_the_gate(suite)
+def test_the_gate(project):
+    project.check_the_gate(
+        "with_langchain", "with_pydantic_ai", "with_openai_agents", "with_google_genai", "with_boto3"
+    )
 
 
 def test_the_example_of_a_framework_fake(project):
@@ -21,5 +18,6 @@ def test_the_example_of_a_framework_fake(project):
     test.write_text(test.read_text().replace("in the warehouse", "in the shop"))
     edited = project.pytest("--prefix-snapshot")
 
-    assert [name for name, failure in edited.failures.items() if "snapshot-drift" in failure] == ["test_answers"]
+    drifted = [name for name, failure in edited.failures.items() if "snapshot-drift" in failure]
+    assert drifted == ["test_framework_fake.py::test_answers"]
     assert "in the shop" in edited.output

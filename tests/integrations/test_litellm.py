@@ -1,11 +1,8 @@
 """LiteLLM brings aiohttp, which also changes the route that google-genai takes."""
 
-import pytest
 
-
-@pytest.mark.parametrize("suite", ["with_litellm", "with_google_genai_beside_aiohttp"])
-def test_the_gate(suite, project):
-    project.check_the_gate(suite)
+def test_the_gate(project):
+    project.check_the_gate("with_litellm", "with_google_genai_beside_aiohttp")
 
 
 def test_the_routes_documented_as_not_captured_are_not_passed_in_silence(project):

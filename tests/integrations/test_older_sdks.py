@@ -1,11 +1,8 @@
 """anthropic 0.73 and openai 2.14 send through httpx, where respx and pytest-httpx intercept."""
 
-import pytest
 
-
-@pytest.mark.parametrize("suite", ["with_sdks", "with_mocks", "with_http_mocks"])
-def test_the_gate(suite, project):
-    project.check_the_gate(suite)
+def test_the_gate(project):
+    project.check_the_gate("with_sdks", "with_mocks", "with_http_mocks")
 
 
 def test_the_gate_sees_an_edit_that_a_cassette_hides(project):
