@@ -197,10 +197,7 @@ def spliced(data, content):
 @settings(max_examples=250)
 @given(
     data=st.data(),
-    loop=st.sampled_from(
-        [formats.messages, formats.chat_completions, formats.responses, formats.converse, formats.gemini]
-        + [formats.nova, formats.interactions]
-    ),
+    loop=st.sampled_from(formats.LOOPS),
 )
 def test_any_trace_gives_a_report_or_a_clear_error(tmp_path, data, loop):
     lines = [

@@ -125,9 +125,8 @@ def interactions(outcomes, extra=None):
     return Exchange("https://gemini.test/v1beta/interactions", body)
 
 
-every_format = pytest.mark.parametrize(
-    "loop", [messages, chat_completions, gateway, responses, converse, nova, gemini, interactions]
-)
+LOOPS = [messages, chat_completions, gateway, responses, converse, nova, gemini, interactions]
+every_format = pytest.mark.parametrize("loop", LOOPS)
 
 
 @every_format
