@@ -20,7 +20,7 @@ class PrefixExtension(SingleFileSnapshotExtension):
     The request is a body, an SDK method's keyword arguments, or an httpx request.
     """
 
-    file_extension = "prefix"
+    file_extension = _file_extension = "prefix"  # syrupy 4 reads the second name
     _write_mode = WriteMode.TEXT
 
     def serialize(self, data: Any, **options: Any) -> str:

@@ -1,10 +1,7 @@
 """Lines of a production log, and the audit of them."""
 
 import json
-import sys
 from pathlib import Path
-
-import pytest
 
 from tests.reviewing import POLICY, assistant, claude, rolling, user
 
@@ -12,8 +9,6 @@ URL = "https://api.anthropic.com/v1/messages"
 START = 1_772_438_400
 STATIC, TURN = 2000, 50
 """The tokens that the usage gives the system text, and each turn."""
-
-needs_prices = pytest.mark.skipif(sys.version_info < (3, 11), reason="genai-prices needs Python 3.11")
 
 
 def history(ticket, turns):

@@ -3,7 +3,8 @@
 import pytest
 
 from benchmarks.production import write_log
-from tests.audit.logs import EXPIRED, HEALTHY, STATIC, TURN, history, line, needs_prices, without
+from tests.audit.logs import EXPIRED, HEALTHY, STATIC, TURN, history, line, without
+from tests.report.samples import needs_prices
 from tests.reviewing import POLICY, claude, gpt, rolling, user
 
 FIRST = STATIC + TURN

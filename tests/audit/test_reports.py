@@ -11,7 +11,8 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from prometheus_client.parser import text_string_to_metric_families
 
 from prefix_snapshot._audit.reports import metrics
-from tests.audit.logs import EXPIRED, STATIC, TURN, URL, line, needs_prices
+from tests.audit.logs import EXPIRED, STATIC, TURN, URL, line
+from tests.report.samples import needs_prices
 from tests.reviewing import POLICY
 
 MANUAL = Path(__file__).parents[2] / "docs/audit.md"

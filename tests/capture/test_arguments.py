@@ -17,7 +17,7 @@ from prefix_snapshot._capture import exchange_from_arguments
 from tests.capture.support import CHAT, KEY, MESSAGES, QUESTION, RESPONSES, Forecast, weather
 
 
-class Role(enum.StrEnum):
+class Role(str, enum.Enum):
     USER = "user"
 
 

@@ -41,7 +41,8 @@ class Project:
         for suite in suites:
             shutil.copy(SUITES / f"{suite}.py", self.folder / f"test_{suite}.py")
         shutil.copy(SUITES / "application.py", self.folder)
-        (self.folder / "pytest.ini").write_text("[pytest]\n")
+        # Each framework spells the one tool in its own way.
+        (self.folder / "pytest.ini").write_text("[pytest]\nprefix_rules = prefix-fragmented=off\n")
         (self.folder / "prompt.txt").write_text(PROMPT)
         (self.folder / "tool.txt").write_text("Look up the weather.")
 

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.plugin.suite import EDITED, ONE_TEST, REASON, TWO_TESTS, UPDATE
+from tests.report.samples import HAS_PRICES
 from tests.reviewing import POLICY
 
 HAND_OFF = """
@@ -28,13 +29,14 @@ def test_the_failure_says_where_why_and_what_it_costs(suite):
     result = suite.fails("snapshot-drift", "--junit-xml=junit.xml")
 
     result.assert_outcomes(failed=2)
+    dollars = "~$0.0*, " if HAS_PRICES else ""
     result.stdout.fnmatch_lines(
         [
             "error snapshot-drift: app-one (claude-sonnet-4-6): system text changed, shared by 2 tests",
             "  system[[]0], line 45, column 10    prompt.md:45",
             "  - Rule 44: verify the order, quote the policy*",
             "  + Rule 44: double-check the order, quote the policy*",
-            "  kept: nothing   lost: tools, system, messages (~2,* tokens, ~$0.0*, written once more)",
+            f"  kept: nothing   lost: tools, system, messages (~2,* tokens, {dollars}written once more)",
             "  If this is intended:",
             '    pytest --prefix-snapshot-update --prefix-reason "why"',
         ],

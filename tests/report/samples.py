@@ -1,11 +1,16 @@
 """Findings, requests and reports for the tests of every format."""
 
+import sys
 from dataclasses import replace
+
+import pytest
 
 from prefix_snapshot._core.finding import Excerpt, Finding, Location
 from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._report.model import BreakpointMark, Invalidation, Report, RequestRow, StoredPrefix
 
+HAS_PRICES = sys.version_info >= (3, 11)
+needs_prices = pytest.mark.skipif(not HAS_PRICES, reason="genai-prices needs Python 3.11")
 TEST = "tests/test_shop.py::test_refund"
 DRIFT = Finding(
     "snapshot-drift",

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from prefix_snapshot._report import cost
-from tests.report.samples import drift
+from tests.report.samples import drift, needs_prices
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +21,7 @@ def dollars_a_million(**changes):
     return cost.priced(finding).estimated_dollars_lost
 
 
+@needs_prices
 @pytest.mark.parametrize(
     ("provider", "model", "expected"),
     [
@@ -37,11 +38,13 @@ def test_a_rewrite_costs_the_write_price_less_the_read_price(provider, model, ex
     assert dollars_a_million(provider=provider, model=model) == pytest.approx(expected)
 
 
+@needs_prices
 @pytest.mark.parametrize(("provider", "model"), [("google", "models/gemini-2.5-pro"), ("deepseek", "deepseek-chat")])
 def test_other_providers_have_prices(provider, model):
     assert dollars_a_million(provider=provider, model=model) > 0
 
 
+@needs_prices
 def test_text_that_is_never_written_costs_the_input_price():
     assert dollars_a_million(rule="no-breakpoint") == pytest.approx(3.00 - 0.30)
 

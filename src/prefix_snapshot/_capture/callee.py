@@ -53,8 +53,13 @@ else:  # pragma: no cover
             # Only one branch of a conditional expression runs.
             missing -= -1 if step.opname == "JUMP_FORWARD" else dis.stack_effect(step.opcode, step.arg, jump=False)
             if missing <= 0:
-                return list(takewhile(_loads_name, steps[index:]))[: _chain_length(steps[index + 1 :])]
+                name, arguments = _split_after_name(steps[index:])
+                starred, rest = _split_after_name(arguments)
+                is_starred = starred and rest[0].opname in ("BUILD_MAP", "CALL_FUNCTION_EX")
+                return [] if is_starred and steps[-1].opname == "CALL_FUNCTION_EX" else name
         return []
 
-    def _chain_length(steps: list[dis.Instruction]) -> int:
-        return 1 + len(list(takewhile(lambda step: step.opname in ("LOAD_ATTR", "LOAD_METHOD"), steps)))
+    def _split_after_name(steps: list[dis.Instruction]) -> tuple[list[dis.Instruction], list[dis.Instruction]]:
+        attributes = takewhile(lambda step: step.opname in ("LOAD_ATTR", "LOAD_METHOD"), steps[1:])
+        name = [steps[0], *attributes] if steps and _loads_name(steps[0]) else []
+        return name, steps[len(name) :]
