@@ -141,6 +141,20 @@ def test_one_edit_to_many_prefixes_is_one_cause_and_fails_every_test(suite):
     assert suite.run("-vv").output.count("FAILED test_app.py::") == 40
 
 
+def test_one_edit_to_a_template_of_tools_is_one_cause(suite):
+    source = """
+    @pytest.mark.parametrize("desks", ["billing", "returns", "billing sizes"])
+    def test_one(desks):
+        text = "Hand the chat over, so that the {} desk can handle the request of this customer."
+        tools = [{"name": f"to_{desk}", "description": text.format(desk), "input_schema": {}} for desk in desks.split()]
+        send([{"role": "user", "content": "Hi"}], tools=tools)
+    """
+    suite.configure("prefix_rules = prefix-fragmented=off")
+    suite.record(source)
+    suite.write(source.replace("handle", "resolve"))
+    assert "3 prefixes: tools changed, shared by 3 tests" in suite.fails("snapshot-drift").output
+
+
 def test_warnings_are_grouped_by_rule_until_a_flag_asks_for_all(suite):
     models = ", ".join(f"'claude-{name}-4-{minor}'" for name in ("sonnet", "opus", "haiku") for minor in (5, 6))
     toy = "send([dict(role='user', content='Hi')], 'Be brief.', model=model)"

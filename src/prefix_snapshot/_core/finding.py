@@ -34,7 +34,7 @@ class Edit(NamedTuple):
     cause: str | None = None
     location: Location | None = None
     key: str = ""
-    """Equal for one edit in any prefix and at any line."""
+    """Equal for one edit in any prefix or tool, and at any line."""
     needles: tuple[str, ...] = ()
     inserted: str = ""
     """The new words. Like the needles, they are looked for in the project's files and then cleared."""

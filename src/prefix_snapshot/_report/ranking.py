@@ -25,10 +25,8 @@ def by_rule(findings: list[Finding]) -> list[list[Cause]]:
     """Errors come first and keep their order. Warnings follow, the dearest first."""
     rules: dict[tuple[str, str], dict[object, Cause]] = {}
     for finding in findings:
-        # The same words may have been changed in two files.
-        places = tuple(edit.location for edit in finding.edits)
         causes = rules.setdefault((finding.severity, finding.rule), {})
-        causes.setdefault((finding.group or id(finding), places), []).append(finding)
+        causes.setdefault(_identity(finding), []).append(finding)
     for cause in (cause for causes in rules.values() for cause in causes.values()):
         # So that a test run and the gate show an edit in the same one of its prefixes.
         cause.sort(key=lambda finding: finding.prefix or "")
@@ -51,6 +49,13 @@ def shares(findings: list[Finding]) -> Iterator[Share]:
         else:
             full, brief = (0, 1) if failed or rank >= _WARNINGS_IN_FULL else (1, _WARNINGS_IN_BRIEF)
         yield Share(causes[:full], causes[full : full + brief], causes[full + brief :])
+
+
+def _identity(finding: Finding) -> object:
+    """The same words may have been changed in two files. One line of a template may reach tools of any name."""
+    if finding.edits and all(edit.location and edit.location.holds_text for edit in finding.edits):
+        return frozenset((edit.key, edit.location) for edit in finding.edits)
+    return finding.group or id(finding), tuple(edit.location for edit in finding.edits)
 
 
 def _expense(cause: Cause) -> float:

@@ -45,7 +45,7 @@ class Accounts:
                 lead_in = prefixes.get(messages_of(conversation).lead_in or "")
                 lead_in = lead_in if static.hash == conversation.prefixes[0] else None
                 fields |= _loss(before, after, static, lead_in, messages_of(conversation).cached)
-            group = text_digest(repr([edit.key for edit in fields["edits"]]))
+            group = text_digest(repr([(edit.key, edit.names) for edit in fields["edits"]]))
             self._made[key] = self.plain(old, what, group=group, **fields)
         return self._made[key]
 

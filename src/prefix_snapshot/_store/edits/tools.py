@@ -85,7 +85,7 @@ def _tool_edit(name: str, old: Entry, new: Entry, limit: int) -> Edit:
         _listed([name]),
         tuple(diff),
         causes.pop() if len(causes) == 1 else None,
-        key=text_digest(repr([name, *(hunk.key for hunk in hunks)])),
+        key=text_digest(repr([hunk.key for hunk in hunks])),
         needles=(*(needle for hunk in hunks[:1] for needle in hunk.needles), *_definitions(name)),
         inserted=hunks[0].inserted if hunks else "",
     )
