@@ -85,10 +85,8 @@ class SharingDecoder:
             return [*whole]
         items = _items(array.raw)
         results: list[Any] = [*map(recent.get, map(xxh3_64_intdigest, items))]
-        index = -1
-        for _ in range(results.count(None)):
-            item = items[index := results.index(None, index + 1)]
-            key = xxh3_64_intdigest(item)
+        for index in [index for index, result in enumerate(results) if result is None]:
+            key = xxh3_64_intdigest(item := items[index])
             marked = self._recent[unmark].pop(key, None)
             result = (marked and unmark and unmark(marked)) or self._older[derive].get(key)
             if not result:
@@ -105,7 +103,8 @@ class SharingDecoder:
     def _expect_unmarked(self, item: Raw, result: T, unmark: Unmark[T]) -> None:
         """Only if the key occurs once is it certain to be the marker, and not a tool's argument."""
         text = bytes(item)
-        if text.count(_MARKER_KEY) == 1 and (marker := _LATER_MARKER.search(text, max(text.find(_MARKER_KEY) - 2, 0))):
+        at = text.find(_MARKER_KEY)
+        if at >= 2 and text.rfind(_MARKER_KEY) == at and (marker := _LATER_MARKER.search(text, at - 2)):
             self._recent[unmark][xxh3_64_intdigest(text[: marker.start()] + text[marker.end() :])] = result
 
 
