@@ -45,8 +45,6 @@ _KEYS = _FORMAT_1_KEYS + [
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[A-Za-z0-9+/=\s\\]{40,})",
     )
 ]
-# For a short text, such as a test's question, one search is cheaper than all of those.
-_MAY_HOLD_KEY, _SHORT_TEXT = re.compile(r"[\w.~+/-]{20}|://|-----"), 400
 _URL_PASSWORD = re.compile(r"(://[^\s/:@\"<]{0,100}:)([^\s/@\"<{$]{1,200})(?=@)")
 
 _SECRET_NAME = re.compile(
@@ -81,8 +79,6 @@ def without_secret_fields(members: Json) -> Json:
 
 def without_keys(text: str) -> str:
     """Replace API keys in prompt text by a short hash, so that a changed key still shows as a change."""
-    if len(text) < _SHORT_TEXT and not _MAY_HOLD_KEY.search(text):
-        return text
     return _URL_PASSWORD.sub(rf"\1{_HIDDEN}", _hashed(text, _KEYS))
 
 
