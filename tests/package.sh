@@ -14,10 +14,14 @@ install() { uv pip install --quiet --python .venv --reinstall-package pytest-pre
 PATH=$PWD/.venv/bin:$PATH
 
 install "git+file://$checkout"
-pytest examples/fakes -q --ignore examples/fakes/test_mock_transport.py --prefix-snapshot-update
+fakes() { pytest examples/fakes -q --ignore examples/fakes/test_mock_transport.py "$@"; }
+fakes --prefix-snapshot-update
+echo 'Be kind.' >>examples/fakes/prompts/summary.md
+fakes --prefix-snapshot >failure.log && exit 1
+grep '^error snapshot-drift' failure.log
 prefix-snapshot explain snapshot-drift >/dev/null
 python production.py 500 production.jsonl
-prefix-snapshot audit production.jsonl | tail -n 2
+prefix-snapshot audit production.jsonl >/dev/null
 
 install "$(ls ./*.whl)[anthropic,openai,html,probe]"
 pytest examples -q --prefix-probe --prefix-report report.html

@@ -194,7 +194,7 @@ def spliced(data, content):
     return content[:start] + data.draw(st.binary(max_size=3)) + content[start + data.draw(st.integers(0, 30)) :]
 
 
-@settings(max_examples=250)
+@settings(max_examples=400)
 @given(
     data=st.data(),
     loop=st.sampled_from(formats.LOOPS),

@@ -37,12 +37,11 @@ class Project:
         self.server = server
         self._runs = 0
 
-    def install(self, *suites):
+    def install(self, *suites, rules=""):
         for suite in suites:
             shutil.copy(SUITES / f"{suite}.py", self.folder / f"test_{suite}.py")
         shutil.copy(SUITES / "application.py", self.folder)
-        # Each framework spells the one tool in its own way.
-        (self.folder / "pytest.ini").write_text("[pytest]\nprefix_rules = prefix-fragmented=off\n")
+        (self.folder / "pytest.ini").write_text(f"[pytest]\nprefix_rules = {rules}\n")
         (self.folder / "prompt.txt").write_text(PROMPT)
         (self.folder / "tool.txt").write_text("Look up the weather.")
 
@@ -71,9 +70,9 @@ class Project:
             report["findings"],
         )
 
-    def check_the_gate(self, *suites):
+    def check_the_gate(self, *suites, rules=""):
         """Each test is a tool loop of two requests. Suites share their runs, since imports take most of the time."""
-        self.install(*suites)
+        self.install(*suites, rules=rules)
         recording = self.pytest("--prefix-snapshot-update")
         assert recording.exit_code == 0
         assert recording.requests == dict.fromkeys(recording.failures, 2)

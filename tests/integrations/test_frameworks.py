@@ -5,9 +5,9 @@ EXAMPLE = Path(__file__).parents[2] / "examples/fakes"
 
 
 def test_the_gate(project):
-    project.check_the_gate(
-        "with_langchain", "with_pydantic_ai", "with_openai_agents", "with_google_genai", "with_boto3"
-    )
+    suites = "with_langchain", "with_pydantic_ai", "with_openai_agents", "with_google_genai", "with_boto3"
+    # Each framework spells the one tool in its own way.
+    project.check_the_gate(*suites, rules="prefix-fragmented=off")
 
 
 def test_the_example_of_a_framework_fake(project):

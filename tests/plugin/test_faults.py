@@ -51,7 +51,7 @@ def without_declaration_names(files):
 def test_any_worker_count_gives_the_same_verdict_and_files(suite):
     (suite.path / "test_app.py").write_text(LIGHT)
     seen = []
-    for workers in ["-n0"], ["-n2"], ["-n2", "--dist=loadgroup"]:
+    for workers in ["-n0"], ["-n2"], ["-n3", "--dist=loadgroup"]:
         shutil.rmtree(suite.store, ignore_errors=True)
         suite.prompt(POLICY)
         suite.passes(UPDATE, *workers, **XDIST)
