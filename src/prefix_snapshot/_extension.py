@@ -5,10 +5,9 @@ from typing import Any
 
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from prefix_snapshot._analysis.engine import Criteria, Engine
+from prefix_snapshot._analysis.engine import Engine
 from prefix_snapshot._capture import exchange_from_arguments
 from prefix_snapshot._core.exchange import Exchange, public_url
-from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._store.formats import render_prefix
 from prefix_snapshot._store.syntax import render
@@ -30,25 +29,15 @@ class PrefixExtension(SingleFileSnapshotExtension):
             self._exchange = Exchange(public_url(str(data.url)), data.content)
         else:
             self._exchange = Exchange("", {})
-        if not (text := self._rendered(STORE_FORMAT)):
+        if not (text := self._rendered()):
             raise ValueError(f"PrefixExtension takes an LLM request, and this {type(data).__name__} is not one")
         return text
 
-    def matches(self, *, serialized_data: Any, snapshot_data: Any) -> bool:
-        """A snapshot that an earlier release wrote is checked by that release's recipe, on its hashes."""
-        if str(snapshot_data).startswith(render([], store_format=1).decode()):
-            return _without_text(self._rendered(1)) == _without_text(snapshot_data)
-        return bool(serialized_data == snapshot_data)
-
-    def _rendered(self, store_format: int) -> str:
-        engine = Engine(criteria=Criteria(store_format=store_format))
+    def _rendered(self) -> str:
+        engine = Engine()
         engine.add(self._exchange)
         if not engine.steps:
             return ""
         prefixes = Observation(engine.steps, engine.criteria.recipe, whole=True).prefixes.values()
-        files = [render_prefix(prefix, store_format) for prefix in prefixes]
-        return (b"\n".join(files) or render([{"kind": "uncached"}], store_format)).decode()
-
-
-def _without_text(snapshot: str) -> list[str]:
-    return [line for line in snapshot.split("\n") if not line.startswith("|")]
+        files = [render_prefix(prefix) for prefix in prefixes]
+        return (b"\n".join(files) or render([{"kind": "uncached"}])).decode()

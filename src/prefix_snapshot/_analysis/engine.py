@@ -10,7 +10,6 @@ from prefix_snapshot._cache.simulation import Simulation
 from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._prefix.recipe import Recipe
 from prefix_snapshot._prefix.static import Boundaries, static_of
 from prefix_snapshot._providers import Reader, UnreadableRequest
@@ -35,13 +34,11 @@ class Criteria:
         self,
         config: Config | None = None,
         project_holds: Callable[[str], bool] = lambda text: False,
-        store_format: int = STORE_FORMAT,
     ) -> None:
         self.config = config = config or Config()
         self.boundaries = Boundaries(None if config.boundary is None else compiled(config.boundary))
-        self.recipe = Recipe(compiled(config.mask), store_format)
-        self.store_format = store_format
-        self.reader = Reader(store_format)
+        self.recipe = Recipe(compiled(config.mask))
+        self.reader = Reader()
         self.project_holds = project_holds
         """Whether a text is written out in one of the project's files."""
 

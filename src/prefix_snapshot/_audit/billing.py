@@ -4,7 +4,6 @@ from functools import lru_cache
 
 from prefix_snapshot._audit.totals import Bill
 from prefix_snapshot._cache.step import Step
-from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_of
 from prefix_snapshot._providers.policy import LONG_TTLS
@@ -51,4 +50,4 @@ def hides_markers(step: Step) -> bool:
 
 @lru_cache(maxsize=256)
 def _takes_markers(model: str) -> bool:
-    return policy_of(model, UNKNOWN_WITH_MARKERS, route_of("", STORE_FORMAT)).has_breakpoints
+    return policy_of(model, UNKNOWN_WITH_MARKERS, route_of("")).has_breakpoints

@@ -2,10 +2,7 @@
 
 from pathlib import Path
 
-from prefix_snapshot._analysis.config import Config
-from prefix_snapshot._analysis.engine import Criteria, Engine
 from prefix_snapshot._core.errors import InputError
-from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._store.contents import require_intact
 from prefix_snapshot._store.folder import Folder
@@ -17,7 +14,7 @@ _RELATED = 0.3
 class Guarded:
     """The static prefixes that some test holds."""
 
-    def __init__(self, path: Path, config: Config) -> None:
+    def __init__(self, path: Path) -> None:
         folder = Folder(path)
         store = folder.read()
         require_intact(store.damaged, folder.location)
@@ -29,10 +26,8 @@ class Guarded:
         self._by_content: dict[tuple[str, ...], list[Prefix]] = {}
         for prefix in self._prefixes.values():
             self._by_content.setdefault(_content(prefix), []).append(prefix)
-        self._config = config
-        self._has_format_1 = bool(store.earlier)
 
-    def find(self, prefix: Prefix, exchange: Exchange) -> str | None:
+    def find(self, prefix: Prefix) -> str | None:
         """The hash under which a request's prefix is stored."""
         if prefix.hash in self._prefixes:
             return prefix.hash
@@ -40,11 +35,6 @@ class Guarded:
         for stored in self._by_content.get(_content(prefix), ()):
             if stored.approximate or (prefix.approximate and stored.model == prefix.model):
                 return stored.hash
-        if self._has_format_1:
-            criteria = Criteria(self._config, store_format=1)
-            for step in Engine(criteria=criteria).simulate(exchange)[:1]:
-                if (as_then := criteria.recipe.static(step)) and as_then.hash in self._prefixes:
-                    return as_then.hash
         return None
 
     def nearest(self, prefix: Prefix) -> Prefix | None:

@@ -208,7 +208,7 @@ class _Auditor:
     def _count_use(self, step: Step, prefix: Prefix, place: Place, entry: Entry) -> None:
         prefixes, guarded = self.outcome.prefixes, self._settings.guarded
         if (use := prefixes.uses.get(prefix.hash)) is None:
-            stored_as = guarded.find(prefix, entry.exchange) if guarded else None
+            stored_as = guarded.find(prefix) if guarded else None
             opening = opening_of(prefix) if self._settings.config.store_text else ""
             use = prefixes.uses[prefix.hash] = Use(prefix.model, opening, place, place, stored_as=stored_as)
         use.last = place

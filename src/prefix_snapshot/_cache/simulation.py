@@ -11,7 +11,6 @@ from prefix_snapshot._cache.candidates import Candidates
 from prefix_snapshot._cache.entries import Moment
 from prefix_snapshot._cache.history import last_question, with_stored_history, without_thinking
 from prefix_snapshot._cache.keys import Keys
-from prefix_snapshot._cache.recent_candidates import RecentCandidates
 from prefix_snapshot._cache.step import Held, Step
 from prefix_snapshot._cache.turns import Turns
 from prefix_snapshot._core.exchange import Exchange, Json
@@ -31,8 +30,7 @@ class Simulation:
         self._reader = reader or Reader()
         self._horizon = horizon
         self._cache = Cache(horizon, lifetime)
-        self._candidates: defaultdict[str, Candidates | RecentCandidates]
-        self._candidates = defaultdict(RecentCandidates if self._reader.store_format == 1 else Candidates)
+        self._candidates: defaultdict[str, Candidates] = defaultdict(Candidates)
         """By test: no conversation spans two."""
         self._by_name: dict[tuple[str, str], Step] = {}
         """By reply id, server-side thread, or the name that a test gave."""

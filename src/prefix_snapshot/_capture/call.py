@@ -84,10 +84,10 @@ class Call:
             return
         exchange.response = partial(reply_documents, self._result)
         around = [call._exchange for call in _enclosing() if call._is_open and call._exchange]
-        # The stored hashes of a call that format 1 saw further out depend on that view of it.
-        others = self.passed_on or [outer for outer in around if outer.since_format < exchange.since_format]
+        # An SDK call further out has the real body, which is better than one inferred from a fake's arguments.
+        others = self.passed_on or [outer for outer in around if exchange.is_inferred and not outer.is_inferred]
         if not others:
-            if exchange.since_format > 1:  # a worker thread has none of the project's frames
+            if exchange.is_inferred:  # a worker thread has none of the project's frames
                 exchange.caller = next(filter(None, (each.caller for each in (exchange, *around))), None)
             record_sent(self._recorder, exchange)
         elif self._watched:

@@ -33,10 +33,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 2
 
 
-process = main
-"""What the script of an earlier editable install calls."""
-
-
 def _run(options: argparse.Namespace) -> int:
     if options.command == "explain":
         from prefix_snapshot._cli.explain import explain

@@ -67,7 +67,7 @@ def _audit(options: argparse.Namespace, config: Config) -> Audit:
     # An earlier run may have left its report among the logs.
     reports = {path.resolve() for path in options.report}
     files = [file for file in files if not reports or Path(file.path).resolve() not in reports]
-    guarded = Guarded(options.snapshots, config) if options.snapshots else None
+    guarded = Guarded(options.snapshots) if options.snapshots else None
     settings = Settings(config, options.horizon or max(_HORIZON, options.ttl or 0), options.ttl, guarded)
 
     @contextmanager

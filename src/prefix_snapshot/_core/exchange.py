@@ -37,8 +37,8 @@ class Exchange:
     """These two come from a log that keeps them apart from the response, and go before the response's own."""
     approximate: bool = False
     """Whether its markers or its model are unknown, as above the wire and in some logs."""
-    since_format: int = 1
-    """The first store format whose capture sees such a call."""
+    is_inferred: bool = False
+    """Whether the body was pieced together from a fake's arguments, and not taken from an SDK call or the wire."""
     is_sent: bool = True
     """False for a prompt that a watched function only built."""
     also_seen_as: Sequence["Exchange"] = ()

@@ -118,8 +118,6 @@ class Recording:
         owners, starter = self._owners[-1:], self._threads.starter()
         is_late = starter and not (owners and self.test and starter == self.test.owner)
         if owners and (not is_late or self._threads.is_worker()):
-            if is_late:
-                exchange.since_format = 2
             owners[0].add(exchange)
             self.on_request(exchange)
         elif starter:

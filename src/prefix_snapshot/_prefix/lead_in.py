@@ -2,18 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
 
 from prefix_snapshot._cache.step import Step
 from prefix_snapshot._prefix.recipe import Part, part_of
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._text import common_length
-from prefix_snapshot._text.live_values import first_live_value
 
 _CONTEXT_TAGS = ("<system-reminder>", "<dynamic_context>")
 LONG_TEXT = 500
 _TEMPLATE = 2000
-_first_live_value = lru_cache(maxsize=256)(first_live_value)
 
 
 def cached_messages_end(step: Step) -> int:
@@ -36,15 +33,6 @@ def opening_end(step: Step) -> int:
     long_enough = sum(block.weight for block in blocks[examples:marked] if block.kind != "result") >= LONG_TEXT
     has_media = any(block.kind == "media" for block in blocks[examples:marked])
     return min(marked if long_enough or has_media else examples, cached)
-
-
-def until_live_value(blocks: list[Block]) -> tuple[list[Block | Part], int]:
-    """Format 1 ends a lead-in there. Also returns how many of the blocks are whole."""
-    for number, block in enumerate(blocks):
-        cut = None if block.kind == "media" else _first_live_value(block.text)
-        if cut is not None:
-            return [*blocks[:number], *([part_of(block, block.text[:cut])] if cut >= LONG_TEXT else [])], number
-    return [*blocks], len(blocks)
 
 
 def template_key(step: Step) -> tuple[bytes, str] | None:

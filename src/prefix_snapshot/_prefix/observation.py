@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from prefix_snapshot._cache.step import Step
-from prefix_snapshot._prefix.lead_in import cached_messages_end, opening_end, templates, until_live_value
+from prefix_snapshot._prefix.lead_in import cached_messages_end, opening_end, templates
 from prefix_snapshot._prefix.recipe import Part, Prefix, Recipe
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages, condensed
 from prefix_snapshot._prefix.replies import Replies
@@ -27,10 +27,9 @@ class Observation:
         self.places: dict[str, Place] = {}
         """Where each prefix and each own turn was first sent, by its hash."""
         self._recipe = recipe
-        self._replies = Replies(fixture_steps, recipe.store_format)
+        self._replies = Replies(fixture_steps)
         exact = [step for step in steps if not step.prompt.approximate]
-        has_templates = whole and recipe.store_format > 1
-        self._templates = templates(step for step in exact if step.parent is None) if has_templates else {}
+        self._templates = templates(step for step in exact if step.parent is None) if whole else {}
         self.first_steps: dict[Conversation, Step] = {}
         so_far: dict[Step, tuple[Conversation, Step]] = {}
         for step in steps:
@@ -50,7 +49,7 @@ class Observation:
         self.first_steps.update(so_far[step] for step in reversed(exact) if step not in parents)
         self.record = condensed(self.first_steps)
         self.unstored = [
-            step for step in exact if has_templates and not (step.parent or step in parents or step in self._templates)
+            step for step in exact if whole and not (step.parent or step in parents or step in self._templates)
         ]
         """The lone requests whose final message is in no record."""
 
@@ -105,9 +104,6 @@ class Observation:
     def _lead_in(self, step: Step, own: dict[int, Block | Part | None]) -> tuple[list[Block | Part], int]:
         """Its parts, and the position after its last whole block."""
         start, end = step.prompt.messages_start, opening_end(step)
-        if self._recipe.store_format == 1:
-            parts, whole_blocks = until_live_value(step.prompt.blocks[start:end])
-            return parts, start + whole_blocks
         parts = [part for index in range(start, end) if (part := own[index])]
         if step in self._templates and end == step.prompt.final_start and own[end] is step.prompt.blocks[end]:
             parts.append(self._templates[step])

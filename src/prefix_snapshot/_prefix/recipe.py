@@ -8,11 +8,10 @@ from typing import Literal, NamedTuple
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest
 
 from prefix_snapshot._cache.step import Step
-from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._providers.blocks import Block, compact
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._text import encoded
-from prefix_snapshot._text.credentials import as_format_1_hashed, readable
+from prefix_snapshot._text.credentials import readable
 from prefix_snapshot._text.live_values import without_live_values, without_reply_ids
 
 PrefixKind = Literal["static", "lead-in"]
@@ -86,8 +85,7 @@ def part_of(block: Block | Part, text: str, markers: tuple[str, ...] = ()) -> Pa
 class Recipe:
     """Remembers its results, since most tests of a suite send the same few prefixes."""
 
-    def __init__(self, masks: Sequence[re.Pattern[str]] = (), store_format: int = STORE_FORMAT) -> None:
-        self.store_format = store_format
+    def __init__(self, masks: Sequence[re.Pattern[str]] = ()) -> None:
         self._masks = masks
         self._texts: dict[bytes, tuple[str, str]] = {}
         self._turns: dict[bytes, str] = {}
@@ -118,7 +116,7 @@ class Recipe:
 
     def turn(self, block: Block | Part) -> str:
         if block.digest not in self._turns:
-            text = self.masked((as_format_1_hashed if self.store_format == 1 else readable)(block.text, block.kind))
+            text = self.masked(readable(block.text, block.kind))
             scrubbed = text if block.kind == "media" else self._steady(text)
             self._turns[block.digest] = text_digest(f"{block.label}\n{scrubbed}")
         return self._turns[block.digest]
@@ -135,10 +133,10 @@ class Recipe:
     def masked(self, text: str) -> str:
         for mask in self._masks:
             text = mask.sub(_MASKED, text)
-        return _MOCK_ID.sub(rf"\1{_MASKED}", text) if self.store_format > 1 and "Mock " in text else text
+        return _MOCK_ID.sub(rf"\1{_MASKED}", text) if "Mock " in text else text
 
     def _steady(self, text: str) -> str:
-        return without_live_values(text if self.store_format == 1 else without_reply_ids(text))
+        return without_live_values(without_reply_ids(text))
 
     def _entries(self, prompt: Prompt, blocks: Sequence[Block | Part], start: int) -> list[Entry]:
         entries = []
@@ -153,7 +151,7 @@ class Recipe:
     def _stored(self, text: str, kind: str) -> tuple[str, str]:
         """The text to show, and the hash."""
         shown = self.masked(readable(text, kind))
-        return shown, text_digest(self.masked(as_format_1_hashed(text, kind)) if self.store_format == 1 else shown)
+        return shown, text_digest(shown)
 
     def _remember(self, key: object, prefix: Prefix) -> None:
         if len(self._prefixes) > _REMEMBERED:

@@ -15,8 +15,7 @@ _QUOTABLE_LENGTH = 20
 
 
 class Replies:
-    def __init__(self, earlier: Iterable[Step], store_format: int) -> None:
-        self._keeps_documents = store_format > 1
+    def __init__(self, earlier: Iterable[Step]) -> None:
         self._quotable: set[str] = set()
         self._questions: defaultdict[int, set[int]] = defaultdict(set)
         """For a reply's fingerprint, those of the last blocks of the requests that got it."""
@@ -56,7 +55,7 @@ class Replies:
         quoted = [text for text in self._quotable if text in block.text]
         if not quoted:
             return block
-        if not (self._keeps_documents and block.role == "user" and block.kind == "text"):
+        if not (block.role == "user" and block.kind == "text"):
             return None
         # The short stretches between quotes may hold replies that are too short to be recognised.
         stretches = [block.text]

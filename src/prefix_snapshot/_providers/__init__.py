@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import NamedTuple, Protocol
 
 from prefix_snapshot._core.exchange import Exchange, Json
-from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._providers import anthropic, chat, converse, gemini, interactions, nova, responses
 from prefix_snapshot._providers.decoding import SharingDecoder
 from prefix_snapshot._providers.gateways import spelled_out
@@ -32,7 +31,6 @@ class WireFormat(Protocol):
 
 # For a body without a URL, the first that recognises it reads it.
 _FORMATS: tuple[WireFormat, ...] = (gemini, nova, converse, anthropic, chat, interactions, responses)
-_SINCE_FORMAT_2 = (nova, interactions)
 
 
 class UnreadableRequest(Exception):
@@ -45,10 +43,9 @@ class Reading(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _formats_at(path: str, format_1: bool = False) -> tuple[WireFormat, ...]:
+def _formats_at(path: str) -> tuple[WireFormat, ...]:
     """All of them if the path is not known."""
-    known = (each for each in _FORMATS if not (format_1 and each in _SINCE_FORMAT_2))
-    return tuple(each for each in known if not path or each.ROUTE.search(path))
+    return tuple(each for each in _FORMATS if not path or each.ROUTE.search(path))
 
 
 def is_llm_route(path: str) -> bool:
@@ -56,10 +53,10 @@ def is_llm_route(path: str) -> bool:
 
 
 def _format_of(body: Json, route: Route) -> WireFormat | None:
-    candidates = _formats_at(route.url, route.format_1)
+    candidates = _formats_at(route.url)
     if not route.url:
         return next((candidate for candidate in candidates if candidate.recognises(body)), None)
-    if route.format_1 or not (route.model and anthropic in candidates):
+    if not (route.model and anthropic in candidates):
         return candidates[0] if candidates else None
     # Bedrock and Vertex take each model's own body on one route.
     if route.model == "count-tokens":
@@ -72,14 +69,13 @@ def _format_of(body: Json, route: Route) -> WireFormat | None:
 
 
 class Reader:
-    """Reads requests as the release that wrote `store_format` did. Remembers their recent tools and messages."""
+    """Parses requests, and remembers their recent tools and messages."""
 
-    def __init__(self, store_format: int = STORE_FORMAT) -> None:
-        self.store_format = store_format
+    def __init__(self) -> None:
         self._decoder = SharingDecoder()
 
     def read(self, exchange: Exchange) -> Reading:
-        route = route_of(url := exchange.url.rstrip("/"), self.store_format)
+        route = route_of(url := exchange.url.rstrip("/"))
         try:
             body = exchange.body if isinstance(exchange.body, dict) else self._decoder.decode(exchange.body)
             if not isinstance(body, dict):
@@ -95,13 +91,13 @@ class Reader:
         except ValueError:
             # Chat and mail services have a /messages route too, and take forms there.
             names_model = isinstance(exchange.body, dict) or b'"model"' in bytes(exchange.body)
-            if url and _formats_at(url, route.format_1) and (names_model or _is_distinct(url)):
+            if url and _formats_at(url) and (names_model or _is_distinct(url)):
                 raise UnreadableRequest("its body is not a JSON object in UTF-8") from None
         return Reading([], chat.read_reply)
 
 
 def _prompt(wire_format: WireFormat, body: Json, route: Route, exchange: Exchange) -> Prompt | None:
-    body = body if route.format_1 else spelled_out(body)
+    body = spelled_out(body)
     if (prompt := wire_format.read(body, route, exchange.betas)) is None:
         return None
     prompt.wire_format, prompt.platform = wire_format.__name__, prompt.platform or route.platform

@@ -50,7 +50,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
     tools_field = "functions" if body.get("functions") else "tools"
     sections = [
         Section(tools_field, derive_each(body.get(tools_field), tool_group)),
-        Section("messages", derive_each(body["messages"], _message_of_format_1 if route.format_1 else _message)),
+        Section("messages", derive_each(body["messages"], _message)),
     ]
     settings = {} if body.keys() <= _PLAIN_FIELDS else _settings(body, policy)
     return with_caching(Prompt(model, policy, sections, settings), body)
@@ -66,13 +66,6 @@ def _settings(body: Json, policy: Policy) -> dict[str, Setting]:
         "response_format": output,
     }
     return settings_of(body, policy, rendered)
-
-
-def _message_of_format_1(message: Any) -> Group:
-    """It saw no marker on a tool call."""
-    if calls := as_list(as_object(message).get("tool_calls")):
-        message = {**message, "tool_calls": [envelope(as_object(call), ("cache_control",)) for call in calls]}
-    return _message(message)
 
 
 def _message(message: Any) -> Group:

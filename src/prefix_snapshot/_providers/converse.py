@@ -28,7 +28,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt:
     model = route.model or str(body.get("modelId", ""))
     policy = policy_of(model, UNKNOWN_WITH_MARKERS, route)
     # Bedrock runs the open models itself, without the cache of their maker's API.
-    if not policy.needs_markers and (route.format_1 or policy.provider != "openai"):
+    if not policy.needs_markers and policy.provider != "openai":
         policy = adapted(policy, MarkerPolicy)
     tool_config = as_object(body.get("toolConfig"))
     sections = [

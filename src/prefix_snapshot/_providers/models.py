@@ -106,8 +106,6 @@ def _claude(name: str, route: Route) -> Policy:
     on_bedrock = "anthropic.claude" in name or route.platform == "bedrock"
     if (family, version) == ("opus", 4.7) and on_bedrock:
         minimum = 4096
-    if (family, version) == ("mythos", 5.2) and route.format_1:
-        effort = None
     # From the first version on the check depends on the account, and from the second it runs for all.
     may_bind, binds = _BINDING_SINCE.get(family, (5.5, 5.6)) if match else (inf, inf)
     nearest = "the newest Claude" if version >= 5 else "Claude Sonnet 4"

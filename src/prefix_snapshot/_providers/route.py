@@ -21,12 +21,10 @@ class Route(NamedTuple):
     model: str
     """Empty unless the path names it."""
     platform: Platform
-    format_1: bool
-    """Whether the request is read as for store format 1, whose hashes were taken without the later corrections."""
 
 
 @lru_cache(maxsize=1024)
-def route_of(url: str, store_format: int) -> Route:
+def route_of(url: str) -> Route:
     model = _MODEL.search(url)
     platform = next((name for name, pattern in _PLATFORMS.items() if pattern.search(url)), None)
-    return Route(url, unquote(model[1] or model[2]) if model else "", platform or "direct", store_format == 1)
+    return Route(url, unquote(model[1] or model[2]) if model else "", platform or "direct")

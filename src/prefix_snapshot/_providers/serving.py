@@ -8,7 +8,6 @@ from prefix_snapshot._providers.openai_shared import with_caching
 from prefix_snapshot._providers.policy import MARKER_LIMIT, Policy, adapted
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt, Setting, setting
 from prefix_snapshot._providers.route import Route
-from prefix_snapshot._providers.tokenizers import of_format_1
 
 _OPENAI_FORMATS = (chat.__name__, responses.__name__)
 _THINKING_SWITCHES = frozenset({"reasoning", "context_management", "thinking", "chat_template_kwargs"})
@@ -22,10 +21,6 @@ def as_served(prompt: Prompt, body: Json, route: Route) -> Prompt:
         _as_claude(prompt, body, route)
     else:
         _as_another_family(prompt, body, route)
-    if route.format_1:
-        prompt.policy = adapted(prompt.policy, tokenizer=of_format_1(prompt.policy.tokenizer))
-        prompt.count_tokens()
-        return prompt
     if prompt.policy.provider == "openai" and prompt.wire_format not in _OPENAI_FORMATS:
         prompt.settings.pop("tool_choice", None)
         prompt = with_caching(rendering.with_message_ends(prompt), body)
@@ -49,7 +44,7 @@ def _as_claude(prompt: Prompt, body: Json, route: Route) -> None:
     elif "outputConfig" in body:
         added = anthropic.model_settings({"output_config": body["outputConfig"]}, prompt.policy)
     for name, each in added.items():
-        prompt.settings.setdefault(name, each._replace(in_snapshot=not route.format_1))
+        prompt.settings.setdefault(name, each)
     if added:
         prompt.count_tokens()
 
@@ -88,7 +83,7 @@ def _as_another_family(prompt: Prompt, body: Json, route: Route) -> None:
     if policy.needs_markers and policy.assumed and "qwen" in prompt.model.lower():
         prompt.policy = adapted(policy, minimum=1024, assumed=None)
     if effort := as_object(body.get("outputConfig")).get("effort"):
-        how = {"severity": "error" if policy.provider == "openai" else "warning", "in_snapshot": not route.format_1}
+        how = {"severity": "error" if policy.provider == "openai" else "warning"}
         setting(prompt.settings, "outputConfig.effort", effort, MESSAGES, may_be_default=effort == "medium", **how)
     if prompt.wire_format == anthropic.__name__ and not policy.has_breakpoints and policy.provider != "openai":
         # What these cost is documented for Claude only.

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from prefix_snapshot._providers.images import Crops, Flat, Patches, Tiles
-from prefix_snapshot._providers.tokens import ByWeight, Tokenizer, Vocabulary, byte_classes
+from prefix_snapshot._providers.tokens import Tokenizer, Vocabulary, byte_classes
 
 _O200K = Vocabulary(byte_classes(1, 1, 3, 1, 1), 0.237, 0.108)
 _CLAUDE_3 = Vocabulary(byte_classes(1, 1, 2, 2, 2), 0.25, 0.109)
@@ -64,11 +64,3 @@ def gpt(name: str) -> Tokenizer:
 @lru_cache
 def gemini(version: float) -> Tokenizer:
     return _GEMINI if version >= 3 else replace(_GEMINI, images=Crops(258) if version == 2 else Flat(258), page=258)
-
-
-@lru_cache
-def of_format_1(tokenizer: Tokenizer) -> Tokenizer:
-    preamble = (
-        500 if tokenizer.vocabulary is _CLAUDE_3 else 300 * (tokenizer.vocabulary is _CLAUDE_4_7 or tokenizer is NOVA)
-    )
-    return ByWeight(**vars(replace(tokenizer, tool_preamble=preamble)))

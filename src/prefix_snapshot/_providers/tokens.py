@@ -118,16 +118,4 @@ class Tokenizer:
         return self.images.tokens(media) if media.kind == "image" else self.page * media.pages
 
 
-class ByWeight(Tokenizer):
-    """The estimate of store format 1. A suite on such a store keeps it, so that no warning about length is new."""
-
-    def totals(self, blocks: list[Block], settings: Mapping[str, "Setting"]) -> "array[int]":
-        preamble = self.preamble(blocks, {})
-        weights = accumulate(block.weight for block in blocks)
-        return array("q", [0, *(preamble + round(weight / self.bytes_per_token) for weight in weights)])
-
-    def count(self, block: Block) -> int:
-        return round(block.weight / self.bytes_per_token)
-
-
 _remembered = lru_cache(maxsize=64)(Vocabulary.tokens)

@@ -70,7 +70,6 @@ RULES = (
         "An edit to that prompt would pass unseen.",
         "See which prefix_watch line would guard it:\n  pytest --prefix-coverage",
         references=(),
-        since_format=2,
     ),
     Rule(
         "snapshot-unused",
@@ -103,7 +102,6 @@ RULES = (
         "With no prefix stored, no edit to a prompt can fail the run.",
         "See what a line of configuration would guard:\n  pytest --prefix-coverage",
         references=(),
-        since_format=2,
     ),
     Rule(
         "request-rejected",
@@ -112,7 +110,6 @@ RULES = (
         "An application that swallows the error falls back in silence, so its real prompt is never answered or cached.",
         "Correct the request. If the test means to send it, ignore this rule in its prefix_snapshot marker.",
         references=(),
-        since_format=2,
     ),
     Rule(
         "capture-failed",
@@ -122,6 +119,5 @@ RULES = (
         "Pass lists where the message names a generator, or hand the body to prefix_cache.record(body).\n"
         "A thread's requests count only while its test runs.",
         references=(),
-        since_format=2,
     ),
 )

@@ -51,8 +51,6 @@ class Rule:
     why: str
     fix: str
     references: tuple[str, ...] = (ANTHROPIC, OPENAI)
-    since_format: int = 1
-    """The store format of the release that brought the rule."""
     subject: Callable[[Step, Finding], Hashable] = per_model
     """Findings with one subject are reported once, with a count."""
     needs_markers: bool = False

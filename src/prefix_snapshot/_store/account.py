@@ -11,7 +11,6 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._prefix.recipe import Entry, Prefix, text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, messages_of
 from prefix_snapshot._providers.blocks import MEDIA_WEIGHT, Block, Kind, block, tool_block
@@ -110,7 +109,7 @@ def _prompt_of(static: Prefix, lead_in: Prefix | None) -> Prompt:
     entries = [*static.blocks, *(lead_in.blocks if lead_in else [])]
     unknown = UNKNOWN_WITH_MARKERS if any(entry.markers for entry in entries) else UNKNOWN_AUTOMATIC
     groups: list[tuple[Block, ...]] = [(replace(_block_of(entry), markers=entry.markers),) for entry in entries]
-    policy = policy_of(static.model, unknown, route_of("", STORE_FORMAT))
+    policy = policy_of(static.model, unknown, route_of(""))
     return Prompt(static.model, policy, [Section("", groups)], {})
 
 

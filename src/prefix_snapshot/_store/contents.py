@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from prefix_snapshot._core.errors import InputError
-from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._prefix.recipe import text_digest
 from prefix_snapshot._store import SUFFIX, formats
 from prefix_snapshot._store.naming import seniority, slug
-from prefix_snapshot._store.records import UNREADABLE, Store, hashes_of, module_of
+from prefix_snapshot._store.records import UNREADABLE, Store, module_of
 from prefix_snapshot._store.syntax import Damaged, NewerFormat
 
 FOLDERS = INVALIDATIONS, MIGRATIONS, PREFIXES, TESTS = "invalidations", "migrations", "prefixes", "tests"
@@ -54,8 +53,6 @@ def store_of(contents: Contents, location: str) -> Store:
             if twice := module.tests.keys() & store.tests.keys():
                 raise Damaged(f"another file has a record of {min(twice)} too")
             store.tests |= module.tests
-            store.earlier |= module.earlier
-            store.passed_over |= module.passed_over
     for name, path in _files(contents, MIGRATIONS):
         with _reading(store, path, location):
             store.migrations[name] = formats.parse_migration(contents[path])
@@ -70,15 +67,11 @@ def contents_of(store: Store) -> dict[str, bytes]:
     for test, record in store.tests.items():
         if record:
             modules[module_of(test)].append(test)
-    current = hashes_of(each for test, record in store.tests.items() if test not in store.earlier for each in record)
-    earlier = store.held() - current if store.earlier else set()
     return {
         **{path_of(INVALIDATIONS, name): formats.render_declaration(each) for name, each in store.declarations.items()},
         **{path_of(MIGRATIONS, name): formats.render_migration(each) for name, each in store.migrations.items()},
         **{
-            path_of(PREFIXES, store.names[digest]): formats.render_prefix(
-                each, 1 if digest in earlier else STORE_FORMAT
-            )
+            path_of(PREFIXES, store.names[digest]): formats.render_prefix(each)
             for digest, each in store.prefixes.items()
         },
         **{tests_path(module): formats.render_tests(tests, store) for module, tests in modules.items()},

@@ -14,8 +14,8 @@ from prefix_snapshot._store.contents import FOLDERS, INVALIDATIONS, Contents, co
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._store.syntax import Damaged, significant_lines
 
-# A file is written under such a name, and then renamed. The second is that of earlier releases.
-_UNFINISHED = re.compile(rf"\..+\.{SUFFIX}\.tmp|\.syrupy-\w{{8}}\.tmp")
+# A file is written under such a name, and then renamed.
+_UNFINISHED = re.compile(rf"\..+\.{SUFFIX}\.tmp")
 
 
 class Folder:

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from prefix_snapshot._core.exchange import Json
-from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._prefix.recipe import SETTING, Entry, Prefix, PrefixKind, text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages
 from prefix_snapshot._store.records import Change, Declaration, Store
@@ -14,14 +13,14 @@ from prefix_snapshot._text.credentials import readable, without_keys
 _BYTES_PER_TOKEN = 4
 
 
-def render_prefix(prefix: Prefix, store_format: int = STORE_FORMAT) -> bytes:
+def render_prefix(prefix: Prefix) -> bytes:
     head = {"kind": prefix.kind, "model": prefix.model, **_unless_empty(approximate=prefix.approximate)}
     items: list[Json | str] = [{**head, "hash": prefix.hash}]
     for entry in prefix.entries:
         items.append({"part": entry.label, "hash": entry.digest, **_unless_empty(breakpoints=entry.markers)})
         # Format 1 may have hashed a credential that the text no longer shows.
         items += [entry.text] if entry.text is not None and text_digest(entry.text) == entry.digest else []
-    return render(items, store_format)
+    return render(items)
 
 
 def parse_prefix(content: bytes) -> Prefix:
@@ -48,16 +47,12 @@ def parse_prefix(content: bytes) -> Prefix:
 
 
 def render_tests(tests: Sequence[str], store: Store) -> bytes:
-    """A file stays as an earlier release wrote it until an update has dealt with one of its tests."""
-    is_untouched = all(test in store.earlier and test not in store.passed_over for test in tests)
     lines = []
     for test in sorted(tests):
         conversations = [_render_conversation(conversation, store.names) for conversation in store.tests[test]]
         line: Json = {"test": test, "conversations": sorted(conversations, key=repr)}
-        if test in store.earlier and not is_untouched:
-            line |= {"format": 1, **_unless_empty(passed_over=test in store.passed_over)}
         lines.append(line)
-    return render(lines, 1 if is_untouched else STORE_FORMAT)
+    return render(lines)
 
 
 def _render_conversation(conversation: Conversation, names: Mapping[str, str]) -> Json:
@@ -77,8 +72,6 @@ def parse_tests(content: bytes, hash_of: Callable[[str], str]) -> Store:
         test = field(members, "test", str)
         if field(members, "format", int, store_format) == 1:
             test = without_keys(test)
-            store.earlier.add(test)
-            store.passed_over.update([test] if field(members, "passed_over", bool, False) else [])
         if test in store.tests:
             raise Damaged(f"it has two records of {test}")
         store.tests[test] = tuple(_parse_conversation(each, hash_of) for each in field(members, "conversations", list))

@@ -30,7 +30,6 @@ def merged(stores: Iterable[Store]) -> Store:
         whole.names |= store.names
         whole.declarations |= store.declarations
         whole.migrations |= store.migrations
-        whole.earlier |= store.earlier
         for test, record in store.tests.items():
             whole.tests[test] = whole.tests.get(test, ()) + record
     return whole
@@ -103,8 +102,8 @@ class _Cover:
         self.new_hashes = {new for _, new in added} | {new for old, new in reverted if old is None}
         self.new_hashes -= {None, UNCACHED}
         self._next = defaultdict(set)
-        migrated = migration_pairs(head) if base.earlier else set()
-        migrated |= {(new, old) for old, new in migration_pairs(base) - migration_pairs(head) if head.earlier}
+        migrated = migration_pairs(head)
+        migrated |= {(new, old) for old, new in migration_pairs(base) - migration_pairs(head)}
         for old, new in (*added, *reverted, *unfinished(base), *migrated):
             if old:
                 self._next[old].add(new)

@@ -41,16 +41,8 @@ class Store:
     """By file name, without its suffix."""
     damaged: dict[str, str] = field(default_factory=dict)
     """What is wrong with each file that could not be read, by its path within the store."""
-    earlier: set[str] = field(default_factory=set)
-    """The tests whose records are of format 1."""
-    passed_over: set[str] = field(default_factory=set)
-    """Those of them that an update of the whole suite could not record, since they were skipped, failed or gone."""
     migrations: dict[str, tuple[Change, ...]] = field(default_factory=dict)
     """By file name: the hashes that one and the same request has in format 1 and in format 2."""
-
-    @property
-    def awaits_upgrade(self) -> bool:
-        return len(self.earlier) > len(self.passed_over)
 
     def held(self) -> set[str]:
         """The hashes that some test refers to."""

@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from prefix_snapshot._prefix.recipe import Prefix, text_digest
+from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._prefix.record import Record
 from prefix_snapshot._store import naming
 from prefix_snapshot._store.contents import PREFIXES, path_of, tests_path
 from prefix_snapshot._store.declarations import change_for
 from prefix_snapshot._store.matching import extended, mismatches
-from prefix_snapshot._store.migration import migrated, migration_pairs, rehashed, unfinished
+from prefix_snapshot._store.migration import migration_pairs, unfinished
 from prefix_snapshot._store.moves import Move, moves
 from prefix_snapshot._store.records import UNREADABLE, Change, Store, hashes_of
 from prefix_snapshot._store.syntax import IN_CONFLICT
@@ -20,8 +20,6 @@ from prefix_snapshot._store.syntax import IN_CONFLICT
 @dataclass(frozen=True)
 class Update:
     records: Mapping[str, Record] = field(default_factory=dict)
-    as_format_1: Mapping[str, Record] = field(default_factory=dict)
-    """For the tests to migrate: the record that format 1 would hold of the same run."""
     prefixes: Mapping[str, Prefix] = field(default_factory=dict)
     """At least those that the records refer to, by hash."""
     wishes: Mapping[str, tuple[str | None, str]] = field(default_factory=dict)
@@ -30,8 +28,6 @@ class Update:
     """The tests to prune. None if this is no prune."""
     store_text: bool = True
     has_reason: bool = False
-    is_whole: bool = False
-    """Whether this is an update in which every test had its turn."""
     source_of: Callable[[str], str | None] = lambda text: None
     """The project's file that holds a text, after which a new prefix is named."""
 
@@ -48,16 +44,16 @@ class Plan(NamedTuple):
 def plan(before: Store, update: Update) -> Plan:
     tests = {test: record for test, record in before.tests.items() if test not in (update.gone or ())}
     known = {**before.prefixes, **update.prefixes}
-    edits, rehashings = _record(before, tests, update, known)
-    earlier = (before.earlier & tests.keys()) - update.records.keys()
-    passed_over = set(earlier) if update.is_whole else before.passed_over & earlier
-    after = Store(tests=tests, declarations=dict(before.declarations), earlier=earlier, passed_over=passed_over)
+    for test, observed in update.records.items():
+        tests[test] = _next_record(before, test, observed, update.has_reason)
+    edits = list(moves(before.tests, tests, known))
+    after = Store(tests=tests, declarations=dict(before.declarations), migrations=before.migrations)
     held = after.held()
     declared = unfinished(before)
     undeclared = [move for move in edits if (move.old, move.new) not in declared]
     changes = [change_for(move, before) for move in undeclared]
 
-    all_moves = edits + rehashings
+    all_moves = edits
     replaced = {move.old for move in all_moves} | {old for old, new in declared if new in held}
     replaced |= {old for old, new in migration_pairs(before) if new is None or new in held}
     for digest in before.names.keys() - held - replaced:
@@ -69,7 +65,6 @@ def plan(before: Store, update: Update) -> Plan:
             changes.append(Change(before.names[digest], digest, None))
     after.prefixes = {digest: _as_stored(known[digest], update.store_text) for digest in held if digest in known}
     after.names = _names(before, after, update, held, all_moves)
-    after.migrations = before.migrations | _migration(before, after, rehashings)
 
     unreadable = {digest for digest in before.names if digest.startswith(UNREADABLE)}
     repaired = {path_of(PREFIXES, before.names[digest]) for digest in unreadable - held}
@@ -81,33 +76,6 @@ def plan(before: Store, update: Update) -> Plan:
             changes += [Change(after.names[digest], None, digest) for digest in hashes_of(record) - merged]
     after.damaged = {path: problem for path, problem in before.damaged.items() if path not in repaired}
     return Plan(after, changes, undeclared)
-
-
-def _record(
-    before: Store, tests: dict[str, Record], update: Update, known: Mapping[str, Prefix]
-) -> tuple[list[Move], list[Move]]:
-    """Puts the run's records into `tests`. Returns the moves that edits made, and those that the migration made.
-
-    A record of format 1 first takes the edits, by its own recipe, and is then migrated.
-    """
-    migrating = [test for test in update.as_format_1 if test in before.earlier or test not in before.tests]
-    for test, observed in {**update.records, **{test: update.as_format_1[test] for test in migrating}}.items():
-        tests[test] = _next_record(before, test, observed, update.has_reason)
-    edits = list(moves(before.tests, tests, known))
-    edited = {test: tests[test] for test in migrating}
-    for test in migrating:
-        tests[test] = migrated(edited[test], update.as_format_1[test], update.records[test])
-    rehashings = list(rehashed(edited, tests, known))
-    successors: dict[str | None, str | None] = {move.old: move.new for move in rehashings}
-    return [move._replace(new=successors.get(move.new, move.new)) for move in edits], rehashings
-
-
-def _migration(before: Store, after: Store, rehashings: list[Move]) -> dict[str, tuple[Change, ...]]:
-    """The file by which the gate tells a migration from an edit. Two branches that make the same one add one file."""
-    names, recorded = after.names | before.names, migration_pairs(before)
-    pairs = {(move.old, move.new) for move in rehashings} - recorded
-    changes = sorted((Change(names.get(old) or names.get(new or "", old), old, new) for old, new in pairs), key=repr)
-    return {f"format-2-{text_digest(repr(changes))[:8]}": tuple(changes)} if changes else {}
 
 
 def _next_record(before: Store, test: str, observed: Record, has_reason: bool) -> Record:

@@ -10,7 +10,6 @@ from prefix_snapshot._prefix.record import UNCACHED
 from prefix_snapshot._rules.across_prefixes import variants
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._rules.variants import Use
-from prefix_snapshot._store.migration import migration_pairs
 from prefix_snapshot._store.records import Store, hashes_of
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.results import Result
@@ -51,8 +50,7 @@ def unused_records(gone: set[str]) -> list[Finding]:
 def abandoned_prefixes(store: Store, gone: set[str], run: Run) -> Iterator[Finding]:
     """Renaming a test along with an edit leaves the old prefix to tests that are gone."""
     live = hashes_of(each for test, record in store.tests.items() if test not in gone for each in record)
-    sent = hashes_of(each for result in run.results.values() for each in (*result.record, *(result.as_format_1 or ())))
-    sent |= {old for old, new in migration_pairs(store) if old and (new is None or new in live)}
+    sent = hashes_of(each for result in run.results.values() for each in result.record)
     for name, digest in sorted((store.names[digest], digest) for digest in store.prefixes.keys() - live - sent):
         yield abandoned(name, store.prefixes[digest].model)
 
@@ -79,9 +77,7 @@ def unguarded(store: Store, run: Run) -> Iterator[Finding]:
             f"{counted(len(tests), 'request')} open their final message with one long template, which is not stored"
         )
         yield finding("nothing-guarded", message, source=tests[0], fix=_TEMPLATE_FIX, group="template")
-    is_on_its_way = any(
-        result.unchecked or result.volatile or hashes_of(result.record) - store.prefixes.keys() for result in results
-    )
+    is_on_its_way = any(result.volatile or hashes_of(result.record) - store.prefixes.keys() for result in results)
     if not (is_on_its_way or any(prefix.blocks for prefix in store.prefixes.values())):
         yield finding("nothing-guarded", "requests were seen, but the store holds no prompt text of theirs")
 
@@ -90,11 +86,6 @@ def limits_of_the_check(run: Run) -> Iterator[str]:
     """What ran but was not checked."""
     results = run.in_order()
     yield from sorted({note for result in results for note in result.notes})
-    if unchecked := sum(result.unchecked for result in results):
-        yield (
-            f"not checked yet: {counted(unchecked, 'request')} that the release which wrote the store did not capture. "
-            "Guard them with `pytest --prefix-snapshot-update`, which needs no reason"
-        )
     if uncached := [result.owner for result in results if any(UNCACHED in each.prefixes for each in result.record)]:
         who = uncached[0] if len(uncached) == 1 else f"{uncached[0]} and {counted(len(uncached) - 1, 'other test')}"
         yield f"{who} sent requests with no breakpoint. Nothing of them is cached, so their text may change freely"

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 
 from prefix_snapshot._analysis.engine import Engine
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._core.usage import total_usage
 from prefix_snapshot._prefix.lead_in import template_key
 from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._prefix.recipe import Prefix, text_digest
@@ -14,7 +12,6 @@ from prefix_snapshot._report.model import Invalidation
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._store.drift import Drift
 from prefix_snapshot._store.records import Store
-from prefix_snapshot._suite.earlier_release import EarlierRelease, engine_without
 from prefix_snapshot._suite.masks import Masks
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import RequestLog
@@ -42,25 +39,16 @@ class Checker:
         self, log: RequestLog, fixtures: Iterable[RequestLog], others: Iterable[Finding] = ()
     ) -> tuple[Result, list[Prefix]]:
         """As if the owner had passed. `fixtures` are those whose replies it may hold."""
-        settings, store, fixtures = self._project.settings, self._store, [*fixtures]
+        settings = self._project.settings
         whole = (log.marked.scope or settings.config.scope) == "all"
         engine = log.engine()
         result = Result(log.owner, log.test, passed=True, marked=log.marked)
         result.requests = engine.rows(with_breakpoints=bool(settings.reports))
-        earlier = None
-        if log.owner in store.earlier or (store.awaits_upgrade and not self.has_record(log.owner)):
-            earlier, unseen = self._earlier_release.view(log, fixtures, whole)
-            result.as_format_1 = earlier.record
-            if unseen and not settings.update:
-                engine = engine_without(log, unseen)
-                result.unchecked = len(result.requests) - len(engine.steps)
-                result.checked_usage = total_usage(step.predicted for step in engine.steps)
-
         replies = (step for fixture in fixtures for step in fixture.settled_steps)
         observation = Observation(engine.steps, engine.criteria.recipe, whole, replies)
         findings = engine.findings + _unused_excuses(log, engine)
         findings += [replace(found, source=log.owner) for found in (*log.findings, *others)]
-        drift = self._drift.findings(log.owner, earlier or observation)
+        drift = self._drift.findings(log.owner, observation)
         self._add_findings(result, log, engine, observation, findings, drift)
         statics = (digest for digest, prefix in observation.prefixes.items() if prefix.kind == "static")
         result.record, result.first_prefix = observation.record, next(statics, "")
@@ -74,12 +62,8 @@ class Checker:
         }
         if settings.trace:
             result.trace = "".join(trace_line(exchange, log.owner) for exchange, *_ in log.entries)
-        prefixes = [*(earlier.prefixes.values() if earlier else ()), *observation.prefixes.values()]
+        prefixes = [*observation.prefixes.values()]
         return result, [*prefixes, *(use.prefix for use in engine.uses)]
-
-    @cached_property
-    def _earlier_release(self) -> EarlierRelease:
-        return EarlierRelease(self._project)
 
     def _add_findings(
         self,
@@ -90,9 +74,7 @@ class Checker:
         findings: list[Finding],
         drift: list[Finding],
     ) -> None:
-        above_the_wire = not result.unchecked and any(
-            each.approximate or each.since_format > 1 for each, *_ in log.entries
-        )
+        above_the_wire = any(each.approximate or each.is_inferred for each, *_ in log.entries)
         if above_the_wire and not any(found.rule == "volatile-prefix" for found in findings):
             findings += [replace(found, source=log.owner) for found in self._masks.machine_paths(seen)]
         findings = [self._masks.advised(found, seen, above_the_wire) for found in log.graded(findings, engine)]
@@ -101,8 +83,8 @@ class Checker:
             drift = [replace(found, fix=_VOLATILE_FIRST) for found in drift if found.rule != "snapshot-missing"]
         else:
             drift = [self._masks.advised(found, seen, above_the_wire) for found in drift]
-        result.findings = self._project.enforced(findings, self._store)
-        result.drift = self._project.enforced(log.graded(drift, engine), self._store)
+        result.findings = self._project.enforced(findings)
+        result.drift = self._project.enforced(log.graded(drift, engine))
 
 
 def _unused_excuses(log: RequestLog, engine: Engine) -> list[Finding]:

@@ -7,8 +7,6 @@ from pathlib import Path
 from prefix_snapshot._analysis.config import graded
 from prefix_snapshot._analysis.engine import Criteria
 from prefix_snapshot._core.finding import Finding, Location
-from prefix_snapshot._rules.catalog import RULES
-from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.settings import Settings
 from prefix_snapshot._suite.sources import Sources
 
@@ -25,14 +23,9 @@ class Project:
     def graded(self, findings: Iterable[Finding], ignored: Collection[str] = ()) -> list[Finding]:
         return graded(findings, self.settings.config, ignored)
 
-    def enforced(self, findings: list[Finding], store: Store) -> list[Finding]:
-        """Applies `--prefix-strict`, but not to the rules that are newer than the store."""
-        if not self.settings.strict:
-            return findings
-        return [
-            found if store.awaits_upgrade and RULES[found.rule].since_format > 1 else replace(found, severity="error")
-            for found in findings
-        ]
+    def enforced(self, findings: list[Finding]) -> list[Finding]:
+        """Return the findings as errors under `--prefix-strict`, and otherwise as they are."""
+        return [replace(found, severity="error") for found in findings] if self.settings.strict else findings
 
     def call_location(self, file: str, line: int) -> Location | None:
         relative = self.sources.relative(Path(file))

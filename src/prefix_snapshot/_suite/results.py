@@ -4,11 +4,9 @@ import pickle
 from dataclasses import dataclass, field
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._prefix.record import Record
 from prefix_snapshot._report.model import Invalidation, RequestRow
-from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.marks import Marked
 
 _ATTRIBUTE = "prefix_snapshot_parcel"
@@ -25,12 +23,6 @@ class Result:
     """Whether its own assertions passed. Only then does it count for the store."""
     marked: Marked = field(default_factory=Marked)
     record: Record = ()
-    as_format_1: Record | None = None
-    """The same run by the recipe of an earlier release, where the store has not been migrated."""
-    unchecked: int = 0
-    """How many requests this release alone captures. They wait for the migration."""
-    checked_usage: Usage | None = None
-    """If there are such: the predicted usage of the others."""
     unstored: set[tuple[str, bytes]] = field(default_factory=set)
     """For each long final message that no record holds: the hash of its start, and that of the request."""
     first_prefix: str = ""
@@ -44,10 +36,6 @@ class Result:
     invalidations: list[Invalidation] = field(default_factory=list)
     notes: set[str] = field(default_factory=set)
     trace: str = ""
-
-    def record_for(self, store: Store) -> Record:
-        """In the format in which the store has it."""
-        return self.as_format_1 if self.as_format_1 is not None and self.owner in store.earlier else self.record
 
 
 @dataclass(slots=True)

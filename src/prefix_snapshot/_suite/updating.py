@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._core.store_format import STORE_FORMAT
 from prefix_snapshot._rules.catalog import finding
 from prefix_snapshot._store.contents import require_intact
 from prefix_snapshot._store.declarations import new_declaration
@@ -25,18 +24,16 @@ class Outcome(NamedTuple):
     declaration: Declaration | None = None
 
 
-def update_store(run: Run, gone: set[str], project: Project, *, is_whole: bool) -> Outcome:
+def update_store(run: Run, gone: set[str], project: Project) -> Outcome:
     settings, folder = project.settings, Folder(project.settings.folder)
     recordable = [result for result in run.in_order() if settings.update and result.passed and not result.volatile]
     update = Update(
         records={result.owner: result.record for result in recordable},
-        as_format_1={result.owner: result.as_format_1 for result in recordable if result.as_format_1 is not None},
         prefixes=run.prefixes,
         wishes={result.owner: (result.marked.name, result.first_prefix) for result in recordable},
         gone=gone if settings.prune else None,
         store_text=settings.config.store_text,
         has_reason=settings.reason is not None,
-        is_whole=settings.update and is_whole,
         source_of=project.sources.file_of,
     )
     with folder.locked():
@@ -53,8 +50,6 @@ def update_store(run: Run, gone: set[str], project: Project, *, is_whole: bool) 
         written, deleted = folder.write(planned.store)
     done = [f"{verb} {counted(count, 'file')}" for verb, count in (("wrote", written), ("deleted", deleted)) if count]
     summary = f"{' and '.join(done)} in {folder.location}" if done else f"no change to {folder.location}"
-    if migrated := len(before.earlier & update.records.keys()):
-        summary += f"; migrated {counted(migrated, 'record')} to format {STORE_FORMAT}"
     if settings.reason and not declaration:
         summary += "; no stored prefix was left, so nothing was declared"
     return Outcome(planned.store, summary, [], declaration)

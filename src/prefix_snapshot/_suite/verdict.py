@@ -59,15 +59,14 @@ def _check_whole_run(
     verdict: Verdict, run: Run, project: Project, probe: Probe | None, checks: Sequence[RunCheck]
 ) -> None:
     settings, report, late = project.settings, verdict.report, verdict.late_findings
-    stored = verdict.store
     is_full, gone = run.is_full(verdict.store), run.gone(verdict.store)
 
     def add(findings: Iterable[Finding], *, may_fail: bool) -> None:
-        for found in project.enforced(project.graded(findings), stored):
+        for found in project.enforced(project.graded(findings)):
             late.append(found if may_fail else replace(found, severity="warning"))
 
     add(across_tests.variant_findings(run, project), may_fail=is_full)
-    add(low_hit_rate(_checked_requests(run), settings.config), may_fail=is_full)
+    add(low_hit_rate(report, settings.config), may_fail=is_full)
     if probe:
         findings, notes = probe(run)
         add(findings, may_fail=True)
@@ -86,7 +85,7 @@ def _check_whole_run(
 
 def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> None:
     try:
-        outcome = update_store(run, gone, project, is_whole=run.is_full(verdict.store))
+        outcome = update_store(run, gone, project)
     except InputError as error:
         verdict.problems.append(str(error))
         return
@@ -107,7 +106,7 @@ def _verified(store: Store, run: Run) -> set[str]:
     verified: set[str] = set()
     for result in run.results.values():
         if result.passed:
-            verified |= hashes_of(result.record_for(store)) & hashes_of(store.tests.get(result.owner, ()))
+            verified |= hashes_of(result.record) & hashes_of(store.tests.get(result.owner, ()))
     return verified
 
 
@@ -118,12 +117,3 @@ def _verification(store: Store, run: Run) -> list[StoredPrefix]:
         StoredPrefix(store.names[digest], digest, digest in verified, tokens.get(digest, 0), prefix.approximate)
         for digest, prefix in store.prefixes.items()
     )
-
-
-def _checked_requests(run: Run) -> Report:
-    """Those that wait for the migration must not move the hit rate."""
-    rows = []
-    for result in run.results.values():
-        usage = result.checked_usage
-        rows += result.requests if usage is None else [row._replace(predicted=usage) for row in result.requests[:1]]
-    return Report(requests=rows)

@@ -18,7 +18,7 @@ _HIDDEN = "<credential>"
 _SECRET_FIELDS = frozenset({"api_key", "authorization", "authorization_token", "fallback_credit_token", "headers"})
 _URL_FIELDS = frozenset({"server_url", "url"})
 # Each starts with a literal, which `re` finds far faster than one pattern with alternatives.
-_FORMAT_1_KEYS = [
+_KEYS = [
     re.compile(pattern)
     for pattern in (
         r"sk-(?<![\w-]sk-)(?=[\w-]{0,40}\d)[\w-]{20,}",
@@ -26,11 +26,6 @@ _FORMAT_1_KEYS = [
         r"AIza[\w-]{35}",
         r"gh[pousr]_[A-Za-z0-9]{36,}",
         r"Bearer (?=[\w.~+/-]{0,40}\d)[\w.~+/-]{24,}",
-    )
-]
-_KEYS = _FORMAT_1_KEYS + [
-    re.compile(pattern)
-    for pattern in (
         r"github_pat_\w{50,}",
         r"glpat-[\w-]{20,}",
         r"xox[abeprs]-[\w-]{20,}",
@@ -112,12 +107,6 @@ def readable(text: str, kind: str) -> str:
             if scrubbed != given:
                 return json.dumps(scrubbed, ensure_ascii=False, separators=(",", ":"))
     return without_keys(text)
-
-
-def as_format_1_hashed(text: str, kind: str) -> str:
-    """It hides less than `readable`, so it must never be shown."""
-    shown = json.dumps(json.loads(text), ensure_ascii=False, indent=2) if kind == "tool" else text
-    return _hashed(shown, _FORMAT_1_KEYS)
 
 
 def _hashed(text: str, patterns: Sequence[re.Pattern[str]]) -> str:

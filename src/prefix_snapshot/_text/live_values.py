@@ -50,12 +50,6 @@ def without_reply_ids(text: str) -> str:
     return REPLY_ID.sub("<id>", text)
 
 
-def first_live_value(text: str) -> int | None:
-    """Where the first clock value, UUID or temporary path starts."""
-    matches = (pattern.search(text) for pattern in (CLOCK, UUID, TEMPORARY_PATH))
-    return min((match.start() for match in matches if match), default=None)
-
-
 def kind_of_change(before: str, after: str) -> str | None:
     """path, id or clock, if two texts differ in nothing but such values."""
     kind = None

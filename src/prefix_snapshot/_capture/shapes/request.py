@@ -52,7 +52,7 @@ def is_body(value: Any) -> bool:
 
 def approximate(history: list[Json], definitions: list[Json], **fields: Any) -> Exchange:
     body = {"messages": history, **{name: value for name, value in {"tools": definitions, **fields}.items() if value}}
-    return Exchange("/v1/chat/completions", body, approximate=True, since_format=2)
+    return Exchange("/v1/chat/completions", body, approximate=True, is_inferred=True)
 
 
 class Request:
@@ -110,7 +110,7 @@ class Request:
         if not any(map(_is_marked, marked)):
             return None
         exchange = exchange_from_arguments(given)
-        exchange.since_format = 2
+        exchange.is_inferred = True
         return exchange
 
     def _meaning(self, name: str, value: Any) -> str | None:

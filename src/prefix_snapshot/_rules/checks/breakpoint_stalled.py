@@ -14,7 +14,6 @@ RULE = Rule(
     "Long text is sent again and again behind a last breakpoint that never moves.",
     "Nothing after the last breakpoint is cached, so it is billed in full each time.",
     "Move a marker to the newest message on every turn: see prefix_snapshot.layout.mark_recent_messages.",
-    since_format=2,
     subject=per_prefix,
     needs_markers=True,
 )

@@ -12,7 +12,6 @@ RULE = Rule(
     "One conversation or prefix is spread over hosts, partitions or cache keys.",
     "Each host, workspace and region has a cache of its own, and from GPT-5.6 on so has each prompt_cache_key.",
     "Keep a conversation on one host and workspace, and use one prompt_cache_key for all who share a prefix.",
-    since_format=2,
     subject=per_prefix,
 )
 

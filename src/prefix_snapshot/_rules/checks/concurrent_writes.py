@@ -12,7 +12,6 @@ RULE = Rule(
     "Requests write one prefix because none could read the others' yet.",
     "An entry can be read only once the response that writes it has begun.",
     "Send one request first, and start the others when its response begins.",
-    since_format=2,
     subject=per_prefix,
 )
 

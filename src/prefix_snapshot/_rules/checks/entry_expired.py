@@ -15,7 +15,6 @@ RULE = Rule(
     "A request would have read an entry whose lifetime had run out.",
     "An entry lives for a fixed time from the start of the last request that wrote or read it.",
     "Keep the entry warm during long waits, or ask for a longer lifetime where that saves more than it costs.",
-    since_format=2,
     subject=per_prefix,
     advice=lambda step, context: _advice(step, context),
 )

@@ -16,7 +16,6 @@ RULE = Rule(
     "The model predicts reads, and real usage keeps showing none.",
     "The requests are right, so something between them and the provider loses the markers or the cache.",
     "See whether a gateway drops the markers, rewrites the prompt, or spreads requests over several accounts.",
-    since_format=2,
     needs_markers=True,
 )
 

@@ -17,7 +17,6 @@ RULE = Rule(
     "Requests share a long text, but only after a short one that differs.",
     "A cache matches from the start, so all that follows the first difference is paid for again.",
     "Send the shared text first, with a marker at its end, and what differs after it.",
-    since_format=2,
     subject=lambda step, found: (step.prompt.model, found.path),
 )
 

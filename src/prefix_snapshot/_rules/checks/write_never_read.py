@@ -18,7 +18,6 @@ RULE = Rule(
     "Several requests each pay a write premium on text that none sends again.",
     "A write costs more than uncached input, and pays off only when it is read.",
     "Put the last marker at the end of the shared text, or send none. From GPT-5.6 on, use the explicit mode.",
-    since_format=2,
 )
 
 
