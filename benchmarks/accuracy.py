@@ -15,9 +15,9 @@ from statistics import median
 from typing import NamedTuple
 
 from prefix_snapshot._analysis.engine import Engine
+from prefix_snapshot._logs import SkippedInput, find_log_files, read_file
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.tokens import Tokenizer
-from prefix_snapshot._traces import Tally, files_at, read_file
 
 SMALLEST_MEASURED = 500
 SMALLEST_FITTED = 100
@@ -74,8 +74,8 @@ def amounts_in(prompt: Prompt) -> Iterator[float]:
 
 
 def samples_of(project: str) -> Iterator[Sample]:
-    tally = Tally()
-    for file in files_at([project], tally):
+    tally = SkippedInput()
+    for file in find_log_files([project], tally):
         engine, is_cold = Engine(), None
         for entry in read_file(file, tally):
             exchange = entry.exchange

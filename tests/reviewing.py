@@ -23,7 +23,7 @@ def found(*requests):
 
 
 def predicted(*requests):
-    return [step.predicted for step in review(requests).steps]
+    return [step.predicted for step in review(requests).requests]
 
 
 def text(content, marked=False):

@@ -8,17 +8,17 @@ from hypothesis import strategies as st
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._logs import read_exchanges
 from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._providers.decoding import SharingDecoder, Unparsed, derive_each
 from prefix_snapshot._report import json_report, terminal
 from prefix_snapshot._report.model import Report
 from prefix_snapshot._store.contents import contents_of, store_of
 from prefix_snapshot._store.declarations import new_declaration
-from prefix_snapshot._store.drift import Drift
-from prefix_snapshot._store.gate import undeclared
+from prefix_snapshot._store.drift import DriftChecker
+from prefix_snapshot._store.gate import find_undeclared
 from prefix_snapshot._store.records import Store
-from prefix_snapshot._store.update import Update, plan
-from prefix_snapshot._traces import read_exchanges
+from prefix_snapshot._store.update import Update, plan_update
 from tests.providers import test_formats as formats
 from tests.reviewing import assistant, chat, claude, found, gpt, review, rolling, text, tool, user
 
@@ -38,14 +38,14 @@ values = st.recursive(
 
 def observed(*requests):
     engine = review(requests)
-    return Observation(engine.steps, engine.criteria.recipe, whole=True)
+    return Observation(engine.requests, engine.context.recipe, whole=True)
 
 
 def updated(store, observations):
     """As it is read back from its files."""
     prefixes = {digest: prefix for each in observations.values() for digest, prefix in each.prefixes.items()}
-    planned = plan(
-        store, Update({test: each.record for test, each in observations.items()}, {}, prefixes, has_reason=True)
+    planned = plan_update(
+        store, Update({test: each.record for test, each in observations.items()}, prefixes, has_reason=True)
     )
     if planned.changes:
         name, declaration = new_declaration("On purpose", planned.changes, store.declarations.values())
@@ -142,9 +142,9 @@ def test_an_update_leaves_no_drift_passes_the_gate_and_is_stable(before, after):
     store = updated(base, observations)
     assert store.damaged == {}
     assert [
-        each for test, observation in observations.items() for each in Drift(store).findings(test, observation)
+        each for test, observation in observations.items() for each in DriftChecker(store).findings(test, observation)
     ] == []
-    assert undeclared({"snapshots": base}, {"snapshots": store}) == []
+    assert find_undeclared({"snapshots": base}, {"snapshots": store}) == []
     assert contents_of(updated(store, observations)) == contents_of(store)
 
 
@@ -212,9 +212,9 @@ def test_any_trace_gives_a_report_or_a_clear_error(tmp_path, data, loop):
         assert str(error).startswith(f"{tmp_path / 'trace'}:")  # noqa: PT017
         return
     report = Report(reviewed.findings, requests=reviewed.rows())
-    assert len(json.loads(json_report.render(report))["requests"]) == len(reviewed.steps)
+    assert len(json.loads(json_report.render(report))["requests"]) == len(reviewed.requests)
     assert terminal.render(report).encode()
-    assert len(Observation(reviewed.steps, reviewed.criteria.recipe, whole=True).record) <= len(reviewed.steps)
+    assert len(Observation(reviewed.requests, reviewed.context.recipe, whole=True).record) <= len(reviewed.requests)
 
 
 @settings(max_examples=300)
@@ -234,7 +234,7 @@ def test_any_store_file_is_read_or_named_and_never_gives_other_text(data):
         store = store_of(contents | {path: b"\n".join(lines)}, "snapshots")
         assert store.prefixes.items() <= intact.prefixes.items()
         assert store.damaged or store.prefixes == intact.prefixes
-        Drift(store).findings("a.py::one", old["a.py::one"])
+        DriftChecker(store).findings("a.py::one", old["a.py::one"])
 
 
 @given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 60)), max_size=8))

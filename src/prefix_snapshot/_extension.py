@@ -36,8 +36,8 @@ class PrefixExtension(SingleFileSnapshotExtension):
     def _rendered(self) -> str:
         engine = Engine()
         engine.add(self._exchange)
-        if not engine.steps:
+        if not engine.requests:
             return ""
-        prefixes = Observation(engine.steps, engine.criteria.recipe, whole=True).prefixes.values()
+        prefixes = Observation(engine.requests, engine.context.recipe, whole=True).prefixes.values()
         files = [render_prefix(prefix) for prefix in prefixes]
         return (b"\n".join(files) or render([{"kind": "uncached"}])).decode()

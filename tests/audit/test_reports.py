@@ -10,7 +10,7 @@ import pytest
 from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from prefix_snapshot._audit.reports import metrics
+from prefix_snapshot._report.audit import metrics
 from tests.audit.logs import EXPIRED, STATIC, TURN, URL, line
 from tests.report.samples import needs_prices
 from tests.reviewing import POLICY

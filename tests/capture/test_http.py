@@ -9,7 +9,7 @@ import httpx2
 import pytest
 import time_machine
 
-from prefix_snapshot._capture.event_stream import documents
+from prefix_snapshot._capture.event_stream import parse_response_body
 from tests.capture.provider import aws_frame
 from tests.capture.support import bodies, capturing, run_with
 
@@ -123,6 +123,6 @@ def test_a_scripted_clock_is_not_used_up(exchanges):
 def test_aws_frames_are_read_up_to_where_they_are_cut():
     frames = aws_frame("messageStart", {"role": "assistant"}) + aws_frame("chunk", {"bytes": "eyJuIjogMX0="})
     expected = [{"role": "assistant"}, {"n": 1}]
-    assert documents(frames) == expected
-    assert documents(frames + aws_frame("metadata", {})[:-1]) == expected
-    assert documents(frames + aws_frame("chunk", {"bytes": 1}) + bytes(32)) == expected
+    assert parse_response_body(frames) == expected
+    assert parse_response_body(frames + aws_frame("metadata", {})[:-1]) == expected
+    assert parse_response_body(frames + aws_frame("chunk", {"bytes": 1}) + bytes(32)) == expected

@@ -93,7 +93,7 @@ def test_a_request_is_known_by_its_shape(call, exchanges):
     call(Mock(name="frobnicate"))
     asyncio.run(call(AsyncMock(name="frobnicate")))
     assert list(map(texts, exchanges)) == [[("system", SYSTEM), ("user", ASKED)]] * 2
-    assert {(each.approximate, each.since_format, each.caller[0]) for each in exchanges} == {(True, 2, __file__)}
+    assert {(each.approximate, each.is_inferred, each.caller[0]) for each in exchanges} == {(True, True, __file__)}
 
 
 @pytest.mark.parametrize("options", [{}, {"autospec": True}])
@@ -133,7 +133,7 @@ def test_a_model_and_markers_make_a_request_exact(exchanges):
     Mock(name="call_claude")(**MESSAGES | {"system": MARKED}, api_key="dummy")
     Mock(name="call_claude")(**MESSAGES)
     Mock(name="call_claude")(system=MARKED, messages=QUESTION)
-    assert [(each.approximate, each.since_format) for each in exchanges] == [(False, 2), (True, 2), (True, 2)]
+    assert [(each.approximate, each.is_inferred) for each in exchanges] == [(False, True), (True, True), (True, True)]
     assert exchanges[0].body == MESSAGES | {"system": MARKED}
 
 
@@ -171,12 +171,12 @@ def test_what_cannot_be_read_is_left_alone_and_reported():
     assert (list(history), list(tools)) == (HISTORY, [TOOL])
 
 
-def test_a_call_seen_at_two_levels_counts_once_and_as_format_1_saw_it(exchanges):
+def test_a_call_seen_at_two_levels_counts_once_as_the_sdk_call(exchanges):
     sdk = MagicMock().chat.completions.create
     Mock(name="ask", side_effect=lambda history: sdk(model="gpt-5", messages=history))(HISTORY)
     sdk.side_effect = lambda model, messages: Mock(name="ask")(HISTORY)
     sdk(**CHAT)
-    assert [(each.since_format, each.body["messages"]) for each in exchanges] == [(1, HISTORY), (1, QUESTION)]
+    assert [(each.is_inferred, each.body["messages"]) for each in exchanges] == [(False, HISTORY), (False, QUESTION)]
 
 
 def test_the_route_of_a_nameless_mock_is_found_without_its_source(exchanges, monkeypatch):

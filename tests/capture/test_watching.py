@@ -12,7 +12,7 @@ from unittest.mock import call, patch
 
 import pytest
 
-from prefix_snapshot._capture.watching import checked_watch
+from prefix_snapshot._capture.watching import parse_watch
 from prefix_snapshot._core.errors import InputError
 from tests.capture.support import QUESTION, capturing
 
@@ -86,7 +86,7 @@ def app(tmp_path, monkeypatch):
 def watching(app, tmp_path):
     @contextmanager
     def watching(*names, failed=pytest.fail):
-        watches = [checked_watch(f"watched_app:{name}", tmp_path, tuple) for name in names]
+        watches = [parse_watch(f"watched_app:{name}", tmp_path, tuple) for name in names]
         with capturing(failed=failed, watches=watches) as exchanges:
             yield exchanges
 
@@ -218,6 +218,6 @@ def test_what_cannot_be_read_is_left_alone_and_reported(app, watching):
 )
 def test_a_line_that_names_no_function_is_refused(line, problem, app, tmp_path):
     with pytest.raises(InputError) as refusal:
-        checked_watch(line, tmp_path, tuple)
+        parse_watch(line, tmp_path, tuple)
     assert repr(line) in str(refusal.value)
     assert problem in str(refusal.value)

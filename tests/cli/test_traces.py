@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from prefix_snapshot._cli import main, progress
-from prefix_snapshot._traces import reading
+from prefix_snapshot._logs import reading
 from tests.reviewing import POLICY, chat, claude, rolling
 
 URL = "https://api.anthropic.com/v1/messages"

@@ -11,7 +11,7 @@ import openai
 import pytest
 import vcr
 
-from prefix_snapshot._capture.event_stream import documents
+from prefix_snapshot._capture.event_stream import parse_response_body
 from prefix_snapshot._offline import refusals
 from prefix_snapshot._offline.answers import FIXED_REPLY
 from tests.offline.conftest import NO_CERTIFICATES, LeftTheMachine
@@ -94,7 +94,7 @@ def test_claude_on_bedrock(http):
     body = {"anthropic_version": "bedrock-2023-05-31", "max_tokens": 100, "messages": QUESTION}
 
     plain = http.post(f"{BEDROCK}/invoke", json=body).json()
-    events = documents(http.post(f"{BEDROCK}/invoke-with-response-stream", json=body).content)
+    events = parse_response_body(http.post(f"{BEDROCK}/invoke-with-response-stream", json=body).content)
 
     assert plain["content"][0]["text"] == FIXED_REPLY
     assert "".join(event.get("delta", {}).get("text", "") for event in events) == FIXED_REPLY

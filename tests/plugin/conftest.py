@@ -7,8 +7,6 @@ import filelock  # noqa: F401
 import openai.resources.chat  # noqa: F401
 import pytest
 
-import prefix_snapshot._plugin.registration
-import prefix_snapshot._plugin.standing_in  # noqa: F401
 from tests.plugin.suite import Suite
 
 with suppress(ImportError):  # it needs Python 3.11

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from prefix_snapshot._store.folder import Folder
+from prefix_snapshot._store.folder import StoreFolder
 from tests.plugin.suite import EDITED, ONE_TEST, PRUNE, REASON, TWO_TESTS, UPDATE
 from tests.reviewing import POLICY
 
@@ -102,7 +102,7 @@ def test_an_update_that_stops_at_any_point_hides_no_drift_and_can_be_finished(su
     for allowed in count():
         shutil.rmtree(suite.store)
         for name, content in stored.items():
-            Folder(suite.store).write_file(name, content)
+            StoreFolder(suite.store).write_file(name, content)
         operations = count()
 
         def failing(original, allowed=allowed, operations=operations):

@@ -128,7 +128,7 @@ def test_switching_web_search_on_keeps_the_entry_of_the_tools(marked):
         return claude(rolling(chat(turns)), tools=tools)
 
     requests = request(1), request(2, dict(WEB_SEARCH))
-    _, second = review(requests).steps
+    _, second = review(requests).requests
 
     assert errors(*requests) == ["settings-changed"]
     assert second.predicted.read == second.prompt.tokens(1)
@@ -145,7 +145,7 @@ def test_an_hour_marker_reads_a_five_minute_entry():
     [("claude-mythos-preview", 2048), ("claude-3-5-haiku-latest", 2048), ("us.anthropic.claude-opus-4-7", 4096)],
 )
 def test_the_minimum_by_model(model, minimum):
-    [step] = review([claude(chat(1), model=model)]).steps
+    [step] = review([claude(chat(1), model=model)]).requests
     assert step.prompt.policy.minimum == minimum
 
 

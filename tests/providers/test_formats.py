@@ -140,7 +140,7 @@ def test_an_appended_turn_reads_and_a_pruned_result_breaks(loop):
 @every_format
 def test_a_body_without_its_url_is_recognised(loop):
     sent = loop(["Packed"])
-    [with_url], [bare] = (review([each]).steps for each in (sent, sent.body))
+    [with_url], [bare] = (review([each]).requests for each in (sent, sent.body))
     assert bare.prompt.wire_format == with_url.prompt.wire_format
 
 
@@ -248,7 +248,7 @@ def test_an_unknown_block_or_a_medium_is_content(loop, kind):
 def test_the_reply_and_its_usage(loop, documents):
     sent = loop([])
     sent.response = lambda: documents
-    [step] = review([sent]).steps
+    [step] = review([sent]).requests
     assert step.reply.texts() == ["Soon."]
     assert step.reply.usage == (Usage(7, 0, 3) if loop in (gemini, interactions) else Usage(7, 2, 1))
 
@@ -281,7 +281,7 @@ def test_the_attribution_block_that_the_api_strips_does_not_count():
 )
 def test_other_traffic_is_no_request(sent):
     reviewed = review([sent])
-    assert (reviewed.steps, reviewed.findings) == ([], [])
+    assert (reviewed.requests, reviewed.findings) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -309,8 +309,8 @@ def test_other_traffic_is_no_request(sent):
 )
 def test_a_streamed_tool_call_is_recognised_when_it_is_sent_back(url, events):
     body = {"model": "gpt-5.4", "messages": [user("Hi")], "input": "Hi"}
-    [asked] = review([Exchange(url, body, response=lambda: events)]).steps
-    [sent_back] = review([messages(["Shipped"])]).steps
+    [asked] = review([Exchange(url, body, response=lambda: events)]).requests
+    [sent_back] = review([messages(["Shipped"])]).requests
 
     assert asked.reply.fingerprints() == (sent_back.prompt.blocks[-2].fingerprint,)
 
@@ -318,7 +318,7 @@ def test_a_streamed_tool_call_is_recognised_when_it_is_sent_back(url, events):
 def test_the_headers_of_a_tool_that_is_added_later_stay_out_of_the_prompt():
     server = {"type": "mcp", "server_label": "shop", "headers": {"X-Key": "hunter2"}}
     items = [{"type": "additional_tools", "tools": [server]}, {"type": "shell_call_output", "output": "ok"}]
-    [step] = review([{"model": "gpt-5.6", "input": items}]).steps
+    [step] = review([{"model": "gpt-5.6", "input": items}]).requests
 
     added, output = step.prompt.blocks
     assert "shop" in added.text

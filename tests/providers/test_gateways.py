@@ -34,7 +34,7 @@ def test_a_fifth_marker_is_refused_by_claude_alone(model, expected):
 def test_alibaba_uses_the_last_four_markers():
     request = gateway(1, "qwen3-max")
     request.body["messages"].append(user(*(text(part, True) for part in "abc")))
-    [step] = review([request]).steps
+    [step] = review([request]).requests
     assert [point.position for point in step.breakpoints] == [2, 3, 4, 5]
 
 
@@ -43,7 +43,7 @@ def test_a_marker_on_a_tool_call_counts():
     request.body["messages"].append(
         {"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "a"}, **MARK}]}
     )
-    [step] = review([request]).steps
+    [step] = review([request]).requests
     assert step.cached_end == 3
 
 
@@ -71,14 +71,14 @@ def test_only_thinking_that_comes_back_signed_is_bound(field, expected):
 )
 def test_litellm_adds_up_to_four_markers_at_its_injection_points(points, positions):
     request = gpt(chat(3), "claude-sonnet-4-6", tools=TOOLS, cache_control_injection_points=points)
-    [step] = review([request]).steps
+    [step] = review([request]).requests
     assert [point.position for point in step.breakpoints] == positions
     assert "cache_control" not in str(request["messages"])
 
 
 def test_an_injection_point_finds_anthropics_system_field():
     points = [{"location": "message", "role": "system", "control": {"type": "ephemeral", "ttl": "1h"}}]
-    [step] = review([claude(chat(1), cache_control_injection_points=points) | {"system": POLICY}]).steps
+    [step] = review([claude(chat(1), cache_control_injection_points=points) | {"system": POLICY}]).requests
     assert step.breakpoints == ((1, "1h", True),)
 
 

@@ -19,8 +19,8 @@ def test_an_interaction_caches_its_system_instruction():
 def test_a_stored_interaction_is_read_through_its_id():
     first = answered(interaction(POLICY * 2, system="Be kind."), "i1", INTERACTIONS)
     second = Exchange(INTERACTIONS, interaction("Why?", system="Be kind.", previous_interaction_id="i1"))
-    written, carried_on = predicted(first, second)
-    assert carried_on.read == written.total
+    written, has_child = predicted(first, second)
+    assert has_child.read == written.total
 
 
 @pytest.mark.parametrize(("host", "read"), [("generativelanguage", True), ("us-central1-aiplatform", False)])

@@ -25,9 +25,10 @@ DOCUMENT = POLICY.upper()
 
 def reach(*requests):
     """How many blocks each request reads, and up to which it writes."""
-    steps = review(requests).steps
+    steps = review(requests).requests
     return [
-        (step.reach if step.predicted.read else 0, step.cached_end if step.predicted.write else 0) for step in steps
+        (step.matched_blocks if step.predicted.read else 0, step.cached_end if step.predicted.write else 0)
+        for step in steps
     ]
 
 
@@ -164,7 +165,7 @@ def test_a_cold_request_with_two_lifetimes_writes_everything(ttls):
 
 @pytest.mark.parametrize(("model", "step"), [("gpt-5.4", 128), ("gpt-5.5", 2048)])
 def test_earlier_gpts_read_any_shared_start_in_steps(model, step):
-    _, second = review(gpt([user(question)], model, POLICY * 2) for question in "AB").steps
+    _, second = review(gpt([user(question)], model, POLICY * 2) for question in "AB").requests
     assert second.predicted.read % step == 0
     assert 0 < second.predicted.uncached <= step
 

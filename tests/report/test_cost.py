@@ -11,14 +11,14 @@ from tests.report.samples import drift, needs_prices
 @pytest.fixture(autouse=True)
 def offline_and_uncached(monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("prices must not be fetched"))
-    cost.prices.cache_clear()
+    cost.prices_for.cache_clear()
     yield
-    cost.prices.cache_clear()
+    cost.prices_for.cache_clear()
 
 
 def dollars_a_million(**changes):
     finding = drift(**{"estimated_tokens_lost": 1_000_000, **changes})
-    return cost.priced(finding).estimated_dollars_lost
+    return cost.price_finding(finding).estimated_dollars_lost
 
 
 @needs_prices
@@ -74,7 +74,7 @@ def test_optional_libraries_load_only_when_used():
 import sys
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report import cost, files, github
-cost.priced(Finding("ttl-order", "error", "", provider="openai", model="gpt-4o"))
+cost.price_finding(Finding("ttl-order", "error", "", provider="openai", model="gpt-4o"))
 print(sorted({"genai_prices", "jinja2", "prometheus_client", "pytest"} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"

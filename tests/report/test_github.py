@@ -3,7 +3,7 @@ from urllib.parse import unquote
 import pytest
 
 from prefix_snapshot._report import github, markdown
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Report
 from tests.report.samples import AWKWARD, full_report, report_full_of, shared_drift, warning
 
@@ -44,8 +44,8 @@ def test_foreign_text_stays_inside_its_field(content):
     _, properties, message = parse(command)
     assert command.isprintable()
     assert set(properties) == {"title", "file", "line"}
-    assert properties["file"] == inert(content).replace("//", "/")
-    assert message.split("\n")[0] == inert(content)
+    assert properties["file"] == escape_for_log(content).replace("//", "/")
+    assert message.split("\n")[0] == escape_for_log(content)
 
 
 @pytest.mark.parametrize(

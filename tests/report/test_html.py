@@ -8,7 +8,7 @@ from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._report import html
 from prefix_snapshot._report.chart import source_charts
 from prefix_snapshot._report.files import write_report
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Report
 from tests.browser import inspected
 from tests.report.samples import AWKWARD, ROW, drift, full_report, report_full_of, shared_drift, warning
@@ -66,7 +66,7 @@ def test_200_turns_fit_on_a_screen(seen):
 
 def test_foreign_text_adds_no_element_or_attribute(seen):
     assert seen["awkwardElements"] == seen["plainElements"]
-    assert seen["awkwardNote"] == inert(" ".join(AWKWARD).replace("\n", ""))
+    assert seen["awkwardNote"] == escape_for_log(" ".join(AWKWARD).replace("\n", ""))
 
 
 def test_the_page_loads_nothing(seen):

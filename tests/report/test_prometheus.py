@@ -2,7 +2,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from prefix_snapshot._report import prometheus
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Report
 from tests.report.samples import AWKWARD, ROW, full_report, report_full_of
 
@@ -39,4 +39,4 @@ def test_findings_are_counted_even_when_there_are_none():
 
 @pytest.mark.parametrize("content", AWKWARD, ids=range(len(AWKWARD)))
 def test_a_model_name_stays_one_label(content):
-    assert series(report_full_of(content), "requests") == {(inert(content), "anthropic"): 1}
+    assert series(report_full_of(content), "requests") == {(escape_for_log(content), "anthropic"): 1}

@@ -7,9 +7,9 @@ from prefix_snapshot._core.finding import Excerpt, Location
 from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._report import summary, terminal, text
 from prefix_snapshot._report.figures import about_dollars, about_tokens, hit_rate
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Invalidation, Report
-from prefix_snapshot._text import visible
+from prefix_snapshot._text import escape_invisible
 from tests.report.samples import AWKWARD, ROW, TEST, drift, full_report, report_full_of, shared_drift, warning
 
 
@@ -56,8 +56,8 @@ def test_lines_of_the_details(changes, line):
 
 
 def test_a_missing_block_has_no_line_and_an_empty_one_has():
-    assert text.difference(drift(excerpt=Excerpt(None, "new"))) == ["+ new"]
-    assert text.difference(drift(excerpt=Excerpt("old", ""))) == ["- old", "+ "]
+    assert text.excerpt_lines(drift(excerpt=Excerpt(None, "new"))) == ["+ new"]
+    assert text.excerpt_lines(drift(excerpt=Excerpt("old", ""))) == ["- old", "+ "]
 
 
 def test_without_an_excerpt_no_prompt_text_is_shown():
@@ -128,12 +128,12 @@ def test_no_line_acts_on_a_terminal_or_runner(content):
 
 def test_text_is_spelled_out_only_once():
     for content in map("".join, product(["#", "[", ":", " ", "\n", "\\", "u{"], repeat=4)):
-        assert inert(inert(content)) == inert(content)
+        assert escape_for_log(escape_for_log(content)) == escape_for_log(content)
 
 
 def test_ordinary_and_spelled_text_is_unchanged():
-    for line in [TEST, "## Rules [draft]", "返金は 30 日以内", visible("tab\t and blank "), r"C:\users"]:
-        assert inert(line) == line
+    for line in [TEST, "## Rules [draft]", "返金は 30 日以内", escape_invisible("tab\t and blank "), r"C:\users"]:
+        assert escape_for_log(line) == line
 
 
 def test_figures():

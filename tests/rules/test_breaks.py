@@ -186,7 +186,7 @@ def test_interleaved_and_branching_conversations_are_kept_apart():
     branch = [*chat(2)[:2], user("A different second question.")]
     requests = gpt(chat(1)), gpt(other[:1], system=SUMMARISER), gpt(chat(2)), gpt(other, system=SUMMARISER), gpt(branch)
     reviewed = review(requests)
-    assert ([step.conversation for step in reviewed.steps], reviewed.findings) == ([1, 2, 1, 2, 1], [])
+    assert ([step.conversation for step in reviewed.requests], reviewed.findings) == ([1, 2, 1, 2, 1], [])
 
 
 def test_a_rewrite_is_found_though_a_mock_repeats_one_reply():
@@ -195,14 +195,14 @@ def test_a_rewrite_is_found_though_a_mock_repeats_one_reply():
     rewritten = [user("Summary."), assistant(reply), user("Second, in short?"), assistant(reply), user("Third?")]
     kept_middle = [*history[:2], *rewritten[2:]]
     first = answered(gpt(history, "gpt-6.1-sol"), reply)
-    assert review([first, gpt(kept_middle, "gpt-6.1-sol")]).steps[1].parent is not None
+    assert review([first, gpt(kept_middle, "gpt-6.1-sol")]).requests[1].parent is not None
     assert found(gpt(history), gpt([rewritten[0], *history[1:], *rewritten[3:]])) == [("messages-changed", "error", 2)]
 
 
 def test_a_question_that_is_replayed_without_its_reminder_is_still_linked():
     question = "Where is the parcel that I ordered last week?"
     first = claude(rolling([user(f"{question}\n<system-reminder>Be brief.</system-reminder>")]))
-    assert review([first, claude(rolling([user(question), *chat(2)[1:]]))]).steps[1].parent is not None
+    assert review([first, claude(rolling([user(question), *chat(2)[1:]]))]).requests[1].parent is not None
 
 
 def test_a_tool_that_comes_or_goes_is_shown_by_its_name():

@@ -41,7 +41,7 @@ def test_an_expired_entry_is_one_warning_with_its_cost_and_no_break():
 
     assert (expired.rule, expired.request, expired.occurrences) == ("entry-expired", 3, 2)
     assert expired.message == "its entry lives for 5 min, and was last used 8 min 30 s earlier"
-    assert expired.estimated_tokens_lost == engine.steps[1].predicted.total
+    assert expired.estimated_tokens_lost == engine.requests[1].predicted.total
     assert '"ttl": "1h"' in expired.fix
 
 
@@ -215,7 +215,9 @@ def test_a_prompt_that_was_only_built_is_no_request_of_a_conversation():
     engine = review([built, Exchange("", gpt(chat(2), system=POLICY + "Ada"), approximate=True)])
 
     assert engine.findings == []
-    assert [(step.predicted.read, step.parent, bool(step.static.key)) for step in engine.steps] == [(0, None, True)] * 2
+    assert [(step.predicted.read, step.parent, bool(step.static.key)) for step in engine.requests] == [
+        (0, None, True)
+    ] * 2
 
 
 def test_a_prompt_that_was_sent_under_two_settings_may_go_on_under_either():

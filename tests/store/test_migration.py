@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from prefix_snapshot._prefix.recipe import text_digest
-from prefix_snapshot._store.folder import Folder
+from prefix_snapshot._store.folder import StoreFolder
 from tests.plugin.suite import PRUNE, REASON, UPDATE
 from tests.store.frozen import thaw
 from tests.store.repository import gate, start_repository
@@ -102,14 +102,14 @@ def test_the_gate_follows_a_migration_and_then_an_edit(shop, monkeypatch):
 
 
 def test_the_gate_follows_an_old_declaration_and_then_the_migration(shop, monkeypatch):
-    head = Folder(shop.store).read()
+    head = StoreFolder(shop.store).read()
     [declaration] = head.declarations.values()
     [(_, old, new)] = declaration.changes
     prefix = shop.store / "prefixes" / "shop-stock.prefixsnap"
     text = prefix.read_text().replace(new, old).replace("Check the stock first.", "Look at the stock.")
     prefix.write_text(text.replace("1d3de7d1f5893768", text_digest("Look at the stock.")))
     shutil.rmtree(shop.store / "invalidations")
-    assert not Folder(shop.store).read().damaged
+    assert not StoreFolder(shop.store).read().damaged
     start_repository(shop, monkeypatch)
     thaw("format-1-rehashed", shop)
 
@@ -141,7 +141,7 @@ def test_a_skipped_test_keeps_its_record_and_holds_nothing_else_back(shop):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SKIP", "1")
         shop.record()
-    assert Folder(shop.store).read().earlier == {"test_shop.py::test_handbook"}
+    assert StoreFolder(shop.store).read().earlier == {"test_shop.py::test_handbook"}
     shop.passes()
 
     edit_test(shop, "def test_summary", "def test_new():\n    summarise()\n\ndef test_summary")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from prefix_snapshot._text.credentials import readable, without_credentials, without_keys, without_url_secrets
+from prefix_snapshot._text.credentials import hide_api_keys, readable_text, without_credentials, without_url_secrets
 
 SECRET = "NotReal" + "x7Y8z9" * 6
 
@@ -24,14 +24,17 @@ SECRET = "NotReal" + "x7Y8z9" * 6
     ],
 )
 def test_a_secret_is_hidden_in_a_body_a_tool_and_a_setting(part):
-    shown = [json.dumps(without_credentials(part)), *(readable(json.dumps(part), kind) for kind in ("tool", "setting"))]
+    shown = [
+        json.dumps(without_credentials(part)),
+        *(readable_text(json.dumps(part), kind) for kind in ("tool", "setting")),
+    ]
     assert [text for text in shown if SECRET in text] == []
-    assert readable(shown[1], "tool") == shown[1]
+    assert readable_text(shown[1], "tool") == shown[1]
 
 
 @pytest.mark.parametrize("start", ["github_pat_00000000_", "glpat-", "xoxb-", "hf_", "sk_live_", "sk-proj-", "Bearer "])
 def test_a_key_in_text_becomes_a_hash_of_it(start):
-    first, second = (without_keys(f"Use {start}{SECRET}{end}.") for end in "ab")
+    first, second = (hide_api_keys(f"Use {start}{SECRET}{end}.") for end in "ab")
     assert SECRET not in first
     assert first != second
 

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from prefix_snapshot._analysis.config import Config, graded
-from prefix_snapshot._analysis.engine import Criteria, Engine
+from prefix_snapshot._analysis.config import Config, apply_severities
+from prefix_snapshot._analysis.engine import AnalysisContext, Engine
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._report.cost import priced
+from prefix_snapshot._logs.lines import parse_line
+from prefix_snapshot._logs.skipped import NO_REQUEST, Skipped
+from prefix_snapshot._report.cost import price_finding
 from prefix_snapshot._report.model import Report
-from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._traces.lines import exchange_of
-from prefix_snapshot._traces.tally import NO_REQUEST, Skipped
+from prefix_snapshot._rules.catalog import make_finding
 
 
 class Analyzer:
@@ -23,7 +23,7 @@ class Analyzer:
         if not isinstance(config, Config | None):
             raise TypeError(f"Analyzer takes a Config, not {type(config).__name__}")
         self._config = config or Config()
-        self._engine = Engine("", Criteria(self._config), folding=True)
+        self._engine = Engine("", AnalysisContext(self._config), folding=True)
         self._skipped: Counter[str] = Counter()
 
     def feed(self, line: Mapping[str, Any]) -> list[Finding]:
@@ -33,10 +33,10 @@ class Analyzer:
         """
         if not isinstance(line, Mapping):
             raise InputError(f"feed takes a trace line as a dict, not {type(line).__name__}")
-        seen = len(self._engine.steps)
+        seen = len(self._engine.requests)
         try:
-            findings = self._engine.add(exchange_of(dict(line)))
-            if len(self._engine.steps) == seen and not findings:
+            findings = self._engine.add(parse_line(dict(line)))
+            if len(self._engine.requests) == seen and not findings:
                 raise Skipped(NO_REQUEST)
         except (TypeError, RecursionError) as error:
             self._skipped[NO_REQUEST] += 1
@@ -44,27 +44,29 @@ class Analyzer:
         except InputError as error:
             self._skipped[str(error) if isinstance(error, Skipped) else NO_REQUEST] += 1
             raise
-        return presentable(findings, self._config)
+        return prepare_for_report(findings, self._config)
 
     def finish(self) -> Report:
         """The report on all that was fed so far. Some findings, and every count, are known only here."""
         report = Report(
             self._engine.findings, self._engine.rows(), notes=sorted(self._engine.notes), skipped=self._skipped.copy()
         )
-        report.findings = presentable([*report.findings, *low_hit_rate(report, self._config)], self._config)
+        report.findings = prepare_for_report(
+            [*report.findings, *check_min_hit_rate(report, self._config)], self._config
+        )
         return report
 
 
-def presentable(findings: Iterable[Finding], config: Config) -> list[Finding]:
+def prepare_for_report(findings: Iterable[Finding], config: Config) -> list[Finding]:
     """Graded and priced, and without prompt text where the configuration forbids it."""
     return [
-        replace(priced(found), needles=(), excerpt=found.excerpt if config.store_text else None)
-        for found in graded(findings, config)
+        replace(price_finding(found), needles=(), excerpt=found.excerpt if config.store_text else None)
+        for found in apply_severities(findings, config)
     ]
 
 
-def low_hit_rate(report: Report, config: Config) -> list[Finding]:
+def check_min_hit_rate(report: Report, config: Config) -> list[Finding]:
     minimum = config.min_hit_rate
     if minimum is None or (rate := report.predicted.hit_rate) is None or rate >= minimum:
         return []
-    return [finding("hit-rate-below", f"the predicted hit rate is {rate:.1%}, and the minimum is {minimum:.1%}")]
+    return [make_finding("hit-rate-below", f"the predicted hit rate is {rate:.1%}, and the minimum is {minimum:.1%}")]

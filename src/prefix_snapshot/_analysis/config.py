@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from prefix_snapshot._core.errors import InputError, choice
+from prefix_snapshot._core.errors import InputError, parse_choice
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._rules.catalog import rule_id
 
@@ -40,7 +40,7 @@ class Config:
             raise InputError(f"prefix_min_hit_rate must be a number from 0 to 1, such as 0.8, but is {rate!r}")
         checked = {
             "snapshot_dir": self.snapshot_dir.strip(),
-            "scope": choice(self.scope, SCOPES, "prefix_scope"),
+            "scope": parse_choice(self.scope, SCOPES, "prefix_scope"),
             "boundary": None if self.boundary is None else _patterns(self.boundary, "prefix_boundary"),
             "mask": _patterns(self.mask, "prefix_mask"),
             "rules": _severities(self.rules),
@@ -51,11 +51,11 @@ class Config:
             object.__setattr__(self, name, value)
 
 
-def compiled(patterns: Iterable[str]) -> list[re.Pattern[str]]:
+def compile_patterns(patterns: Iterable[str]) -> list[re.Pattern[str]]:
     return [re.compile(pattern, re.MULTILINE) for pattern in patterns]
 
 
-def graded(findings: Iterable[Finding], config: Config, ignored: Collection[str] = ()) -> list[Finding]:
+def apply_severities(findings: Iterable[Finding], config: Config, ignored: Collection[str] = ()) -> list[Finding]:
     """Applies `prefix_rules` and a marker's `ignore`."""
     assert isinstance(config.rules, Mapping)
     counting = []
@@ -79,7 +79,7 @@ def _patterns(value: object, key: str) -> tuple[str, ...]:
     lines = _lines(value, key)
     for line in lines:
         try:
-            [pattern] = compiled([line])
+            [pattern] = compile_patterns([line])
         except (re.error, OverflowError, RecursionError) as error:
             raise InputError(f"{key}: {line!r} is not a regular expression: {error}") from None
         if pattern.search(""):
@@ -93,6 +93,6 @@ def _severities(rules: object) -> dict[str, str]:
         rules = dict(entry.partition("=")[::2] for entry in entries)
     named = {rule_id(rule, "prefix_rules"): severity for rule, severity in rules.items()}
     return {
-        rule: choice(severity, ("error", "warning", "off"), f"prefix_rules: the severity of {rule}")
+        rule: parse_choice(severity, ("error", "warning", "off"), f"prefix_rules: the severity of {rule}")
         for rule, severity in named.items()
     }

@@ -2,37 +2,37 @@
 
 from functools import lru_cache
 
-from prefix_snapshot._audit.totals import Bill
-from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.bill import Bill
 from prefix_snapshot._core.usage import Usage
-from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_of
+from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_for
 from prefix_snapshot._providers.policy import LONG_TTLS
-from prefix_snapshot._providers.route import route_of
+from prefix_snapshot._providers.route import parse_route
+from prefix_snapshot._replay.request import SimulatedRequest
 
 
-def observed(step: Step) -> Usage | None:
+def observed(request: SimulatedRequest) -> Usage | None:
     """None also where the usage has no field for cached tokens."""
-    return step.reply.usage if step.reply.counts_reads else None
+    return request.reply.usage if request.reply.counts_reads else None
 
 
-def scale_of(step: Step) -> float:
+def scale_of(request: SimulatedRequest) -> float:
     """Real tokens for each estimated one."""
-    usage, estimate = step.reply.usage, sum(step.predicted)
+    usage, estimate = request.reply.usage, sum(request.predicted)
     return sum(usage) / estimate if usage and estimate else 1
 
 
-def billed(step: Step, scale: float) -> Bill:
-    usage = observed(step)
+def billed(request: SimulatedRequest, scale: float) -> Bill:
+    usage = observed(request)
     if usage is None:
-        read, write = round(step.predicted.read * scale), round(step.predicted.write * scale)
-        usage = Usage(read, write, max(sum(step.reply.usage or step.predicted) - read - write, 0))
+        read, write = round(request.predicted.read * scale), round(request.predicted.write * scale)
+        usage = Usage(read, write, max(sum(request.reply.usage or request.predicted) - read - write, 0))
     read, write, uncached = usage
     long_write = 0
-    for point in step.breakpoints:
+    for point in request.breakpoints:
         if point.ttl in LONG_TTLS:
-            is_last = point.position == step.cached_end
+            is_last = point.position == request.cached_end
             long_write = (
-                write if is_last else min(max(round(step.prompt.tokens(point.position) * scale) - read, 0), write)
+                write if is_last else min(max(round(request.prompt.tokens(point.position) * scale) - read, 0), write)
             )
     return Bill(read, write, long_write, uncached)
 
@@ -43,11 +43,11 @@ def excess(bill: Bill, lost: int) -> Bill:
     return Bill(-lost, write, min(write, bill.long_write), lost - write)
 
 
-def hides_markers(step: Step) -> bool:
+def hides_markers(request: SimulatedRequest) -> bool:
     """Whether the log has dropped markers that decide what the model caches."""
-    return step.prompt.approximate and _takes_markers(step.prompt.model)
+    return request.prompt.approximate and _takes_markers(request.prompt.model)
 
 
 @lru_cache(maxsize=256)
 def _takes_markers(model: str) -> bool:
-    return policy_of(model, UNKNOWN_WITH_MARKERS, route_of("")).has_breakpoints
+    return policy_for(model, UNKNOWN_WITH_MARKERS, parse_route("")).has_breakpoints

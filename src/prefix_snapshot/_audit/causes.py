@@ -6,12 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from prefix_snapshot._audit.billing import hides_markers, observed
-from prefix_snapshot._audit.totals import Bill
-from prefix_snapshot._cache.step import Step
+from prefix_snapshot._core.bill import Bill
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.breaks import breaks
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.breaks import find_breaks
 from prefix_snapshot._rules.catalog import RULES
 from prefix_snapshot._rules.rule import DECLARE
+from prefix_snapshot._text import format_duration
 
 DEPLOY, UNEXPLAINED = "deploy", "unexplained"
 _RULE_OF = {"concurrent": "concurrent-writes", "expired": "entry-expired", "partitioned": "cache-partitioned"}
@@ -40,38 +41,40 @@ class Loss(NamedTuple):
     """For a break. It has a diff unless its rule `is_shown`."""
 
 
-def loss_of(step: Step, bill: Bill, scale: float, is_shown: Callable[[str], bool], *, is_timed: bool) -> Loss | None:
+def loss_of(
+    request: SimulatedRequest, bill: Bill, scale: float, is_shown: Callable[[str], bool], *, is_timed: bool
+) -> Loss | None:
     """`is_shown` says that a rule has examples enough."""
-    predicted, miss, parent = step.predicted.read, step.miss, step.parent
-    if parent and (findings := breaks(step, lambda rule: is_shown(rule.id))):
-        found, due = findings[-1], parent.prompt_or_longer.tokens(parent.cached_end)
-        if lost := _lost(step, bill, scale, due - due % step.prompt.policy.step, predicted):
+    predicted, miss, parent = request.predicted.read, request.miss, request.parent
+    if parent and (findings := find_breaks(request, lambda rule: is_shown(rule.id))):
+        found, due = findings[-1], parent.shared_prompt.tokens(parent.cached_end)
+        if lost := _lost(request, bill, scale, due - due % request.prompt.policy.step, predicted):
             return Loss(found.rule, lost, found)
     if (
         miss
         and (is_timed or miss.cause == "partitioned")
-        and (lost := _lost(step, bill, scale, miss.tokens, predicted))
+        and (lost := _lost(request, bill, scale, miss.tokens, predicted))
     ):
         return Loss(miss.cause, lost)
-    if 2 * bill.read < predicted * scale and (lost := _lost(step, bill, scale, predicted, 0)) > _GRAIN:
+    if 2 * bill.read < predicted * scale and (lost := _lost(request, bill, scale, predicted, 0)) > _GRAIN:
         return Loss(UNEXPLAINED, lost)
     return None
 
 
-def _lost(step: Step, bill: Bill, scale: float, due: int, kept: int) -> int:
+def _lost(request: SimulatedRequest, bill: Bill, scale: float, due: int, kept: int) -> int:
     """By estimate, the request would have read `due` tokens, and the cause left it `kept`."""
     if due <= kept:
         return 0
-    paid, policy = _paid_by_parent(step, due), step.prompt.policy
-    if hides_markers(step):
+    paid, policy = _paid_by_parent(request, due), request.prompt.policy
+    if hides_markers(request):
         # Without markers only the usage shows what was cached, and that may end before the part that changed.
-        if not (paid and observed(step)) or (2 * bill.read < kept * scale and paid < _ESTIMATE_ERROR * kept * scale):
+        if not (paid and observed(request)) or (2 * bill.read < kept * scale and paid < _ESTIMATE_ERROR * kept * scale):
             return 0
     elif paid == 0 and kept:
         return 0
     if not paid:
         paid = round(due * min(scale, _LARGEST_SCALE))
-        margin = _ESTIMATE_ERROR if observed(step) and not (bill.read or bill.write) else 1
+        margin = _ESTIMATE_ERROR if observed(request) and not (bill.read or bill.write) else 1
         was_read = 2 * bill.read >= (due + kept) * (scale if kept else min(scale, 1))
         if was_read or paid < policy.minimum * margin:
             return 0
@@ -80,18 +83,18 @@ def _lost(step: Step, bill: Bill, scale: float, due: int, kept: int) -> int:
     return max(min(paid - bill.read, bill.write + bill.uncached), 0)
 
 
-def _paid_by_parent(step: Step, due: int) -> int | None:
+def _paid_by_parent(request: SimulatedRequest, due: int) -> int | None:
     """The real size of the entry that was due, if it is the parent's and the parent's usage tells."""
-    parent = step.parent
-    if not (parent and observed(step) and (usage := observed(parent))):
+    parent = request.parent
+    if not (parent and observed(request) and (usage := observed(parent))):
         return None
-    prompt = parent.prompt_or_longer
-    if hides_markers(step) or (prompt.policy.has_breakpoints and prompt.tokens(parent.cached_end) == due):
+    prompt = parent.shared_prompt
+    if hides_markers(request) or (prompt.policy.has_breakpoints and prompt.tokens(parent.cached_end) == due):
         return usage.read + usage.write
     return None
 
 
-def evidence(step: Step, loss: Loss, bill: Bill, scale: float) -> Finding:
+def evidence(request: SimulatedRequest, loss: Loss, bill: Bill, scale: float) -> Finding:
     """What an example shows."""
     if found := loss.finding:
         # The engine numbers requests from the start of its window.
@@ -99,8 +102,8 @@ def evidence(step: Step, loss: Loss, bill: Bill, scale: float) -> Finding:
     if loss.cause == UNEXPLAINED:
         message = f"~{bill.read + loss.tokens:,} tokens should be read, and the usage shows {bill.read:,}"
         return Finding(loss.cause, "warning", message)
-    assert step.miss
-    idle, lifetime = map(spoken, (step.miss.idle, step.miss.lifetime))
+    assert request.miss
+    idle, lifetime = map(format_duration, (request.miss.idle, request.miss.lifetime))
     messages = {
         "concurrent": f"it started {idle} after the last request for the same prefix, before any had an answer",
         "expired": f"its entry lives for {lifetime}, and was last used {idle} earlier",
@@ -114,10 +117,3 @@ def meaning_and_fix(cause: str) -> tuple[str, str]:
         return _OWN_TEXTS[cause]
     rule = RULES[_RULE_OF.get(cause, cause)]
     return rule.when, rule.fix.replace(DECLARE, "").strip()
-
-
-def spoken(seconds: float) -> str:
-    for unit, size in ("days", 86400), ("h", 3600), ("min", 60):
-        if seconds >= size * (1 if unit == "min" else 2):
-            return f"{seconds / size:,.1f}".removesuffix(".0") + f" {unit}"
-    return f"{round(seconds, 2):g} s"

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from prefix_snapshot._audit.merging import Place
+from prefix_snapshot._audit.merging import LogPosition
 from prefix_snapshot._audit.prefixes import Use
 from prefix_snapshot._audit.totals import Losses
 from prefix_snapshot._prefix.recipe import Prefix
-from prefix_snapshot._text.likeness import shared_fraction
 from prefix_snapshot._text.live_values import CLOCK
+from prefix_snapshot._text.similarity import shared_fraction
 
 _NEARLY_EQUAL = 0.6
 
@@ -20,10 +20,10 @@ class Change:
 
     old: Prefix
     new: Prefix
-    first: Place
-    latest: list[Place]
+    first: LogPosition
+    latest: list[LogPosition]
     """The last two."""
-    old_used: Place | None
+    old_used: LogPosition | None
     """The last use of the old prefix, as of the latest of them."""
     is_shared: bool
     """Whether two conversations or more made it."""
@@ -93,7 +93,7 @@ class Changes:
         return takes_over and overlap <= self._horizon and new.last.time - old.last.time > overlap
 
 
-def is_tick(old: Prefix, new: Prefix) -> bool:
+def only_clock_changed(old: Prefix, new: Prefix) -> bool:
     """Whether only a clock has moved on. That too changes the prefix for all conversations at one moment."""
     before, after = (_text(prefix).split("\n") for prefix in (old, new))
     changed = [(first, second) for first, second in zip(before, after, strict=False) if first != second]

@@ -7,14 +7,14 @@ from itertools import islice
 from math import inf
 from typing import NamedTuple
 
-from prefix_snapshot._audit.pieces import OnProgress, Piece
+from prefix_snapshot._audit.pieces import FileChunk, OnProgress
 from prefix_snapshot._core.errors import InputError
-from prefix_snapshot._traces import Entry, Tally
+from prefix_snapshot._logs import LogEntry, SkippedInput
 
 _BATCH = 64
 
 
-class Place(NamedTuple):
+class LogPosition(NamedTuple):
     """Sorts as the requests are audited."""
 
     time: float
@@ -30,14 +30,14 @@ class OutOfOrder(Exception):
 
 @dataclass(slots=True, eq=False)
 class Source:
-    piece: Piece
-    tally: Tally = field(default_factory=Tally)
+    piece: FileChunk
+    tally: SkippedInput = field(default_factory=SkippedInput)
     read: int = 0
 
 
 def in_time_order(
     sources: list[Source], on_progress: OnProgress, start: float, end: float, *, may_restart: bool
-) -> Iterator[tuple[Place, Entry, Source]]:
+) -> Iterator[tuple[LogPosition, LogEntry, Source]]:
     """The requests from `start` up to `end`. A piece that ends before `end` is read whole.
 
     A request that comes after its turn raises `OutOfOrder` if the caller `may_restart`, and is skipped if not.
@@ -45,8 +45,8 @@ def in_time_order(
     streams = [source.piece.entries(source.tally, on_progress) for source in sources]
     floors = [(_floor(source, source.piece.earliest), index) for index, source in enumerate(sources)]
     heapify(floors)
-    waiting: list[tuple[Place, Entry, Source]] = []
-    reached = Place(-inf, 0, 0)
+    waiting: list[tuple[LogPosition, LogEntry, Source]] = []
+    reached = LogPosition(-inf, 0, 0)
     while floors and floors[0][0].time < end:
         floor, index = floors[0]
         while waiting and waiting[0][0] < floor:
@@ -56,7 +56,7 @@ def in_time_order(
         piece = source.piece
         for time, entry in islice(streams[index], _BATCH):
             source.read += 1
-            place = Place(time, piece.rank, piece.requests_before + source.read)
+            place = LogPosition(time, piece.rank, piece.requests_before + source.read)
             earliest = max(earliest, time - piece.lag, 0)
             if place < reached:
                 if may_restart:
@@ -73,9 +73,9 @@ def in_time_order(
         yield heappop(waiting)
 
 
-def _floor(source: Source, time: float) -> Place:
+def _floor(source: Source, time: float) -> LogPosition:
     """No unread request of the source comes before it."""
-    return Place(time, source.piece.rank, source.piece.requests_before + source.read + 1)
+    return LogPosition(time, source.piece.rank, source.piece.requests_before + source.read + 1)
 
 
 def _require_whole(source: Source) -> None:

@@ -7,8 +7,8 @@ from itertools import groupby
 from math import inf
 from pathlib import Path
 
-from prefix_snapshot._traces import Entry, File, Tally, is_plain_lines, read_file
-from prefix_snapshot._traces.files import STDIN
+from prefix_snapshot._logs import LogEntry, LogFile, SkippedInput, is_plain_lines, read_file
+from prefix_snapshot._logs.files import STDIN
 
 USUAL_LAG = 600.0
 """Most logs write a call when it ends, and SDKs give up on one after ten minutes."""
@@ -18,8 +18,8 @@ OnProgress = Callable[[int], None]
 
 
 @dataclass(slots=True)
-class Piece:
-    file: File
+class FileChunk:
+    file: LogFile
     rank: int
     """Of its file. It decides between requests of one time."""
     start: int = 0
@@ -37,7 +37,7 @@ class Piece:
     """The requests in each."""
     lacks_times: bool = False
 
-    def entries(self, tally: Tally, on_progress: OnProgress) -> Iterator[tuple[float, Entry]]:
+    def entries(self, tally: SkippedInput, on_progress: OnProgress) -> Iterator[tuple[float, LogEntry]]:
         """A request without a time is placed with the one before it."""
         time, first_line = 0.0, self.lines_before + 1
         for entry in read_file(self.file, tally, on_progress, start=self.start, stop=self.stop, first_line=first_line):
@@ -45,26 +45,26 @@ class Piece:
             yield time, entry
 
 
-def is_pipe(file: File) -> bool:
+def is_pipe(file: LogFile) -> bool:
     """Whether the file can be read only once."""
     return file.path == STDIN or not (file.size or file.url or Path(file.path).is_file())
 
 
-def presumed(files: list[File]) -> list[Piece]:
+def presumed(files: list[LogFile]) -> list[FileChunk]:
     """Each file whole, taken to be in order but for the usual lag."""
-    pieces = [Piece(file, rank) for rank, file in enumerate(files)]
+    pieces = [FileChunk(file, rank) for rank, file in enumerate(files)]
     for piece in pieces if len(pieces) > 1 else ():
         if not is_pipe(piece.file):
-            for time, _ in piece.entries(Tally(), lambda size: None):
+            for time, _ in piece.entries(SkippedInput(), lambda size: None):
                 piece.earliest = max(time - USUAL_LAG, 0)
                 break
     return pieces
 
 
-def surveyed(files: list[File], survey_all: Callable[[list[Piece]], Iterable[Piece]]) -> list[Piece]:
+def surveyed(files: list[LogFile], survey_all: Callable[[list[FileChunk]], Iterable[FileChunk]]) -> list[FileChunk]:
     """The files in pieces whose times are known. `survey_all` maps `survey` over them, in any process."""
-    pieces: list[Piece] = []
-    parts = [part for rank, file in enumerate(files) for part in _cut(Piece(file, rank))]
+    pieces: list[FileChunk] = []
+    parts = [part for rank, file in enumerate(files) for part in _cut(FileChunk(file, rank))]
     for _, group in groupby(survey_all(parts), lambda piece: piece.rank):
         of_file = [*group]
         # The place of a request without a time depends on what came before it.
@@ -78,14 +78,14 @@ def surveyed(files: list[File], survey_all: Callable[[list[Piece]], Iterable[Pie
     return pieces
 
 
-def survey(part: Piece, on_progress: OnProgress) -> Piece:
-    piece = Piece(part.file, part.rank, part.start, part.stop, earliest=inf, latest=-inf, lag=0)
+def survey(part: FileChunk, on_progress: OnProgress) -> FileChunk:
+    piece = FileChunk(part.file, part.rank, part.start, part.stop, earliest=inf, latest=-inf, lag=0)
 
     def count_line(size: int) -> None:
         piece.lines += 1
         on_progress(size)
 
-    for time, entry in piece.entries(Tally(), count_line):
+    for time, entry in piece.entries(SkippedInput(), count_line):
         piece.earliest, piece.latest = min(piece.earliest, time), max(piece.latest, time)
         piece.lag = max(piece.lag, piece.latest - time)
         piece.minutes[int(time // 60)] += 1
@@ -97,9 +97,9 @@ def survey(part: Piece, on_progress: OnProgress) -> Piece:
     return piece
 
 
-def _cut(whole: Piece) -> list[Piece]:
+def _cut(whole: FileChunk) -> list[FileChunk]:
     size = whole.file.size
     if not is_plain_lines(whole.file):
         return [whole]
     starts = range(0, size, PIECE_BYTES)
-    return [Piece(whole.file, whole.rank, start, min(start + PIECE_BYTES, size)) for start in starts]
+    return [FileChunk(whole.file, whole.rank, start, min(start + PIECE_BYTES, size)) for start in starts]

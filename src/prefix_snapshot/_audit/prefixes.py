@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from prefix_snapshot._audit.merging import Place
+from prefix_snapshot._audit.merging import LogPosition
 from prefix_snapshot._prefix.recipe import Prefix
 
 _KEPT_AT_FIRST_USE = 200
@@ -14,8 +14,8 @@ _OPENING = 50
 class Use(Struct, gc=False):
     model: str
     opening: str
-    first: Place
-    last: Place
+    first: LogPosition
+    last: LogPosition
     requests: int = 0
     opened: int = 0
     """How many conversations began with it."""

@@ -6,11 +6,11 @@ from math import inf
 
 from xxhash import xxh3_128_intdigest
 
-from prefix_snapshot._audit.merging import Place
+from prefix_snapshot._audit.merging import LogPosition
 from prefix_snapshot._core.exchange import Exchange
-from prefix_snapshot._providers.blocks import compact
+from prefix_snapshot._providers.blocks import compact_json
 from prefix_snapshot._providers.reply import Reply
-from prefix_snapshot._text import encoded
+from prefix_snapshot._text import to_utf8
 
 _NOT_UNIQUE = re.compile(r"chatcmpl-\d{1,3}")
 """Some local servers draw their ids from a thousand numbers."""
@@ -27,7 +27,7 @@ class Repeats:
         self._first_rank: dict[int, int] = {}
         """For each body that was sent at that time, the first file that has it."""
 
-    def expect(self, place: Place, exchange: Exchange) -> None:
+    def expect(self, place: LogPosition, exchange: Exchange) -> None:
         self.found = False
         self._place, self._exchange = place, exchange
 
@@ -47,5 +47,5 @@ class Repeats:
         place, body = self._place, self._exchange.body
         if place.time != self._time:
             self._time, self._first_rank = place.time, {}
-        digest = xxh3_128_intdigest(encoded(compact(body)) if isinstance(body, dict) else body)
+        digest = xxh3_128_intdigest(to_utf8(compact_json(body)) if isinstance(body, dict) else body)
         return self._first_rank.setdefault(digest, place.rank) != place.rank

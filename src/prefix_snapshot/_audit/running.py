@@ -10,16 +10,16 @@ from math import inf
 from pathlib import Path
 
 from prefix_snapshot._audit.merging import OutOfOrder
-from prefix_snapshot._audit.pieces import OnProgress, Piece, is_pipe, presumed, survey, surveyed
-from prefix_snapshot._audit.window import Outcome, Settings, Window, audit_window
+from prefix_snapshot._audit.pieces import FileChunk, OnProgress, is_pipe, presumed, survey, surveyed
+from prefix_snapshot._audit.window import AuditSettings, Outcome, Window, audit_window
 from prefix_snapshot._audit.workers import Workers
-from prefix_snapshot._traces import File
+from prefix_snapshot._logs import LogFile
 
 Phase = Callable[[str], AbstractContextManager[OnProgress]]
 """Shows the progress of one pass over the files."""
 
 
-def in_one_job(files: list[File], settings: Settings, phase: Phase) -> Outcome:
+def in_one_job(files: list[LogFile], settings: AuditSettings, phase: Phase) -> Outcome:
     """A log that is nearly in order is read once. Any other is surveyed, and read again."""
     with suppress(OutOfOrder), phase("auditing") as advance:
         return audit_window(Window(settings, presumed(files)), advance, may_restart=not any(map(is_pipe, files)))
@@ -29,7 +29,7 @@ def in_one_job(files: list[File], settings: Settings, phase: Phase) -> Outcome:
         return audit_window(Window(settings, pieces), advance)
 
 
-def on_workers(files: list[File], settings: Settings, phase: Phase, workers: Workers) -> Outcome:
+def on_workers(files: list[LogFile], settings: AuditSettings, phase: Phase, workers: Workers) -> Outcome:
     # A cluster's workers have a current folder of their own.
     anchored = [file if file.url else file._replace(path=str(Path(file.path).absolute())) for file in files]
     with phase("sorting") as advance:
@@ -46,7 +46,7 @@ def on_workers(files: list[File], settings: Settings, phase: Phase, workers: Wor
     return outcome
 
 
-def _windows(pieces: list[Piece], settings: Settings, count: int) -> list[Window]:
+def _windows(pieces: list[FileChunk], settings: AuditSettings, count: int) -> list[Window]:
     """With about as many requests in each."""
     requests: Counter[int] = Counter()
     for piece in pieces:

@@ -5,35 +5,37 @@ from dataclasses import dataclass, field, replace
 from math import inf
 
 from prefix_snapshot._analysis.config import Config
-from prefix_snapshot._analysis.engine import Criteria, Engine
+from prefix_snapshot._analysis.engine import AnalysisContext, Engine
 from prefix_snapshot._audit.billing import billed, excess, hides_markers, observed, scale_of
 from prefix_snapshot._audit.causes import Loss, evidence, loss_of
-from prefix_snapshot._audit.deploys import Change, Changes, is_tick
-from prefix_snapshot._audit.guarding import Guarded
-from prefix_snapshot._audit.lifetimes import LONG, SHORT, Lifetimes, has_a_choice
-from prefix_snapshot._audit.merging import Place, Source, in_time_order
-from prefix_snapshot._audit.pieces import USUAL_LAG, OnProgress, Piece
+from prefix_snapshot._audit.deploys import Change, Changes, only_clock_changed
+from prefix_snapshot._audit.lifetimes import LONG, SHORT, Lifetimes, supports_long_ttl
+from prefix_snapshot._audit.merging import LogPosition, Source, in_time_order
+from prefix_snapshot._audit.pieces import USUAL_LAG, FileChunk, OnProgress
 from prefix_snapshot._audit.prefixes import Prefixes, Use, opening_of
 from prefix_snapshot._audit.repeats import Repeats
-from prefix_snapshot._audit.totals import EXAMPLES, Bill, Example, Losses, Model, Totals
-from prefix_snapshot._cache.step import Step
+from prefix_snapshot._audit.snapshot_match import GuardedPrefixes
+from prefix_snapshot._audit.totals import EXAMPLES, Example, Losses, Totals
+from prefix_snapshot._core.bill import Bill
+from prefix_snapshot._logs import LogEntry, LogFile, SkippedInput, count_without_prompt
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._providers import UnreadableRequest
-from prefix_snapshot._traces import Entry, File, Tally, count_unused
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._report.audit.model import Model
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class AuditSettings:
     config: Config
     horizon: float
     lifetime: float | None = None
-    guarded: Guarded | None = None
+    guarded: GuardedPrefixes | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Window:
-    settings: Settings
-    pieces: list[Piece]
+    settings: AuditSettings
+    pieces: list[FileChunk]
     start: float = -inf
     end: float = inf
 
@@ -86,74 +88,76 @@ class _Auditor:
         horizon = self._horizon = window.settings.horizon
         self.outcome = Outcome(Changes(horizon))
         self._totals = self.outcome.totals
-        criteria = Criteria(window.settings.config)
-        self._engine = Engine(criteria=criteria, horizon=horizon, lifetime=window.settings.lifetime)
-        self._recipe = criteria.recipe
+        context = AnalysisContext(window.settings.config)
+        self._engine = Engine(context=context, horizon=horizon, lifetime=window.settings.lifetime)
+        self._recipe = context.recipe
         self._lifetimes = Lifetimes(horizon)
         self._repeats = Repeats(horizon)
-        self._last_used: dict[str, Place] = {}
+        self._last_used: dict[str, LogPosition] = {}
         self._last_changed: dict[Hashable, tuple[float, int]] = {}
         """By both hashes: when a conversation last went from one prefix to the other, and which."""
         self._forget_at = -inf
 
-    def take(self, place: Place, entry: Entry, file: File) -> None:
+    def take(self, place: LogPosition, entry: LogEntry, file: LogFile) -> None:
         exchange, repeats = entry.exchange, self._repeats
         is_timed, counts = exchange.time is not None, place.time >= self._start
         repeats.expect(place, exchange)
         try:
             timed = exchange if is_timed else replace(exchange, time=place.time, duration=None)
-            steps = self._engine.simulate(timed, is_repeat=repeats.is_repeat)
+            requests = self._engine.simulate(timed, is_repeat=repeats.is_repeat)
         except UnreadableRequest:
-            steps = []
-        if counts and not steps:
+            requests = []
+        if counts and not requests:
             self._skip(place, entry, file)
-        for step in steps:
-            if has_choice := is_timed and has_a_choice(step):
-                self._lifetimes.follow(step)
-            prefix = self._recipe.static(step)
-            change = self._change(step, prefix, place) if prefix and step.parent else None
+        for request in requests:
+            if has_choice := is_timed and supports_long_ttl(request):
+                self._lifetimes.follow(request)
+            prefix = self._recipe.static(request)
+            change = self._change(request, prefix, place) if prefix and request.parent else None
             if counts:
-                self._count(step, place, entry, change, has_choice=has_choice)
+                self._count(request, place, entry, change, has_choice=has_choice)
             if prefix:
                 if counts:
-                    self._count_use(step, prefix, place, entry)
+                    self._count_use(request, prefix, place, entry)
                 self._last_used[prefix.hash] = place
-            if step.parent:
-                step.parent.fold_into(step)
+            if request.parent:
+                request.parent.share_prompt_with(request)
             if place.time > self._forget_at:
-                self._forget(step)
+                self._forget(request)
 
-    def _skip(self, place: Place, entry: Entry, file: File) -> None:
+    def _skip(self, place: LogPosition, entry: LogEntry, file: LogFile) -> None:
         if self._repeats.found:
             self._totals.skipped["logged twice"] += 1
             return
-        count_unused(entry, file, tally := Tally())
+        count_without_prompt(entry, file, tally := SkippedInput())
         self._totals.skipped += tally.skipped
         self.outcome.problems += [((place.rank, entry.offset or 0), each) for each in tally.unreadable]
 
-    def _change(self, step: Step, prefix: Prefix, place: Place) -> Change | None:
-        parent, prompt = step.parent, step.prompt
+    def _change(self, request: SimulatedRequest, prefix: Prefix, place: LogPosition) -> Change | None:
+        parent, prompt = request.parent, request.prompt
         assert parent
-        before = parent.prompt_or_longer
-        if step.static is parent.static and before.model == prompt.model and before.settings == prompt.settings:
+        before = parent.shared_prompt
+        if request.static is parent.static and before.model == prompt.model and before.settings == prompt.settings:
             return None
-        if not (old := self._recipe.static(parent)) or old.hash == prefix.hash or is_tick(old, prefix):
+        if not (old := self._recipe.static(parent)) or old.hash == prefix.hash or only_clock_changed(old, prefix):
             return None
         time, conversation = self._last_changed.get((old.hash, prefix.hash), (-inf, 0))
-        self._last_changed[old.hash, prefix.hash] = place.time, step.conversation
-        is_shared = place.time - time <= self._horizon and conversation != step.conversation
+        self._last_changed[old.hash, prefix.hash] = place.time, request.conversation
+        is_shared = place.time - time <= self._horizon and conversation != request.conversation
         return Change(old, prefix, place, [place], self._recent_use(old, place), is_shared)
 
-    def _recent_use(self, prefix: Prefix, now: Place) -> Place | None:
+    def _recent_use(self, prefix: Prefix, now: LogPosition) -> LogPosition | None:
         last = self._last_used.get(prefix.hash)
         return last if last and now.time - last.time <= self._horizon else None
 
-    def _count(self, step: Step, place: Place, entry: Entry, change: Change | None, *, has_choice: bool) -> None:
-        totals, prompt, exchange = self._totals, step.prompt, entry.exchange
+    def _count(
+        self, request: SimulatedRequest, place: LogPosition, entry: LogEntry, change: Change | None, *, has_choice: bool
+    ) -> None:
+        totals, prompt, exchange = self._totals, request.prompt, entry.exchange
         model, is_timed = (prompt.policy.provider, prompt.model), exchange.time is not None
-        scale = scale_of(step)
-        bill = billed(step, scale)
-        loss = loss_of(step, bill, scale, self._is_shown, is_timed=is_timed)
+        scale = scale_of(request)
+        bill = billed(request, scale)
+        loss = loss_of(request, bill, scale, self._is_shown, is_timed=is_timed)
 
         sums, tokens = totals.bills[model], bill.read + bill.write + bill.uncached
         sums.read += bill.read
@@ -164,9 +168,9 @@ class _Auditor:
         traffic.requests += 1
         traffic.tokens += tokens
         traffic.read += bill.read
-        traffic.predicted_read += round(step.predicted.read * scale)
-        traffic.predicted_write += round(step.predicted.write * scale)
-        if observed(step):
+        traffic.predicted_read += round(request.predicted.read * scale)
+        traffic.predicted_write += round(request.predicted.write * scale)
+        if observed(request):
             traffic.observed_requests += 1
             traffic.observed_tokens += tokens
             traffic.observed_read += bill.read
@@ -174,21 +178,21 @@ class _Auditor:
 
         if is_timed and exchange.duration is None:
             totals.lacking["duration"] += 1
-        if hides_markers(step):
+        if hides_markers(request):
             totals.lacking["markers"] += 1
-        elif not (step.breakpoints or bill.read or bill.write) and tokens >= prompt.policy.minimum:
+        elif not (request.breakpoints or bill.read or bill.write) and tokens >= prompt.policy.minimum:
             totals.lacking["breakpoints"] += 1
         if prompt.policy.assumed:
             totals.assumed[prompt.model] = prompt.policy.assumed
         if has_choice:
-            self._count_what_ifs(step, model, bill, scale, loss)
+            self._count_what_ifs(request, model, bill, scale, loss)
         if loss:
             traffic.lost += loss.tokens
             losses = (change.losses if change else totals.causes)[loss.cause]
             losses.requests += 1
             losses.excess[model].add(excess(bill, loss.tokens))
             if len(losses.examples) < EXAMPLES:
-                example = Example(place, entry.number, evidence(step, loss, bill, scale))
+                example = Example(place, entry.number, evidence(request, loss, bill, scale))
                 losses.add(Losses(examples=[example]))
         if change:
             self.outcome.changes.add(change)
@@ -196,16 +200,18 @@ class _Auditor:
     def _is_shown(self, cause: str) -> bool:
         return cause in self._totals.causes and len(self._totals.causes[cause].examples) == EXAMPLES
 
-    def _count_what_ifs(self, step: Step, model: Model, bill: Bill, scale: float, loss: Loss | None) -> None:
-        saved = self._lifetimes.saved_by_long(step, bill, scale, loss)
+    def _count_what_ifs(
+        self, request: SimulatedRequest, model: Model, bill: Bill, scale: float, loss: Loss | None
+    ) -> None:
+        saved = self._lifetimes.saved_by_long(request, bill, scale, loss)
         longer = self._totals.what_ifs[LONG, model]
         longer.read += saved
         longer.write -= saved
         longer.long_write += bill.write - saved - bill.long_write
-        if shorter := self._lifetimes.change_by_short(step, bill, scale, loss):
+        if shorter := self._lifetimes.change_by_short(request, bill, scale, loss):
             self._totals.what_ifs[SHORT, model].add(shorter)
 
-    def _count_use(self, step: Step, prefix: Prefix, place: Place, entry: Entry) -> None:
+    def _count_use(self, request: SimulatedRequest, prefix: Prefix, place: LogPosition, entry: LogEntry) -> None:
         prefixes, guarded = self.outcome.prefixes, self._settings.guarded
         if (use := prefixes.uses.get(prefix.hash)) is None:
             stored_as = guarded.find(prefix) if guarded else None
@@ -213,14 +219,14 @@ class _Auditor:
             use = prefixes.uses[prefix.hash] = Use(prefix.model, opening, place, place, stored_as=stored_as)
         use.last = place
         use.requests += 1
-        use.opened += step.parent is None
+        use.opened += request.parent is None
         if guarded and not use.stored_as and prefix.hash not in prefixes.repeated:
             prefixes.keep_text(prefix, is_repeated=self._recent_use(prefix, place) is not None)
 
-    def _forget(self, step: Step) -> None:
-        now = step.moment.start
+    def _forget(self, request: SimulatedRequest) -> None:
+        now = request.timing.start
         before, self._forget_at = now - self._horizon, now + self._horizon / 4
-        self._lifetimes.forget(step.moment, before)
+        self._lifetimes.forget(request.timing, before)
         self._repeats.forget(before)
         self._last_used = {key: place for key, place in self._last_used.items() if place.time >= before}
         self._last_changed = {key: last for key, last in self._last_changed.items() if last[0] >= before}

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from prefix_snapshot._capture.call import record_sent
-from prefix_snapshot._capture.event_stream import documents
+from prefix_snapshot._capture.event_stream import parse_response_body
 from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.patching import Method, wrap_methods
 from prefix_snapshot._capture.plain import plain
@@ -66,7 +66,7 @@ def _watch(result: dict[str, Any]) -> Callable[[], list[Json]]:
         return lambda: [document]
     chunks: list[bytes] = []
     stream._raw_stream = _RawTee(stream._raw_stream, chunks)
-    return lambda: documents(b"".join(chunks))
+    return lambda: parse_response_body(b"".join(chunks))
 
 
 class _RawTee:

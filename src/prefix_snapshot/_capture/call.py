@@ -13,7 +13,7 @@ from prefix_snapshot._capture.mock_reply import reply_documents
 from prefix_snapshot._capture.recorder import Recorder, recorders, reporting_failure
 from prefix_snapshot._core.exchange import Exchange
 
-_running: ContextVar["Call | None"] = ContextVar("prefix_snapshot_running_call", default=None)
+_running: ContextVar["InterceptedCall | None"] = ContextVar("prefix_snapshot_running_call", default=None)
 
 
 def record_sent(recorder: Recorder, exchange: Exchange) -> None:
@@ -23,19 +23,19 @@ def record_sent(recorder: Recorder, exchange: Exchange) -> None:
     recorder.record(exchange)
 
 
-def _enclosing() -> Iterator["Call"]:
+def _enclosing() -> Iterator["InterceptedCall"]:
     call = _running.get()
     while call:
         yield call
         call = call.outer
 
 
-class Call:
+class InterceptedCall:
     """Copies the request at once, and records it when the callee has run."""
 
     def __init__(self, what: str, read: Callable[[], Exchange | None], *, watched: bool = False) -> None:
         self.passed_on: list[Exchange] = []
-        self.outer: Call | None = None
+        self.outer: InterceptedCall | None = None
         self._what = what
         self._watched = watched
         self._recorder = recorders[-1]
@@ -128,8 +128,8 @@ def in_place_of(pending: Any, coroutine: Any) -> Coroutine[Any, Any, Any]:
 class _Stream:
     """A generator, sync or async, as its diversion drives it. It has sent its request by its first item."""
 
-    def __init__(self, call: Call, generator: Any) -> None:
-        self._call: Call | None = call
+    def __init__(self, call: InterceptedCall, generator: Any) -> None:
+        self._call: InterceptedCall | None = call
         self._generator = generator
 
     def __getattr__(self, name: str) -> Any:
@@ -150,7 +150,7 @@ class _Stream:
         call, self._call = self._call, None
         return self._generator.asend(value) if call is None else self._first(call)
 
-    async def _first(self, call: Call) -> Any:
+    async def _first(self, call: InterceptedCall) -> Any:
         __tracebackhide__ = True
         # The diversion closes this generator. An event loop that knew of both would close them in a race.
         hooks = sys.get_asyncgen_hooks()

@@ -13,7 +13,7 @@ _CHECKSUM_SIZE = 4
 
 
 @lru_cache(maxsize=16)
-def documents(content: bytes) -> list[Json]:
+def parse_response_body(content: bytes) -> list[Json]:
     """The result is shared, since a mock gives the same answer again and again."""
     # A frame opens with its length, whose high byte is zero. Text never does.
     if not content.startswith(b"\0"):

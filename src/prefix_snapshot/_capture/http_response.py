@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from types import ModuleType
 from typing import Any
 
-from prefix_snapshot._capture.event_stream import documents
+from prefix_snapshot._capture.event_stream import parse_response_body
 from prefix_snapshot._core.exchange import Json
 
 
@@ -17,7 +17,7 @@ class ResponseWatcher:
     def watch(self, response: Any, *, is_async: bool) -> Callable[[], list[Json]]:
         """The result holds bytes only, so that it keeps no connection or credential alive."""
         if hasattr(response, "_content"):
-            return partial(documents, response.content)
+            return partial(parse_response_body, response.content)
         chunks: list[bytes] = []
         response.stream = (self._async_tee if is_async else self._sync_tee)(response.stream, chunks)
         return partial(self._decoded, chunks, response.headers.get("content-encoding", "identity"))
@@ -33,13 +33,13 @@ class ResponseWatcher:
 
     def _decoded(self, chunks: list[bytes], encoding: str) -> list[Json]:
         if encoding == "identity":
-            return documents(b"".join(chunks))
+            return parse_response_body(b"".join(chunks))
         content = bytearray()
         replay = self._httpx.Response(200, headers={"content-encoding": encoding}, content=iter(chunks.copy()))
         with suppress(self._httpx.DecodingError):
             for part in replay.iter_bytes():
                 content += part
-        return documents(bytes(content))
+        return parse_response_body(bytes(content))
 
 
 class _Tee:

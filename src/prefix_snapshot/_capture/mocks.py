@@ -8,7 +8,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from prefix_snapshot._capture.arguments import exchange_from_arguments
-from prefix_snapshot._capture.call import Call
+from prefix_snapshot._capture.call import InterceptedCall
 from prefix_snapshot._capture.callee import callee
 from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.mock_route import has_sdk_keywords, mock_route
@@ -49,7 +49,7 @@ def _calling(original: Method) -> Method:
     return mock_call
 
 
-def _begin(mock: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+def _begin(mock: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> InterceptedCall | None:
     names, is_watched = replaced_by(mock)
     try:
         if not (is_watched or _may_be_request(names, args, kwargs)):
@@ -57,7 +57,7 @@ def _begin(mock: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | N
     except Exception:
         pass  # the closer look tells whether that was a request
     what, frame = f"a call of the mock `{mock._extract_mock_name()}`", sys._getframe(2)
-    return Call(what, partial(_read, mock, names, args, kwargs, frame, is_watched), watched=is_watched)
+    return InterceptedCall(what, partial(_read, mock, names, args, kwargs, frame, is_watched), watched=is_watched)
 
 
 def _may_be_request(names: Sequence[str], args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:

@@ -12,7 +12,7 @@ from types import CoroutineType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from prefix_snapshot._capture import watch_line
-from prefix_snapshot._capture.call import Call, in_place_of
+from prefix_snapshot._capture.call import InterceptedCall, in_place_of
 from prefix_snapshot._capture.diverting import Diversions, arounds_of, inner_code, positional_names
 from prefix_snapshot._capture.imports import Undo, when_imported
 from prefix_snapshot._capture.plain import is_mock
@@ -32,7 +32,7 @@ _HOLDERS: dict[type, str] = {
 }
 
 
-def checked_watch(line: str, root: Path, project_files: Callable[[], Iterable[Path]]) -> Watch:
+def parse_watch(line: str, root: Path, project_files: Callable[[], Iterable[Path]]) -> Watch:
     """Raises an `InputError` for a line that is malformed or names nothing."""
     watch = watch_line.parsed(line)
     files = watch_line.defining_files(watch, root, project_files)
@@ -110,7 +110,9 @@ class _Arguments:
         if not recorders:
             return function(*args, **kwargs)
         names = self._names(positional_names(function))
-        call = Call(f"a call of {self.line!r}", lambda: watched_request(named(names, args, kwargs)), watched=True)
+        call = InterceptedCall(
+            f"a call of {self.line!r}", lambda: watched_request(named(names, args, kwargs)), watched=True
+        )
         return call.run(function, args, kwargs)
 
     def _names(self, own: Sequence[str]) -> Sequence[str]:
@@ -120,7 +122,7 @@ class _Arguments:
 
 
 @dataclass(frozen=True)
-class _Result:
+class _WatchedResult:
     line: str = field(compare=False)
 
     def __call__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -181,7 +183,7 @@ def _divert(watch: Watch, module: ModuleType, diversions: Diversions) -> None:
         found = inspect.getattr_static(holder, name, None) or getattr(holder, name)
         function = _enclosing_function(found) if inner else _function_in(found) or _call_method(found)
         names = () if inner else positional_names(function or getattr(found, "__wrapped__", None))
-        around = _Result(watch.line) if watch.takes_result else _Arguments(watch.line, diversions, names)
+        around = _WatchedResult(watch.line) if watch.takes_result else _Arguments(watch.line, diversions, names)
         if function:
             diversions.divert(function, around, inner)
         elif not isinstance(found, _Proxy):

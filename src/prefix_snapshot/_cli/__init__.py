@@ -12,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 from prefix_snapshot._core.errors import InputError
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -23,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _run(options)
     except InputError as error:
-        print(f"prefix-snapshot: {inert(str(error))}", file=sys.stderr)
+        print(f"prefix-snapshot: {escape_for_log(str(error))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -4,25 +4,25 @@ import argparse
 from collections.abc import Callable
 from dataclasses import replace
 
-from prefix_snapshot._analysis.analyzer import low_hit_rate, presentable
+from prefix_snapshot._analysis.analyzer import check_min_hit_rate, prepare_for_report
 from prefix_snapshot._analysis.config import Config
-from prefix_snapshot._analysis.engine import Criteria, Engine
+from prefix_snapshot._analysis.engine import AnalysisContext, Engine
 from prefix_snapshot._cli.output import check_reports, complain, publish
 from prefix_snapshot._cli.progress import Progress
+from prefix_snapshot._logs import LogFile, SkippedInput, count_without_prompt, find_log_files, read_file
+from prefix_snapshot._logs.ordering import in_order_of_start, once_each
 from prefix_snapshot._report.model import Report
-from prefix_snapshot._traces import File, Tally, count_unused, files_at, read_file
-from prefix_snapshot._traces.ordering import in_order_of_start, once_each
 
 
 def run(options: argparse.Namespace, config: Config) -> int:
-    tally = Tally()
-    files = files_at(options.files, tally)
+    tally = SkippedInput()
+    files = find_log_files(options.files, tally)
     check_reports(options.report, (file.path for file in files))
-    report, criteria = Report(skipped=tally.skipped), Criteria(config)
+    report, context = Report(skipped=tally.skipped), AnalysisContext(config)
     shows_breakpoints = options.format == "json" or bool(options.report)
     with Progress(files, "analyzing") as progress:
         for file in files:
-            engine = _fed(Engine(file.path, criteria, folding=True), file, tally, progress.advance)
+            engine = _fed(Engine(file.path, context, folding=True), file, tally, progress.advance)
             report.findings += engine.findings
             report.requests += engine.rows(with_breakpoints=shows_breakpoints)
             report.notes += sorted(engine.notes.difference(report.notes))
@@ -31,7 +31,7 @@ def run(options: argparse.Namespace, config: Config) -> int:
     if not report.requests:
         complain(tally.unreadable or [f"{', '.join(options.files)}: nothing to check: {_why_empty(tally)}"])
         return 2
-    report.findings = presentable([*report.findings, *low_hit_rate(report, config)], config)
+    report.findings = prepare_for_report([*report.findings, *check_min_hit_rate(report, config)], config)
     if options.strict:
         report.findings = [replace(found, severity="error") for found in report.findings]
     report.notes += [f"not checked: {problem}" for problem in tally.unreadable]
@@ -40,14 +40,14 @@ def run(options: argparse.Namespace, config: Config) -> int:
     return 2 if tally.unreadable else status
 
 
-def _fed(engine: Engine, file: File, tally: Tally, on_progress: Callable[[int], None]) -> Engine:
-    own = Tally()
+def _fed(engine: Engine, file: LogFile, tally: SkippedInput, on_progress: Callable[[int], None]) -> Engine:
+    own = SkippedInput()
     for entry in in_order_of_start(once_each(read_file(file, own, on_progress), own)):
-        before = len(engine.steps)
+        before = len(engine.requests)
         engine.add(entry.exchange)
-        if len(engine.steps) == before:
-            count_unused(entry, file, own)
-    if file.named and not (engine.steps or own.unreadable):
+        if len(engine.requests) == before:
+            count_without_prompt(entry, file, own)
+    if file.named and not (engine.requests or own.unreadable):
         why = engine.findings[0].message if engine.findings else _why_empty(own)
         own.unreadable.append(f"{file.path}:1: nothing to check: {why}")
     tally.skipped += own.skipped
@@ -55,6 +55,6 @@ def _fed(engine: Engine, file: File, tally: Tally, on_progress: Callable[[int], 
     return engine
 
 
-def _why_empty(tally: Tally) -> str:
+def _why_empty(tally: SkippedInput) -> str:
     reasons = ", ".join(f"{reason}: {count:,}" for reason, count in tally.skipped.most_common())
     return "it is empty, or holds no LLM request" + (f" (skipped {reasons})" if reasons else "")

@@ -7,17 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from prefix_snapshot._analysis.config import Config
-from prefix_snapshot._audit.guarding import Guarded
 from prefix_snapshot._audit.pieces import OnProgress, is_pipe
-from prefix_snapshot._audit.reports import json_report, metrics, terminal, wording, write_report
-from prefix_snapshot._audit.result import Audit
 from prefix_snapshot._audit.running import in_one_job, on_workers
-from prefix_snapshot._audit.summing_up import summed_up
-from prefix_snapshot._audit.window import Settings
+from prefix_snapshot._audit.snapshot_match import GuardedPrefixes
+from prefix_snapshot._audit.summary import summed_up
+from prefix_snapshot._audit.window import AuditSettings
 from prefix_snapshot._audit.workers import cluster, processes
 from prefix_snapshot._cli.output import check_reports, complain
 from prefix_snapshot._cli.progress import Progress
-from prefix_snapshot._traces import Tally, files_at
+from prefix_snapshot._logs import SkippedInput, find_log_files
+from prefix_snapshot._report.audit import json_report, metrics, terminal, wording, write_report
+from prefix_snapshot._report.audit.model import Audit
 
 _HORIZON = 3600.0
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -62,13 +62,13 @@ def run(options: argparse.Namespace, config: Config) -> int:
 
 
 def _audit(options: argparse.Namespace, config: Config) -> Audit:
-    files = files_at(options.files, tally := Tally())
+    files = find_log_files(options.files, tally := SkippedInput())
     check_reports(options.report, [file.path for file in files if file.named])
     # An earlier run may have left its report among the logs.
     reports = {path.resolve() for path in options.report}
     files = [file for file in files if not reports or Path(file.path).resolve() not in reports]
-    guarded = Guarded(options.snapshots) if options.snapshots else None
-    settings = Settings(config, options.horizon or max(_HORIZON, options.ttl or 0), options.ttl, guarded)
+    guarded = GuardedPrefixes(options.snapshots) if options.snapshots else None
+    settings = AuditSettings(config, options.horizon or max(_HORIZON, options.ttl or 0), options.ttl, guarded)
 
     @contextmanager
     def phase(activity: str) -> Iterator[OnProgress]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._core.errors import InputError
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 
 _KEYS = [f"prefix_{each.name}" for each in fields(Config)]
 _OWN_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
@@ -29,7 +29,7 @@ def read_config(folder: Path, overrides: Iterable[str]) -> Config:
     path, table = _nearest_table(folder)
     for key in table:
         if key.lower().replace("-", "_").startswith("prefix_") and key not in _KEYS:
-            print(inert(f"prefix-snapshot: {path}: ignored {_unknown(key)}"), file=sys.stderr)
+            print(escape_for_log(f"prefix-snapshot: {path}: ignored {_unknown(key)}"), file=sys.stderr)
     stored = {key: value for key, value in table.items() if key in _KEYS and key not in given}
     for where, values in (f"{path}:", stored), ("-o", given):
         try:

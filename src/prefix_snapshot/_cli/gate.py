@@ -8,20 +8,20 @@ from pathlib import Path
 from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._report import json_report, summary
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Report, StoredPrefix
-from prefix_snapshot._rules.catalog import finding
+from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._store.contents import INVALIDATIONS, path_of
-from prefix_snapshot._store.declarations import checked_reason, invalidation_row, new_declaration
-from prefix_snapshot._store.folder import Folder
+from prefix_snapshot._store.declarations import invalidation_row, new_declaration, parse_reason
+from prefix_snapshot._store.folder import StoreFolder
 from prefix_snapshot._store.formats import render_declaration
-from prefix_snapshot._store.gate import Stores, merged, only_in, undeclared
+from prefix_snapshot._store.gate import Stores, declarations_only_in, find_undeclared, merge_stores
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._store.repository import Repository
 from prefix_snapshot._store.store_changes import StoreChanges
-from prefix_snapshot._suite.completion import Completion
-from prefix_snapshot._suite.sources import Sources
-from prefix_snapshot._text import counted
+from prefix_snapshot._suite.presenter import FindingPresenter
+from prefix_snapshot._suite.project_files import ProjectFiles
+from prefix_snapshot._text import pluralize
 
 _UNVERIFIED_FIX = (
     "Pass the report of every shard, and see that the prefix's tests run and pass. If they are gone:\n"
@@ -32,18 +32,18 @@ _UNVERIFIED_FIX = (
 def gate(base_name: str, report_paths: list[str], config: Config | None = None) -> Report:
     """No setting lets an undeclared change pass: a pull request could change that setting too."""
     repository, bases, heads = _stores(base_name)
-    base, head = merged(bases.values()), merged(heads.values())
+    base, head = merge_stores(bases.values()), merge_stores(heads.values())
     changes = StoreChanges(base, head)
-    sources = Sources(Path.cwd(), [repository.root / folder for folder in heads])
-    completion = Completion(sources, shows_text=(config or Config()).store_text)
+    sources = ProjectFiles(Path.cwd(), [repository.root / folder for folder in heads])
+    completion = FindingPresenter(sources, shows_text=(config or Config()).store_text)
     command = f'  prefix-snapshot declare --base {shlex.quote(base_name)} --reason "why"'
-    report = Report(compared=f"{counted(len(head.prefixes), 'prefix', 'prefixes')} compared with {base_name}")
-    for missing in undeclared(bases, heads):
+    report = Report(compared=f"{pluralize(len(head.prefixes), 'prefix', 'prefixes')} compared with {base_name}")
+    for missing in find_undeclared(bases, heads):
         found = changes.account(missing.change, missing.test)
         found = completion.completed(replace(found, source=missing.test, fix=""))
         fix = f"{found.fix}\nIf this is intended:\n{command}".lstrip()
         report.findings.append(replace(found, message=f"{found.message}, with no declaration", fix=fix))
-    for declaration in sorted(only_in(head, base), key=lambda each: each.date):
+    for declaration in sorted(declarations_only_in(head, base), key=lambda each: each.date):
         accounts = tuple(map(completion.as_declared, changes.declared_in(declaration)))
         report.invalidations.append(invalidation_row(declaration)._replace(changes=accounts))
     if not bases:
@@ -53,23 +53,23 @@ def gate(base_name: str, report_paths: list[str], config: Config | None = None) 
     if report_paths:
         # In a repository of several projects, the reports are those of the project that we are in.
         here = [store for folder, store in heads.items() if (repository.root / folder).is_relative_to(Path.cwd())]
-        _check_verified(report, merged(here) if here else head, report_paths)
+        _check_verified(report, merge_stores(here) if here else head, report_paths)
     elif names := sorted(head.names[digest] for digest, prefix in head.prefixes.items() if prefix.approximate):
         report.notes.append(summary.approximate(names))
     return report
 
 
 def declare(base_name: str, reason: str) -> str:
-    reason = checked_reason(reason, "declare")
+    reason = parse_reason(reason, "declare")
     repository, bases, heads = _stores(base_name)
-    missing = undeclared(bases, heads)
-    earlier = [each for stores in (bases, heads) for each in merged(stores.values()).declarations.values()]
+    missing = find_undeclared(bases, heads)
+    earlier = [each for stores in (bases, heads) for each in merge_stores(stores.values()).declarations.values()]
     lines = []
     for folder in sorted({each.folder for each in missing}):
         name, declaration = new_declaration(reason, (each.change for each in missing if each.folder == folder), earlier)
         path = path_of(INVALIDATIONS, name)
-        Folder(repository.root / folder).write_file(path, render_declaration(declaration))
-        lines.append(inert(f"wrote {folder}/{path}"))
+        StoreFolder(repository.root / folder).write_file(path, render_declaration(declaration))
+        lines.append(escape_for_log(f"wrote {folder}/{path}"))
     return "\n".join(lines) or "nothing to declare"
 
 
@@ -91,7 +91,7 @@ def _check_verified(report: Report, store: Store, paths: list[str]) -> None:
         for digest, prefix in store.prefixes.items()
     )
     report.findings += [
-        finding("snapshot-unused", f"no report verified {prefix.name}", severity="error", fix=_UNVERIFIED_FIX)
+        make_finding("snapshot-unused", f"no report verified {prefix.name}", severity="error", fix=_UNVERIFIED_FIX)
         for prefix in report.prefixes
         if not prefix.verified
     ]

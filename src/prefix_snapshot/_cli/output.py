@@ -7,9 +7,9 @@ from pathlib import Path
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._report import github, json_report, terminal
-from prefix_snapshot._report.cost import with_prices
+from prefix_snapshot._report.cost import price_report
 from prefix_snapshot._report.files import check_destination, write_report
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Report
 
 
@@ -24,7 +24,7 @@ def check_reports(reports: Iterable[Path], inputs: Iterable[str]) -> None:
 
 def publish(report: Report, options: argparse.Namespace) -> int:
     """Returns the exit status."""
-    with_prices(report)
+    price_report(report)
     output = json_report.render(report) if options.format == "json" else terminal.render(report, options.verbose)
     print(output, flush=True)
     for path in options.report:
@@ -36,4 +36,4 @@ def publish(report: Report, options: argparse.Namespace) -> int:
 
 def complain(problems: Iterable[str]) -> None:
     for problem in problems:
-        print(f"prefix-snapshot: {inert(problem)}", file=sys.stderr)
+        print(f"prefix-snapshot: {escape_for_log(problem)}", file=sys.stderr)

@@ -4,14 +4,14 @@ import sys
 from collections.abc import Iterable
 from time import monotonic
 
-from prefix_snapshot._traces import File
+from prefix_snapshot._logs import LogFile
 
 _INTERVAL = 0.2
 _ERASE_LINE = "\r\x1b[K"
 
 
 class Progress:
-    def __init__(self, files: Iterable[File], activity: str) -> None:
+    def __init__(self, files: Iterable[LogFile], activity: str) -> None:
         self._activity = activity
         self._total = sum(file.size for file in files)
         self._done = 0

@@ -12,7 +12,7 @@ def require_extra(module: str, extra: str, purpose: str) -> None:
         raise InputError(f'{purpose} needs the "{extra}" extra: pip install "pytest-prefix-snapshot[{extra}]"')
 
 
-def choice(value: object, choices: tuple[str, ...], where: str) -> str:
+def parse_choice(value: object, choices: tuple[str, ...], where: str) -> str:
     if (chosen := str(value).strip().lower()) not in choices:
         raise InputError(f"{where} must be {' or '.join(choices)}, not {value!r}")
     return chosen

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from prefix_snapshot._cache.step import Step
+from prefix_snapshot._replay.request import SimulatedRequest
 
 _MOST_ROUNDS = 25
 _MOST_TURNS = 200
@@ -24,13 +24,13 @@ class Loops:
     def __init__(self) -> None:
         self._conversations: defaultdict[int, _Conversation] = defaultdict(_Conversation)
 
-    def rounds(self, step: Step) -> int:
+    def rounds(self, request: SimulatedRequest) -> int:
         """How often in a row a fixed answer has brought only a tool's result, or the same reminder again."""
-        conversation, blocks = self._conversations[step.conversation], step.prompt.blocks
+        conversation, blocks = self._conversations[request.conversation], request.prompt.blocks
         last_message = blocks[-1].fingerprint if blocks else None
-        has_grown = step.parent is not None and len(blocks) > len(step.parent.prompt.blocks)
+        has_grown = request.parent is not None and len(blocks) > len(request.parent.prompt.blocks)
         if has_grown and conversation.turns:
-            has_result = any(block.kind == "result" for block in blocks[step.prompt.final_start :])
+            has_result = any(block.kind == "result" for block in blocks[request.prompt.final_start :])
             is_looping = has_result or last_message == conversation.last_message
             conversation.rounds = conversation.rounds + 1 if is_looping else 0
         conversation.turns += has_grown or not conversation.turns

@@ -7,15 +7,15 @@ from collections import Counter, deque
 from xxhash import xxh3_64_hexdigest
 
 from prefix_snapshot._analysis.engine import Engine
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._offline import routes
 from prefix_snapshot._offline.answers import ToolCall, Turn, fixed_answer
 from prefix_snapshot._offline.loops import EndlessLoop, Loops
 from prefix_snapshot._offline.schema_sample import NoSample
 from prefix_snapshot._offline.wire import Call, Reply, bad_request, json_reply
-from prefix_snapshot._providers import UnreadableRequest, read_prompts
+from prefix_snapshot._providers import UnreadableRequest, parse_prompts
 from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._replay.request import SimulatedRequest
 
 _UNKNOWN_ROUTE = "it answers Messages, Chat Completions, Responses and their token counts only. Mock this call"
 
@@ -51,7 +51,7 @@ class Provider:
         response: list[Json] = []
         exchange = Exchange(counted or call.url, body, call.headers.get("anthropic-beta", ""), lambda: response)
         try:
-            prompts, reason = read_prompts(exchange) if call.method == "POST" else [], _UNKNOWN_ROUTE
+            prompts, reason = parse_prompts(exchange) if call.method == "POST" else [], _UNKNOWN_ROUTE
         except UnreadableRequest as error:
             prompts, reason = [], str(error)
         if not prompts and not routes.is_for_provider(call):
@@ -59,9 +59,9 @@ class Provider:
         if len(prompts) != 1:
             raise _Unanswerable(reason)
         if counted:
-            [step] = Engine(criteria=self._engine.criteria).simulate(exchange)
+            [simulated] = Engine(context=self._engine.context).simulate(exchange)
             kind = {"object": "response.input_tokens"} if counted.endswith("/responses") else {}
-            return json_reply({**kind, "input_tokens": step.predicted.total})
+            return json_reply({**kind, "input_tokens": simulated.predicted.total})
 
         request = json.loads(body)
         route = routes.route_of(call, request)
@@ -71,19 +71,19 @@ class Provider:
             self.rejections |= problems
             return bad_request("; ".join(problems))
 
-        [step] = self._engine.simulate(exchange)
-        answer = self._next_answer(route, request, step)
-        turn = Turn(self._new_id(body), step.prompt.model, answer, step.predicted, step.long_write)
+        [simulated] = self._engine.simulate(exchange)
+        answer = self._next_answer(route, request, simulated)
+        turn = Turn(self._new_id(body), simulated.prompt.model, answer, simulated.predicted, simulated.long_write)
         document = route.format.document(request, turn)
         response.append(document)
         return route.stream(route.format.events(request, document)) if route.stream else json_reply(document)
 
-    def _next_answer(self, route: routes.Route, request: Json, step: Step) -> str | ToolCall | None:
+    def _next_answer(self, route: routes.Route, request: Json, simulated: SimulatedRequest) -> str | ToolCall | None:
         try:
             demands = route.format.demands(request)
             if demands.warm_up:
                 return None
-            return self.queue.popleft() if self.queue else fixed_answer(demands, self._loops.rounds(step))
+            return self.queue.popleft() if self.queue else fixed_answer(demands, self._loops.rounds(simulated))
         except (NoSample, EndlessLoop) as error:
             raise _Unanswerable(f"{error}. Queue an answer with the prefix_provider fixture") from None
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):

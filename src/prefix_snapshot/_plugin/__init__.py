@@ -27,7 +27,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
         early_config.pluginmanager.register(ProbedRun(orders), options.PROBED_RUN)
     if orders or early_config.known_args_namespace.prefix_offline:
-        from prefix_snapshot._plugin.standing_in import standing_in
+        from prefix_snapshot._plugin.offline import standing_in
 
         standing_in(early_config).start_for_all_tests()
 
@@ -39,7 +39,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.option.ignore_file_extensions = [*(config.getoption("ignore_file_extensions", None) or ()), SUFFIX]
     if config.option.prefix_offline:
         # For a plugin that a conftest loads, this is the first chance.
-        from prefix_snapshot._plugin.standing_in import standing_in
+        from prefix_snapshot._plugin.offline import standing_in
 
         standing_in(config).start_for_all_tests()
     if options.is_on(config):
@@ -70,8 +70,8 @@ def prefix_cache(request: pytest.FixtureRequest) -> "PrefixCache":
 @pytest.fixture
 def prefix_provider(request: pytest.FixtureRequest) -> "Iterator[StandIn]":
     """A stand-in that answers this test's LLM calls, with no key and no network."""
+    from prefix_snapshot._plugin.offline import standing_in
     from prefix_snapshot._plugin.registration import prepare_fixtures
-    from prefix_snapshot._plugin.standing_in import standing_in
 
     prepare_fixtures(request.config).watch(request.node)
     with standing_in(request.config).for_this_test() as stand_in:

@@ -13,7 +13,7 @@ from prefix_snapshot._report import text
 from prefix_snapshot._suite.checker import Checker
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import RequestLog
-from prefix_snapshot._suite.results import Parcel, Result
+from prefix_snapshot._suite.results import Result, WorkerPayload
 
 OTHER_FINDINGS = pytest.StashKey[list[Finding]]()
 """What the stand-in has to say about the phase of a test that has just run."""
@@ -25,7 +25,7 @@ class Checking:
         self._recording = recording
         self._checker = checker
         self._controller_pid = controller_pid
-        self._parcel = Parcel()
+        self._parcel = WorkerPayload()
         self._prefixes: list[Prefix] = []
         self._sent: set[str] = set()
         self._result: Result | None = None
@@ -70,7 +70,7 @@ class Checking:
         if result:
             parcel.results.append(result if test and test.passed else _unchecked(result))
         if call.when == "teardown":
-            parcel.finished, parcel.spoiled = id_of(self._project, item), not passed
+            parcel.finished, parcel.teardown_failed = id_of(self._project, item), not passed
         if not passed:
             parcel.unused_fixtures += getattr(item, "fixturenames", ())
         if parcel.results or parcel.finished:
@@ -110,7 +110,7 @@ class Checking:
             return
         findings = self._result.findings + ([] if self._project.settings.update else self._result.drift)
         if errors := [text.headline(found) for found in findings if found.severity == "error"]:
-            self._failure = pytest.fail.Exception("\n".join(text.bounded(errors, "errors")), pytrace=False)
+            self._failure = pytest.fail.Exception("\n".join(text.truncate_lines(errors, "errors")), pytrace=False)
             raise self._failure
 
     def _fixture_done(self, log: RequestLog) -> None:
@@ -127,7 +127,7 @@ class Checking:
         if report.when == "call":
             self._sent.update(prefix.hash for prefix in self._parcel.prefixes)
         self._parcel.attach_to(report, leaves_process=os.getpid() != self._controller_pid)
-        self._parcel, self._prefixes = Parcel(), []
+        self._parcel, self._prefixes = WorkerPayload(), []
 
 
 def _unchecked(result: Result) -> Result:

@@ -9,7 +9,7 @@ from prefix_snapshot._plugin.output import Output
 from prefix_snapshot._plugin.worker import WORKER_OUTPUT, Worker
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.project import Project
-from prefix_snapshot._suite.results import Parcel
+from prefix_snapshot._suite.results import WorkerPayload
 from prefix_snapshot._suite.run import Absences, Run
 from prefix_snapshot._suite.run_checks import RunCheck
 from prefix_snapshot._suite.verdict import Probe, Verdict, verdict_on
@@ -33,7 +33,7 @@ class Controller:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if parcel := Parcel.taken_from(report):
+        if parcel := WorkerPayload.taken_from(report):
             self._run.add(parcel)
             if report.failed:
                 self._output.explain(report, parcel.results)
@@ -68,7 +68,7 @@ class Controller:
         run = self._run
         gone, skipped = run.absences
         run.absences = Absences(sorted({*gone, *closing["gone"]}), [*skipped, *closing["skipped"]])
-        run.strays.update(closing["strays"])
+        run.unattributed_requests.update(closing["unattributed_requests"])
         run.deselected |= closing["deselected"]
         for name, data in closing["gathered"].items():
             run.gathered[name].append(data)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from prefix_snapshot._capture.sightings import Sightings
+from prefix_snapshot._capture.prompt_candidates import PromptCandidateFinder
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._plugin.recording import Recording
 from prefix_snapshot._plugin.worker import Worker
@@ -19,7 +19,7 @@ from prefix_snapshot._suite.coverage.summary import PASSAGES, SIGHTINGS
 class CoverageGathering:
     def __init__(self, recording: Recording, worker: Worker) -> None:
         self._application = recording.capture.application
-        self._sightings = Sightings(self._application)
+        self._sightings = PromptCandidateFinder(self._application)
         self._passages: Counter[tuple[tuple[Line, ...], tuple[Line, ...]]] = Counter()
         self._has_requests = False
         recording.on_request = self._count

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from prefix_snapshot._suite.project import FIXTURE, Project
-from prefix_snapshot._text.credentials import without_keys
+from prefix_snapshot._text.credentials import hide_api_keys
 
 _ID = pytest.StashKey[str]()
 
@@ -15,7 +15,7 @@ _ID = pytest.StashKey[str]()
 def id_of(project: Project, node: pytest.Item | pytest.Collector) -> str:
     """The first answer stands, since xdist's `loadgroup` adds to a node id after collection."""
     if _ID not in node.stash:
-        node.stash[_ID] = without_keys(project.settings.id_prefix + node.nodeid)
+        node.stash[_ID] = hide_api_keys(project.settings.id_prefix + node.nodeid)
     return node.stash[_ID]
 
 

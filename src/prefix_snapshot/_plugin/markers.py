@@ -5,33 +5,33 @@ from typing import Any
 import pytest
 
 from prefix_snapshot._analysis.config import SCOPES
-from prefix_snapshot._analysis.engine import Excuse
-from prefix_snapshot._core.errors import InputError, choice
+from prefix_snapshot._analysis.engine import DeclaredInvalidation
+from prefix_snapshot._core.errors import InputError, parse_choice
 from prefix_snapshot._rules.catalog import rule_ids
-from prefix_snapshot._suite.marks import Marked, excuse
+from prefix_snapshot._suite.marks import MarkerOptions, parse_invalidation
 
 Node = pytest.Item | pytest.Collector
 
 
-def marked(node: Node) -> Marked:
+def marked(node: Node) -> MarkerOptions:
     """The closest marker decides each argument, but ignored rules add up."""
-    result = Marked()
+    result = MarkerOptions()
     for marker in reversed([*node.iter_markers("prefix_snapshot")]):
-        given = _arguments(marker, Marked._fields)
+        given = _arguments(marker, MarkerOptions._fields)
         if "name" in given and not (isinstance(given["name"], str) and given["name"].strip()):
             raise InputError("prefix_snapshot: name must be a string that is not empty")
         if not isinstance(given.get("enabled", True), bool):
             raise InputError("prefix_snapshot: enabled must be True or False")
         if "scope" in given:
-            given["scope"] = choice(given["scope"], SCOPES, "prefix_snapshot: scope")
+            given["scope"] = parse_choice(given["scope"], SCOPES, "prefix_snapshot: scope")
         given["ignore"] = result.ignore | rule_ids(given.get("ignore", ()), "prefix_snapshot: ignore")
         result = result._replace(**given)
     return result
 
 
-def marked_excuses(node: Node) -> list[Excuse]:
+def marked_excuses(node: Node) -> list[DeclaredInvalidation]:
     markers = node.iter_markers("prefix_invalidation")
-    return [excuse(**_arguments(marker, ("reason", "rules", "times"))) for marker in markers]
+    return [parse_invalidation(**_arguments(marker, ("reason", "rules", "times"))) for marker in markers]
 
 
 def _arguments(marker: pytest.Mark, names: tuple[str, ...]) -> dict[str, Any]:

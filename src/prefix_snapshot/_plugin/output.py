@@ -11,14 +11,14 @@ from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._plugin.repeats import VERBOSE, Repeats, shows_all
 from prefix_snapshot._report import github, summary, text
-from prefix_snapshot._report.colours import coloured
-from prefix_snapshot._report.cost import priced, with_prices
+from prefix_snapshot._report.colours import colour_lines
+from prefix_snapshot._report.cost import price_finding, price_report
 from prefix_snapshot._report.files import write_report, write_text
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Invalidation, Report
 from prefix_snapshot._report.terminal import details, paragraphs
 from prefix_snapshot._store.declarations import invalidation_row
-from prefix_snapshot._suite.completion import Completion
+from prefix_snapshot._suite.presenter import FindingPresenter
 from prefix_snapshot._suite.project import Project, fixture_name
 from prefix_snapshot._suite.results import Result
 from prefix_snapshot._suite.run import Run
@@ -33,7 +33,7 @@ class Output:
     def __init__(self, project: Project) -> None:
         self.repeats = Repeats()
         self._project = project
-        self._completion = Completion(project.sources, shows_text=project.settings.config.store_text)
+        self._completion = FindingPresenter(project.sources, shows_text=project.settings.config.store_text)
         self._explained: dict[tuple[str, str], Any] = {}
 
     def explain(self, report: pytest.TestReport, results: list[Result]) -> None:
@@ -46,7 +46,7 @@ class Output:
             for cause, found in reversed(errors.items()):
                 is_new = cause not in self._explained and len(self._explained) < _EXPLAINED_CAUSES
                 if is_new and hasattr(report.longrepr, "addsection"):
-                    explanation = details([priced(self._completed(found, result.volatile))])
+                    explanation = details([price_finding(self._completed(found, result.volatile))])
                     self._explained[cause] = report.longrepr
                     self._explained[cause].addsection(_TITLE, explanation)
 
@@ -64,7 +64,7 @@ class Output:
         report.findings = [completed[id(found)] for found in report.findings]
         report.invalidations = [self._with_changes(each, run) for each in report.invalidations]
         report.notes = [*map(self._runnable, report.notes)]
-        with_prices(report)
+        price_report(report)
         shown = {each._replace(changes=()) for each in report.invalidations}
         earlier = [each for each in _behind_stored_prefixes(verdict) if each not in shown]
         declared = [*dict.fromkeys([*report.invalidations, *earlier])]
@@ -80,16 +80,16 @@ class Output:
         """A line for each error that no test has failed on."""
         errors = Report([found for found in verdict.late_findings if found.severity == "error"])
         lines = [f"{cause[0].rule}: {text.description(cause)}" for cause in errors.causes()]
-        return "\n".join(map(inert, [*verdict.problems, *text.bounded(lines, "errors")]))
+        return "\n".join(map(escape_for_log, [*verdict.problems, *text.truncate_lines(lines, "errors")]))
 
     def summarise(self, verdict: Verdict, terminal: pytest.TerminalReporter) -> None:
         report = verdict.report
         terminal.section(_TITLE, red=bool(report.errors or verdict.problems))
         for paragraph in paragraphs(report, shows_all(terminal.config), VERBOSE):
             lines = paragraph.split("\n")
-            terminal.line("\n".join(coloured(lines) if terminal.hasmarkup else lines) + "\n")
+            terminal.line("\n".join(colour_lines(lines) if terminal.hasmarkup else lines) + "\n")
         for line in filter(None, [self.repeats.note(), *verdict.problems, verdict.update_summary]):
-            terminal.line(inert(line), bold=True)
+            terminal.line(escape_for_log(line), bold=True)
         *lines, last_line = summary.lines(report)
         for line in lines:
             terminal.line(line)

@@ -11,7 +11,7 @@ from prefix_snapshot._plugin import options
 from prefix_snapshot._plugin.ids import id_of
 from prefix_snapshot._suite import probe_factors
 from prefix_snapshot._suite.project import Project
-from prefix_snapshot._suite.results import Parcel
+from prefix_snapshot._suite.results import WorkerPayload
 from prefix_snapshot._suite.run import Run
 
 ORDERS, ANSWER = "orders.json", "run.pickle"
@@ -49,7 +49,7 @@ class ProbedRun:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if parcel := Parcel.taken_from(report):
+        if parcel := WorkerPayload.taken_from(report):
             self._run.add(parcel)
 
     def pytest_sessionfinish(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import pytest
 
 from prefix_snapshot._capture import Capture
-from prefix_snapshot._capture.watching import checked_watch
+from prefix_snapshot._capture.watching import parse_watch
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Location
@@ -16,7 +16,7 @@ from prefix_snapshot._plugin.ids import id_of, id_of_fixture
 from prefix_snapshot._plugin.markers import Node, marked, marked_excuses
 from prefix_snapshot._plugin.options import FIXTURES
 from prefix_snapshot._providers import is_llm_route
-from prefix_snapshot._rules.catalog import finding
+from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._suite.coverage.files import python_files
 from prefix_snapshot._suite.project import TEARDOWN, Project
 from prefix_snapshot._suite.request_log import RequestLog
@@ -27,14 +27,14 @@ class Recording:
 
     def __init__(self, project: Project, every_test: bool) -> None:
         root = project.settings.root
-        watches = [checked_watch(line, root, lambda: python_files(project)) for line in project.settings.config.watch]
+        watches = [parse_watch(line, root, lambda: python_files(project)) for line in project.settings.config.watch]
         self.capture = Capture(is_llm_route, self._record, root, self._failed, watches)
         self.test: RequestLog | None = None
         self.teardown: RequestLog | None = None
         self.fixtures: dict[pytest.FixtureDef[Any], RequestLog] = {}
         """The fixtures wider than a test that are set up now."""
         self.on_fixture_done: Callable[[RequestLog], None] = lambda log: None
-        self.strays: Counter[str] = Counter()
+        self.unattributed_requests: Counter[str] = Counter()
         """Requests that came after their test, by its id. Under "" those that came outside any test."""
         self.failures: set[str] = set()
         """What went unrecorded, and is no test's to report."""
@@ -121,10 +121,10 @@ class Recording:
             owners[0].add(exchange)
             self.on_request(exchange)
         elif starter:
-            self.strays[starter] += 1
+            self.unattributed_requests[starter] += 1
             self.failures.add(f"a request was not recorded: its thread had outlived {starter}")
         elif exchange.is_sent:
-            self.strays[""] += 1
+            self.unattributed_requests[""] += 1
         else:
             self.failures.add("a watched prompt was not recorded: it was built outside any test, as on import")
 
@@ -134,4 +134,6 @@ class Recording:
         elif all(found.message != message for found in owners[0].findings):
             application = self.capture.application
             calls = (Location(application.relative(file) or file, line, False) for file, line in application.frames())
-            owners[0].findings.append(finding("capture-failed", message, group=message, location=next(calls, None)))
+            owners[0].findings.append(
+                make_finding("capture-failed", message, group=message, location=next(calls, None))
+            )

@@ -17,10 +17,10 @@ from prefix_snapshot._plugin.recording import Recording
 from prefix_snapshot._plugin.settings import read_settings
 from prefix_snapshot._plugin.watching import follow_monkeypatch
 from prefix_snapshot._plugin.worker import Worker
-from prefix_snapshot._report.inert import inert
-from prefix_snapshot._rules.catalog import finding
+from prefix_snapshot._report.log_escaping import escape_for_log
+from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._store.contents import require_intact
-from prefix_snapshot._store.folder import Folder
+from prefix_snapshot._store.folder import StoreFolder
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.checker import Checker
 from prefix_snapshot._suite.project import Project
@@ -84,7 +84,7 @@ def _run_checks(project: Project) -> Iterator[RunCheck]:
 
 def _failures_outside_tests(finished: FinishedRun) -> Iterator[Finding]:
     for message in sorted(set().union(*finished.run.gathered[_FAILURES])):
-        yield finding("capture-failed", message, group=message)
+        yield make_finding("capture-failed", message, group=message)
 
 
 def _start_recording(config: pytest.Config, project: Project, *, every_test: bool) -> Recording:
@@ -96,7 +96,7 @@ def _start_recording(config: pytest.Config, project: Project, *, every_test: boo
 
 
 def _read_store(project: Project) -> Store:
-    settings, folder = project.settings, Folder(project.settings.folder)
+    settings, folder = project.settings, StoreFolder(project.settings.folder)
     if not (settings.update or settings.prune):
         store = folder.read()
     else:
@@ -112,4 +112,4 @@ def _as_usage_error() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise pytest.UsageError(inert(str(error))) from None
+        raise pytest.UsageError(escape_for_log(str(error))) from None

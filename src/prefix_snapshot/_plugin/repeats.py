@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from prefix_snapshot._text import counted
+from prefix_snapshot._text import pluralize
 
 VERBOSE = "-vv"
 """Not -v, which many projects always pass."""
@@ -32,7 +32,7 @@ class Repeats:
 
     def note(self) -> str:
         hidden = len(self._all) - len(self._shown)
-        return f"{counted(hidden, 'more test')} failed for these causes: {VERBOSE} shows each" if hidden else ""
+        return f"{pluralize(hidden, 'more test')} failed for these causes: {VERBOSE} shows each" if hidden else ""
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
     def pytest_terminal_summary_outside(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:

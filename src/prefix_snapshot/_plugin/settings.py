@@ -11,7 +11,7 @@ from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._plugin.options import is_on
 from prefix_snapshot._report.files import check_destination, check_writable
 from prefix_snapshot._store import SUFFIX
-from prefix_snapshot._store.declarations import checked_reason
+from prefix_snapshot._store.declarations import parse_reason
 from prefix_snapshot._suite.settings import Settings
 
 _EXPECTED = {
@@ -40,7 +40,7 @@ def _flags(config: pytest.Config) -> dict[str, Any]:
     if option.prefix_reason is not None:
         if not (flags["update"] or flags["prune"]):
             raise InputError("--prefix-reason needs --prefix-snapshot-update or --prefix-snapshot-prune")
-        flags["reason"] = checked_reason(option.prefix_reason, "--prefix-reason")
+        flags["reason"] = parse_reason(option.prefix_reason, "--prefix-reason")
     if option.prefix_probe:
         require_extra("time_machine", "probe", "--prefix-probe")
     flags["reports"] = tuple(here / path for path in option.prefix_report or ())

@@ -25,7 +25,7 @@ class Worker:
         gathered = {name: gather() for name, gather in self.gatherers.items()}
         return {
             **absences,
-            "strays": dict(self._recording.strays),
+            "unattributed_requests": dict(self._recording.unattributed_requests),
             "deselected": self._deselected,
             "gathered": gathered,
         }

@@ -3,28 +3,28 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._prefix.recipe import Part, part_of
 from prefix_snapshot._providers.blocks import Block
-from prefix_snapshot._text import common_length
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._text import common_prefix_length
 
 _CONTEXT_TAGS = ("<system-reminder>", "<dynamic_context>")
 LONG_TEXT = 500
 _TEMPLATE = 2000
 
 
-def cached_messages_end(step: Step) -> int:
+def cached_messages_end(request: SimulatedRequest) -> int:
     """For a snapshot. Where the provider caches by itself, the final message does not count unless it is marked."""
-    prompt = step.prompt
-    if prompt.policy.needs_markers or not step.breakpoints or step.breakpoints[-1].explicit:
-        return max(step.cached_end, prompt.messages_start)
-    return max([prompt.final_start, *(point.position for point in step.breakpoints if point.explicit)])
+    prompt = request.prompt
+    if prompt.policy.needs_markers or not request.breakpoints or request.breakpoints[-1].explicit:
+        return max(request.cached_end, prompt.messages_start)
+    return max([prompt.final_start, *(point.position for point in request.breakpoints if point.explicit)])
 
 
-def opening_end(step: Step) -> int:
+def lead_in_end(request: SimulatedRequest) -> int:
     """Where the lead-in ends."""
-    prompt, blocks = step.prompt, step.prompt.blocks
-    start, cached = prompt.messages_start, cached_messages_end(step)
+    prompt, blocks = request.prompt, request.prompt.blocks
+    start, cached = prompt.messages_start, cached_messages_end(request)
     if cached <= start:
         return start
     question = next((index for index in range(len(blocks) - 1, start, -1) if _is_question(blocks[index])), start)
@@ -35,30 +35,30 @@ def opening_end(step: Step) -> int:
     return min(marked if long_enough or has_media else examples, cached)
 
 
-def template_key(step: Step) -> tuple[bytes, str] | None:
+def template_key(request: SimulatedRequest) -> tuple[bytes, str] | None:
     """Equal for requests whose final message opens with the same long text, which the provider caches by itself."""
-    prompt, index = step.prompt, step.prompt.final_start
+    prompt, index = request.prompt, request.prompt.final_start
     if index >= len(prompt.blocks) or len(prompt.blocks[index].text) < _TEMPLATE or prompt.approximate:
         return None
-    if cached_messages_end(step) == index < step.cached_end and _is_question(prompt.blocks[index]):
+    if cached_messages_end(request) == index < request.cached_end and _is_question(prompt.blocks[index]):
         return prompt.digests_between(0, index), prompt.blocks[index].text[:_TEMPLATE]
     return None
 
 
-def templates(openers: Iterable[Step]) -> dict[Step, Part]:
+def templates(openers: Iterable[SimulatedRequest]) -> dict[SimulatedRequest, Part]:
     """The start that the final messages of different requests share, without the line in which they part."""
     groups = defaultdict(list)
-    for step in openers:
-        if key := template_key(step):
-            groups[key].append(step)
-    found: dict[Step, Part] = {}
-    for steps in groups.values():
-        if len({step.prompt.digests for step in steps}) > 1:
-            blocks = [step.prompt.blocks[step.prompt.final_start] for step in steps]
-            shared = blocks[0].text[: min(common_length(blocks[0].text, block.text) for block in blocks)]
+    for request in openers:
+        if key := template_key(request):
+            groups[key].append(request)
+    found: dict[SimulatedRequest, Part] = {}
+    for requests in groups.values():
+        if len({request.prompt.digests for request in requests}) > 1:
+            blocks = [request.prompt.blocks[request.prompt.final_start] for request in requests]
+            shared = blocks[0].text[: min(common_prefix_length(blocks[0].text, block.text) for block in blocks)]
             if any(block.text != shared for block in blocks):
                 shared = shared[: (shared.rfind("\n", LONG_TEXT) + 1) or (shared.rfind(" ") + 1) or None]
-            found |= dict.fromkeys(steps, part_of(blocks[0], shared))
+            found |= dict.fromkeys(requests, part_of(blocks[0], shared))
     return found
 
 

@@ -3,66 +3,74 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from prefix_snapshot._cache.step import Step
-from prefix_snapshot._prefix.lead_in import cached_messages_end, opening_end, templates
+from prefix_snapshot._prefix.lead_in import cached_messages_end, lead_in_end, templates
 from prefix_snapshot._prefix.recipe import Part, Prefix, Recipe
-from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages, condensed
+from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages, condense_record
 from prefix_snapshot._prefix.replies import Replies
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.prompt import DIGEST_SIZE, Prompt
-from prefix_snapshot._text import common_length
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._text import common_prefix_length
 
 
-class Place(NamedTuple):
-    step: Step
+class BlockPosition(NamedTuple):
+    request: SimulatedRequest
     block: int
 
 
 class Observation:
     """A conversation that branches gives one record for each branch."""
 
-    def __init__(self, steps: Sequence[Step], recipe: Recipe, whole: bool, fixture_steps: Iterable[Step] = ()) -> None:
-        self.steps = steps
+    def __init__(
+        self,
+        simulated_requests: Sequence[SimulatedRequest],
+        recipe: Recipe,
+        whole: bool,
+        fixture_requests: Iterable[SimulatedRequest] = (),
+    ) -> None:
+        self.requests = simulated_requests
         self.prefixes: dict[str, Prefix] = {}
-        self.places: dict[str, Place] = {}
+        self.places: dict[str, BlockPosition] = {}
         """Where each prefix and each own turn was first sent, by its hash."""
         self._recipe = recipe
-        self._replies = Replies(fixture_steps)
-        exact = [step for step in steps if not step.prompt.approximate]
-        self._templates = templates(step for step in exact if step.parent is None) if whole else {}
-        self.first_steps: dict[Conversation, Step] = {}
-        so_far: dict[Step, tuple[Conversation, Step]] = {}
-        for step in steps:
-            if step.prompt.approximate:
-                self._add_approximate(step, whole)
+        self._replies = Replies(fixture_requests)
+        exact = [simulated for simulated in simulated_requests if not simulated.prompt.approximate]
+        self._templates = templates(simulated for simulated in exact if simulated.parent is None) if whole else {}
+        self.first_requests: dict[Conversation, SimulatedRequest] = {}
+        so_far: dict[SimulatedRequest, tuple[Conversation, SimulatedRequest]] = {}
+        for simulated in simulated_requests:
+            if simulated.prompt.approximate:
+                self._add_approximate(simulated, whole)
                 continue
-            if step.parent is None or step.parent not in so_far:
-                messages = self._opening(step) if whole else None
-                so_far[step] = Conversation(self._with_static((), step), 1, messages), step
+            if simulated.parent is None or simulated.parent not in so_far:
+                messages = self._opening(simulated) if whole else None
+                so_far[simulated] = Conversation(self._with_static((), simulated), 1, messages), simulated
             else:
-                (prefixes, requests, messages), first = so_far[step.parent]
-                messages = messages and self._with_turns(messages, step.parent, step)
-                so_far[step] = Conversation(self._with_static(prefixes, step), requests + 1, messages), first
-            if whole and step is not steps[-1]:
-                self._replies.add_reply(step)
-        parents = {step.parent for step in exact}
-        self.first_steps.update(so_far[step] for step in reversed(exact) if step not in parents)
-        self.record = condensed(self.first_steps)
+                (prefixes, requests, messages), first = so_far[simulated.parent]
+                messages = messages and self._with_turns(messages, simulated.parent, simulated)
+                so_far[simulated] = Conversation(self._with_static(prefixes, simulated), requests + 1, messages), first
+            if whole and simulated is not simulated_requests[-1]:
+                self._replies.add_reply(simulated)
+        parents = {simulated.parent for simulated in exact}
+        self.first_requests.update(so_far[simulated] for simulated in reversed(exact) if simulated not in parents)
+        self.record = condense_record(self.first_requests)
         self.unstored = [
-            step for step in exact if whole and not (step.parent or step in parents or step in self._templates)
+            simulated
+            for simulated in exact
+            if whole and not (simulated.parent or simulated in parents or simulated in self._templates)
         ]
         """The lone requests whose final message is in no record."""
 
-    def _add_approximate(self, step: Step, whole: bool) -> None:
+    def _add_approximate(self, simulated: SimulatedRequest, whole: bool) -> None:
         """Its static prefix alone, since above the wire messages often hold facts of the machine."""
-        prefix = self._recipe.static(step)
+        prefix = self._recipe.static(simulated)
         if prefix and prefix.blocks:
-            conversation = Conversation(self._with_static((), step), 1, Messages() if whole else None)
-            self.first_steps.setdefault(conversation, step)
-        self._replies.add_reply(step)
+            conversation = Conversation(self._with_static((), simulated), 1, Messages() if whole else None)
+            self.first_requests.setdefault(conversation, simulated)
+        self._replies.add_reply(simulated)
 
-    def _with_static(self, earlier: tuple[str, ...], step: Step) -> tuple[str, ...]:
-        prefix = self._recipe.static(step)
+    def _with_static(self, earlier: tuple[str, ...], simulated: SimulatedRequest) -> tuple[str, ...]:
+        prefix = self._recipe.static(simulated)
         digest = prefix.hash if prefix else UNCACHED
         if digest in earlier:
             return earlier
@@ -71,60 +79,66 @@ class Observation:
             return earlier
         if prefix:
             self.prefixes[digest] = prefix
-        self.places.setdefault(digest, Place(step, 0))
+        self.places.setdefault(digest, BlockPosition(simulated, 0))
         return (*earlier, digest)
 
-    def _opening(self, step: Step) -> Messages:
-        prompt, blocks = step.prompt, step.prompt.blocks
+    def _opening(self, simulated: SimulatedRequest) -> Messages:
+        prompt, blocks = simulated.prompt, simulated.prompt.blocks
         start = end = prompt.messages_start
         own = {index: self._replies.own_part(blocks[index], blocks) for index in range(start, len(blocks))}
         arrived = [index for index, part in own.items() if part is None]
         lead_in = None
-        if not arrived or arrived[0] >= opening_end(step):
-            parts, end = self._lead_in(step, own)
+        if not arrived or arrived[0] >= lead_in_end(simulated):
+            parts, end = self._lead_in(simulated, own)
             if parts:
                 prefix = self._recipe.lead_in(prompt, parts)
                 lead_in = prefix.hash
                 self.prefixes[lead_in] = prefix
-                self.places.setdefault(lead_in, Place(step, start))
+                self.places.setdefault(lead_in, BlockPosition(simulated, start))
         # With a model's reply in the request, the number of its blocks is not the test's doing either.
         replayed = any(blocks[index].role == "assistant" for index in arrived)
         opening = tuple(
-            self._turn(step, index, part)
-            for index in range(end, cached_messages_end(step))
+            self._turn(simulated, index, part)
+            for index in range(end, cached_messages_end(simulated))
             if (part := own[index]) and not (replayed and _is_generated(prompt, index))
         )
         marks = [
             f"{'automatic' if not explicit else 'any' if replayed else len(blocks) - position} {ttl}"
-            for position, ttl, explicit in step.breakpoints
+            for position, ttl, explicit in simulated.breakpoints
             if position > end and ttl
         ]
-        return Messages(lead_in, tuple(dict.fromkeys(marks)), opening, (), step.cached_end > start)
+        return Messages(lead_in, tuple(dict.fromkeys(marks)), opening, (), simulated.cached_end > start)
 
-    def _lead_in(self, step: Step, own: dict[int, Block | Part | None]) -> tuple[list[Block | Part], int]:
+    def _lead_in(
+        self, simulated: SimulatedRequest, own: dict[int, Block | Part | None]
+    ) -> tuple[list[Block | Part], int]:
         """Its parts, and the position after its last whole block."""
-        start, end = step.prompt.messages_start, opening_end(step)
+        start, end = simulated.prompt.messages_start, lead_in_end(simulated)
         parts = [part for index in range(start, end) if (part := own[index])]
-        if step in self._templates and end == step.prompt.final_start and own[end] is step.prompt.blocks[end]:
-            parts.append(self._templates[step])
+        if (
+            simulated in self._templates
+            and end == simulated.prompt.final_start
+            and own[end] is simulated.prompt.blocks[end]
+        ):
+            parts.append(self._templates[simulated])
         return [*map(self._recipe.steadied, parts)], end
 
-    def _with_turns(self, messages: Messages, parent: Step, step: Step) -> Messages:
-        old, new = parent.prompt, step.prompt
+    def _with_turns(self, messages: Messages, parent: SimulatedRequest, simulated: SimulatedRequest) -> Messages:
+        old, new = parent.prompt, simulated.prompt
         histories = (prompt.digests_between(prompt.messages_start, len(prompt.blocks)) for prompt in (old, new))
-        known = min(common_length(*histories) // DIGEST_SIZE, cached_messages_end(parent) - old.messages_start)
-        turns, end = messages.turns, cached_messages_end(step)
+        known = min(common_prefix_length(*histories) // DIGEST_SIZE, cached_messages_end(parent) - old.messages_start)
+        turns, end = messages.turns, cached_messages_end(simulated)
         for index in range(new.messages_start + known, len(new.blocks)):
             if _is_generated(new, index):
                 self._replies.add_text(new.blocks[index].text)
             elif index < end and (part := self._replies.own_part(new.blocks[index], new.blocks)):
-                turn = self._turn(step, index, part)
+                turn = self._turn(simulated, index, part)
                 turns += () if turn in turns or turn in messages.opening else (turn,)
-        return messages._replace(turns=turns, cached=messages.cached or step.cached_end > new.messages_start)
+        return messages._replace(turns=turns, cached=messages.cached or simulated.cached_end > new.messages_start)
 
-    def _turn(self, step: Step, index: int, part: Block | Part) -> str:
+    def _turn(self, simulated: SimulatedRequest, index: int, part: Block | Part) -> str:
         digest = self._recipe.turn(part)
-        self.places.setdefault(digest, Place(step, index))
+        self.places.setdefault(digest, BlockPosition(simulated, index))
         return digest
 
 

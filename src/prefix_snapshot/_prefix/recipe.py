@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest
 
-from prefix_snapshot._cache.step import Step
-from prefix_snapshot._providers.blocks import Block, compact
+from prefix_snapshot._providers.blocks import Block, compact_json
 from prefix_snapshot._providers.prompt import Prompt
-from prefix_snapshot._text import encoded
-from prefix_snapshot._text.credentials import readable
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._text import to_utf8
+from prefix_snapshot._text.credentials import readable_text
 from prefix_snapshot._text.live_values import without_live_values, without_reply_ids
 
 PrefixKind = Literal["static", "lead-in"]
@@ -23,7 +23,7 @@ _REMEMBERED = 512
 
 
 @dataclass(slots=True, frozen=True)
-class Entry:
+class PrefixEntry:
     """A block or a setting."""
 
     label: str
@@ -40,7 +40,7 @@ class Entry:
 class Prefix:
     kind: PrefixKind
     model: str
-    entries: tuple[Entry, ...]
+    entries: tuple[PrefixEntry, ...]
     approximate: bool = False
     """Seen above the wire, so its markers or its model are not known."""
     hash: str = field(init=False)
@@ -48,14 +48,14 @@ class Prefix:
     def __post_init__(self) -> None:
         outline = [self.kind, self.model, *([entry.label, entry.digest, entry.markers] for entry in self.entries)]
         outline += ["approximate"] if self.approximate else []
-        object.__setattr__(self, "hash", text_digest(compact(outline)))
+        object.__setattr__(self, "hash", text_digest(compact_json(outline)))
 
     @property
-    def blocks(self) -> list[Entry]:
+    def blocks(self) -> list[PrefixEntry]:
         return [entry for entry in self.entries if not entry.label.startswith(SETTING)]
 
     @property
-    def settings(self) -> dict[str, Entry]:
+    def settings(self) -> dict[str, PrefixEntry]:
         return {entry.label.removeprefix(SETTING): entry for entry in self.entries if entry.label.startswith(SETTING)}
 
     @property
@@ -65,7 +65,7 @@ class Prefix:
 
 
 def text_digest(text: str) -> str:
-    return xxh3_64_hexdigest(encoded(text))
+    return xxh3_64_hexdigest(to_utf8(text))
 
 
 class Part(NamedTuple):
@@ -79,7 +79,7 @@ class Part(NamedTuple):
 
 
 def part_of(block: Block | Part, text: str, markers: tuple[str, ...] = ()) -> Part:
-    return Part(block.label, text, xxh3_64_digest(encoded(f"{block.label}\n{text}")), markers)
+    return Part(block.label, text, xxh3_64_digest(to_utf8(f"{block.label}\n{text}")), markers)
 
 
 class Recipe:
@@ -92,9 +92,9 @@ class Recipe:
         self._steadied: dict[bytes, str | None] = {}
         self._prefixes: dict[object, Prefix] = {}
 
-    def static(self, step: Step) -> Prefix | None:
+    def static(self, request: SimulatedRequest) -> Prefix | None:
         """None if the request is not cached."""
-        prompt, static = step.prompt, step.static
+        prompt, static = request.prompt, request.static
         if not static.key:
             return None
         settings = sorted((name, setting.value) for name, setting in prompt.settings.items() if setting.in_snapshot)
@@ -104,7 +104,7 @@ class Recipe:
             entries = self._entries(prompt, static.blocks(prompt), 0)
             for name, value in settings:
                 text, digest = self._stored(value, "setting")
-                entries.append(Entry(SETTING + name, digest, (), text, name))
+                entries.append(PrefixEntry(SETTING + name, digest, (), text, name))
             self._remember(key, Prefix("static", self.masked(prompt.model), tuple(entries), prompt.approximate))
         return self._prefixes[key]
 
@@ -116,7 +116,7 @@ class Recipe:
 
     def turn(self, block: Block | Part) -> str:
         if block.digest not in self._turns:
-            text = self.masked(readable(block.text, block.kind))
+            text = self.masked(readable_text(block.text, block.kind))
             scrubbed = text if block.kind == "media" else self._steady(text)
             self._turns[block.digest] = text_digest(f"{block.label}\n{scrubbed}")
         return self._turns[block.digest]
@@ -124,7 +124,7 @@ class Recipe:
     def steadied(self, block: Block | Part) -> Block | Part:
         """A lead-in's block with a placeholder for each live value."""
         if block.digest not in self._steadied:
-            text = self.masked(readable(block.text, block.kind))
+            text = self.masked(readable_text(block.text, block.kind))
             steady = text if block.kind == "media" else self._steady(text)
             self._steadied[block.digest] = None if steady == text else steady
         changed = self._steadied[block.digest]
@@ -138,19 +138,19 @@ class Recipe:
     def _steady(self, text: str) -> str:
         return without_live_values(without_reply_ids(text))
 
-    def _entries(self, prompt: Prompt, blocks: Sequence[Block | Part], start: int) -> list[Entry]:
+    def _entries(self, prompt: Prompt, blocks: Sequence[Block | Part], start: int) -> list[PrefixEntry]:
         entries = []
         for index, block in enumerate(blocks, start):
             if block.digest not in self._texts:
                 self._texts[block.digest] = self._stored(block.text, block.kind)
             text, digest = self._texts[block.digest]
             tokens = prompt.tokens(index + 1) - prompt.tokens(index)
-            entries.append(Entry(block.label, digest, block.markers, text, prompt.path(index), tokens))
+            entries.append(PrefixEntry(block.label, digest, block.markers, text, prompt.path(index), tokens))
         return entries
 
     def _stored(self, text: str, kind: str) -> tuple[str, str]:
         """The text to show, and the hash."""
-        shown = self.masked(readable(text, kind))
+        shown = self.masked(readable_text(text, kind))
         return shown, text_digest(shown)
 
     def _remember(self, key: object, prefix: Prefix) -> None:

@@ -36,7 +36,7 @@ Record = tuple[Conversation, ...]
 _NO_MESSAGES = Messages()
 
 
-def condensed(conversations: Iterable[Conversation]) -> Record:
+def condense_record(conversations: Iterable[Conversation]) -> Record:
     """In a fixed order, and without those that are only the start of another."""
     kept: list[Conversation] = []
     for conversation in sorted(set(conversations), key=_order):

@@ -5,28 +5,28 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from prefix_snapshot._cache.history import STORED_HISTORY
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._prefix.lead_in import LONG_TEXT
 from prefix_snapshot._prefix.recipe import Part, part_of
 from prefix_snapshot._providers.blocks import Block
+from prefix_snapshot._replay.history import STORED_HISTORY
+from prefix_snapshot._replay.request import SimulatedRequest
 
 _QUOTABLE_LENGTH = 20
 
 
 class Replies:
-    def __init__(self, earlier: Iterable[Step]) -> None:
+    def __init__(self, earlier: Iterable[SimulatedRequest]) -> None:
         self._quotable: set[str] = set()
         self._questions: defaultdict[int, set[int]] = defaultdict(set)
         """For a reply's fingerprint, those of the last blocks of the requests that got it."""
         self._verdicts: dict[bytes, Block | Part | None] = {}
-        for step in earlier:
-            self.add_reply(step)
+        for simulated in earlier:
+            self.add_reply(simulated)
 
-    def add_reply(self, step: Step) -> None:
-        for text, fingerprint in zip(step.reply.texts(), step.reply.fingerprints(), strict=True):
+    def add_reply(self, simulated: SimulatedRequest) -> None:
+        for text, fingerprint in zip(simulated.reply.texts(), simulated.reply.fingerprints(), strict=True):
             self.add_text(text)
-            self._questions[fingerprint].update(block.fingerprint for block in step.prompt.blocks[-1:])
+            self._questions[fingerprint].update(block.fingerprint for block in simulated.prompt.blocks[-1:])
 
     def add_text(self, text: str) -> None:
         """The fields of structured output count too: one agent's tool argument is the next one's question."""

@@ -5,8 +5,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from prefix_snapshot._cache.step import Static, Step
 from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._replay.request import SimulatedRequest, StaticPrefix
 
 _SENTINEL, _TAG = "__GEODE_PROMPT_CACHE_BOUNDARY__", "<dynamic_context>"
 # Each with a text that it cannot match without, which is far faster to look for.
@@ -45,14 +45,16 @@ def last_system_marker(prompt: Prompt) -> int:
     return end if end > prompt.system_start else 0
 
 
-def static_of(step: Step, boundaries: Boundaries, inherited: Static | None) -> Static:
-    prompt = step.prompt
-    if not step.breakpoints:
-        return Static()
+def find_static_prefix(
+    request: SimulatedRequest, boundaries: Boundaries, inherited: StaticPrefix | None
+) -> StaticPrefix:
+    prompt = request.prompt
+    if not request.breakpoints:
+        return StaticPrefix()
     if end := last_system_marker(prompt):
-        return Static(end, None, True, prompt.digests_between(0, end))
-    if step.cached_end <= prompt.system_start:
-        return Static(step.cached_end, None, True, prompt.digests_between(0, step.cached_end))
+        return StaticPrefix(end, None, True, prompt.digests_between(0, end))
+    if request.cached_end <= prompt.system_start:
+        return StaticPrefix(request.cached_end, None, True, prompt.digests_between(0, request.cached_end))
     # A later turn may give up its system marker to have one more for the messages.
     marked_before = inherited and inherited.closed and inherited.end > prompt.system_start
     if inherited and marked_before and inherited.key == prompt.digests_between(0, inherited.end):
@@ -61,6 +63,6 @@ def static_of(step: Step, boundaries: Boundaries, inherited: Static | None) -> S
     end = boundary.block if boundary else prompt.messages_start
     key = prompt.digests_between(0, end)
     if not (boundary and boundary.start):
-        return Static(end, None, bool(boundary), key or b"no text")
+        return StaticPrefix(end, None, bool(boundary), key or b"no text")
     partial = prompt.blocks[end].cut(boundary.start)
-    return Static(end, partial, True, key + partial.digest)
+    return StaticPrefix(end, partial, True, key + partial.digest)

@@ -11,9 +11,9 @@ from prefix_snapshot._providers.decoding import SharingDecoder
 from prefix_snapshot._providers.gateways import spelled_out
 from prefix_snapshot._providers.policy import approximated
 from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._providers.provider_quirks import as_served
 from prefix_snapshot._providers.reply import Reply
-from prefix_snapshot._providers.route import Route, route_of
-from prefix_snapshot._providers.serving import as_served
+from prefix_snapshot._providers.route import Route, parse_route
 
 
 class WireFormat(Protocol):
@@ -37,7 +37,7 @@ class UnreadableRequest(Exception):
     """A request went to an LLM route, but its body cannot be read."""
 
 
-class Reading(NamedTuple):
+class ParsedExchange(NamedTuple):
     prompts: list[Prompt]
     read_reply: Callable[[Sequence[Json]], Reply]
 
@@ -68,14 +68,14 @@ def _format_of(body: Json, route: Route) -> WireFormat | None:
     return anthropic if "system" in body else chat
 
 
-class Reader:
+class RequestParser:
     """Parses requests, and remembers their recent tools and messages."""
 
     def __init__(self) -> None:
         self._decoder = SharingDecoder()
 
-    def read(self, exchange: Exchange) -> Reading:
-        route = route_of(url := exchange.url.rstrip("/"))
+    def read(self, exchange: Exchange) -> ParsedExchange:
+        route = parse_route(url := exchange.url.rstrip("/"))
         try:
             body = exchange.body if isinstance(exchange.body, dict) else self._decoder.decode(exchange.body)
             if not isinstance(body, dict):
@@ -85,7 +85,7 @@ class Reader:
             if wire_format := _format_of(body, route):
                 bodies = anthropic.batch_entries(body) if "requests" in body and wire_format is anthropic else [body]
                 prompts = [prompt for each in bodies if (prompt := _prompt(wire_format, each, route, exchange))]
-                return Reading(prompts, wire_format.read_reply)
+                return ParsedExchange(prompts, wire_format.read_reply)
         except RecursionError:
             raise UnreadableRequest("its body is nested too deeply") from None
         except ValueError:
@@ -93,7 +93,7 @@ class Reader:
             names_model = isinstance(exchange.body, dict) or b'"model"' in bytes(exchange.body)
             if url and _formats_at(url) and (names_model or _is_distinct(url)):
                 raise UnreadableRequest("its body is not a JSON object in UTF-8") from None
-        return Reading([], chat.read_reply)
+        return ParsedExchange([], chat.read_reply)
 
 
 def _prompt(wire_format: WireFormat, body: Json, route: Route, exchange: Exchange) -> Prompt | None:
@@ -111,5 +111,5 @@ def _is_distinct(url: str) -> bool:
     return url.endswith("/v1/messages") or not url.endswith(("/messages", "/responses", "/invoke", "/interactions"))
 
 
-def read_prompts(exchange: Exchange) -> list[Prompt]:
-    return Reader().read(exchange).prompts
+def parse_prompts(exchange: Exchange) -> list[Prompt]:
+    return RequestParser().read(exchange).prompts

@@ -10,10 +10,10 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each
-from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_of
+from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_for
 from prefix_snapshot._providers.policy import Policy
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, TOOLS, Prompt, Section, Setting, setting
-from prefix_snapshot._providers.reply import Reply, usage_beside
+from prefix_snapshot._providers.reply import Reply, usage_from_parts
 from prefix_snapshot._providers.route import Route
 
 ROUTE = re.compile(r"/messages(?:/batches)?$|/model/.+/invoke(?:-with-response-stream)?$|:(?:streamR|r)awPredict$")
@@ -61,7 +61,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
     if "messages" not in body or not (route.model or "model" in body):
         return None
     model = route.model or str(body["model"])
-    policy = policy_of(model, UNKNOWN_WITH_MARKERS, route)
+    policy = policy_for(model, UNKNOWN_WITH_MARKERS, route)
     system = derive_each(body.get("system") or None, _system)
     if system and not route.model and system[0][0].text.startswith(_ATTRIBUTION):
         system[0] = ()
@@ -198,7 +198,7 @@ def _rare_block(role: str, kind: str, part: Json) -> Block:
         return blocks.block(role, "thinking", str(part.get("thinking", "")), part.get("signature") or part.get("data"))
     if kind in ("image", "document"):
         source = as_object(part.get("source"))
-        size = len(blocks.compact(source)) if source.get("type") in ("text", "content") else blocks.MEDIA_WEIGHT
+        size = len(blocks.compact_json(source)) if source.get("type") in ("text", "content") else blocks.MEDIA_WEIGHT
         block = blocks.media_block(role, kind, members, size)
     else:
         block = blocks.other_block(role, members)
@@ -224,7 +224,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
         if streamed := event.get("content_block") or event.get("delta"):
             _add_part(reply, str(event.get("index")), as_object(streamed))
     read = counts.get("cache_read_input_tokens")
-    reply.usage = usage_beside(counts.get("input_tokens"), read, counts.get("cache_creation_input_tokens"))
+    reply.usage = usage_from_parts(counts.get("input_tokens"), read, counts.get("cache_creation_input_tokens"))
     reply.counts_reads = read is not None
     return reply
 

@@ -12,10 +12,10 @@ from xxhash import xxh3_64_digest, xxh3_64_hexdigest, xxh3_64_intdigest
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers.decoding import as_list as as_list
 from prefix_snapshot._providers.media import Media, measured
-from prefix_snapshot._text import encoded
-from prefix_snapshot._text.credentials import readable, without_secret_fields
+from prefix_snapshot._text import to_utf8
+from prefix_snapshot._text.credentials import readable_text, without_secret_fields
 
-Kind = Literal["tool", "text", "call", "result", "thinking", "media", "other"]
+BlockKind = Literal["tool", "text", "call", "result", "thinking", "media", "other"]
 
 # Weights are bytes of prose. JSON takes more tokens for its length, and media have a flat size.
 _JSON_WEIGHT = 1.35
@@ -24,7 +24,7 @@ _TOOL_TURN_WEIGHT = 100
 MEDIA_WEIGHT = 5000
 _NOTHING: tuple[object, ...] = (None, [])
 
-compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _sorted_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 
 
@@ -33,7 +33,7 @@ class Block(Struct, eq=False, gc=False):
 
     role: str
     """system, user or assistant, whatever the format calls them. Empty for a tool."""
-    kind: Kind
+    kind: BlockKind
     label: str
     """What the provider sees of the block besides its text, such as `developer text`."""
     text: str
@@ -74,7 +74,7 @@ class Block(Struct, eq=False, gc=False):
 
     def readable(self) -> str:
         """The text as diffs and snapshots show it."""
-        return readable(self.text, self.kind)
+        return readable_text(self.text, self.kind)
 
 
 Group = tuple[Block, ...]
@@ -90,12 +90,12 @@ def _alone(ttl: str) -> tuple[str]:
 
 
 @lru_cache(maxsize=256)
-def _heading(role: str, kind: Kind) -> tuple[str, str, int, float, int]:
+def _heading(role: str, kind: BlockKind) -> tuple[str, str, int, float, int]:
     """The common role, the label, the seed of a block without ids, and the weights of a byte and of the framing."""
     label = f"{role} {kind}".lstrip()
     density = 1 if kind in ("text", "thinking") else _JSON_WEIGHT
     framing = _TOOL_TURN_WEIGHT if kind in ("call", "result") else _BLOCK_WEIGHT
-    return _ROLES.get(role, role), label, xxh3_64_intdigest(encoded(f"{label}\0")), density, framing
+    return _ROLES.get(role, role), label, xxh3_64_intdigest(to_utf8(f"{label}\0")), density, framing
 
 
 @lru_cache(maxsize=256)
@@ -110,27 +110,27 @@ def placed(parts: list[Block], field: str, content: Any) -> list[Block]:
     return parts
 
 
-def block(role: str, kind: Kind, text: str, ids: Any = "", gist: str | None = None, weight: int = 0) -> Block:
+def block(role: str, kind: BlockKind, text: str, ids: Any = "", gist: str | None = None, weight: int = 0) -> Block:
     """`ids` count for the cache but not for a snapshot. `gist` replaces the text in the fingerprint."""
     role, label, seed, density, framing = _heading(role, kind)
-    data = encoded(text)
-    digest = xxh3_64_digest(data, seed if ids == "" else xxh3_64_intdigest(encoded(f"{label}\0{ids}")))
+    data = to_utf8(text)
+    digest = xxh3_64_digest(data, seed if ids == "" else xxh3_64_intdigest(to_utf8(f"{label}\0{ids}")))
     weight = (weight or int(len(data) * density)) + framing
     if kind == "thinking":
         return Block(role, kind, label, text, digest, 0, weight, trait=kind)
-    fingerprint = xxh3_64_intdigest(data.strip() if gist is None else encoded(gist), role == "assistant") or 1
+    fingerprint = xxh3_64_intdigest(data.strip() if gist is None else to_utf8(gist), role == "assistant") or 1
     return Block(role, kind, label, text, digest, fingerprint, weight)
 
 
 def text_block(role: str, text: Any, extras: Json | None = None) -> Block:
-    text = text if isinstance(text, str) else compact(text)
+    text = text if isinstance(text, str) else compact_json(text)
     return block(role, "text", with_extras(text, extras), gist=text.strip()) if extras else block(role, "text", text)
 
 
 def tool_block(definition: Any) -> Block:
     if isinstance(definition, dict):
         definition = envelope(without_secret_fields(definition), ("cache_control",))
-    return block("", "tool", compact(definition))
+    return block("", "tool", compact_json(definition))
 
 
 def call_block(role: str, name: Any, arguments: Any, ids: Any = "", extras: Json | None = None) -> Block:
@@ -155,19 +155,19 @@ def result_block(role: str, parts: Sequence[Block], ids: Any, extras: Json | Non
 
 
 def media_block(role: str, name: str, members: Any, weight: int = MEDIA_WEIGHT) -> Block:
-    data = encoded(_sorted_compact(members))
+    data = to_utf8(_sorted_compact(members))
     media = block(role, "media", f"{name}, {len(data):,} bytes, xxh3 {xxh3_64_hexdigest(data)}", weight=weight)
     media.trait = "images" if "image" in name else ""
     media.media = (measured(name, members),)
     return media
 
 
-def other_block(role: str, members: Any, kind: Kind = "other") -> Block:
+def other_block(role: str, members: Any, kind: BlockKind = "other") -> Block:
     """A block of a type that has no reader. It is content like any other."""
     if not isinstance(members, dict):
-        return block(role, kind, compact(members))
+        return block(role, kind, compact_json(members))
     ids = {key: value for key, value in members.items() if key in ("id", "signature") or key.endswith("_id")}
-    return block(role, kind, compact(envelope(members, ids)), sorted(ids.items()))
+    return block(role, kind, compact_json(envelope(members, ids)), sorted(ids.items()))
 
 
 def envelope(members: Json, without: Container[str] = ()) -> Json:
@@ -176,11 +176,11 @@ def envelope(members: Json, without: Container[str] = ()) -> Json:
 
 
 def with_extras(text: str, extras: Json | None) -> str:
-    return f"{text}\n{compact(extras)}" if extras else text
+    return f"{text}\n{compact_json(extras)}" if extras else text
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else compact(value)
+    return value if isinstance(value, str) else compact_json(value)
 
 
 def as_object(value: Any) -> Json:

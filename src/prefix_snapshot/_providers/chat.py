@@ -9,7 +9,7 @@ from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.anthropic import marker_ttl
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each
-from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_of
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.openai_shared import (
     content_blocks,
     message_group,
@@ -19,7 +19,7 @@ from prefix_snapshot._providers.openai_shared import (
 )
 from prefix_snapshot._providers.policy import Policy
 from prefix_snapshot._providers.prompt import Prompt, Section, Setting
-from prefix_snapshot._providers.reply import Reply, usage_within
+from prefix_snapshot._providers.reply import Reply, usage_from_total
 from prefix_snapshot._providers.route import Route
 
 ROUTE = re.compile(r"/chat/completions$")
@@ -46,7 +46,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
     if "messages" not in body:
         return None
     model = str(body.get("model") or (found[1] if (found := _DEPLOYMENT.search(route.url)) else route.model))
-    policy = policy_of(model, UNKNOWN_AUTOMATIC, route)
+    policy = policy_for(model, UNKNOWN_AUTOMATIC, route)
     tools_field = "functions" if body.get("functions") else "tools"
     sections = [
         Section(tools_field, derive_each(body.get(tools_field), tool_group)),
@@ -107,7 +107,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
             # Hosts and gateways have names of their own for the two figures.
             reads = [details.get("cached_tokens"), *map(usage.get, _READ_FIELDS)]
             write = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
-            reply.usage = usage_within(usage.get("prompt_tokens"), next(filter(None, reads), 0), write)
+            reply.usage = usage_from_total(usage.get("prompt_tokens"), next(filter(None, reads), 0), write)
             reply.counts_reads = reads.count(None) < len(reads)
         for choice in map(as_object, as_list(document.get("choices"))):
             message = as_object(choice.get("message") or choice.get("delta"))

@@ -10,10 +10,10 @@ from prefix_snapshot._providers.anthropic import model_settings
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each
 from prefix_snapshot._providers.marker_policy import MarkerPolicy
-from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_of
+from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_for
 from prefix_snapshot._providers.policy import adapted
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt, Section, setting
-from prefix_snapshot._providers.reply import Reply, usage_beside
+from prefix_snapshot._providers.reply import Reply, usage_from_parts
 from prefix_snapshot._providers.route import Route
 
 ROUTE = re.compile(r"/model/(.+)/converse(?:-stream)?$")
@@ -26,7 +26,7 @@ def recognises(body: Json) -> bool:
 
 def read(body: Json, route: Route, betas: str) -> Prompt:
     model = route.model or str(body.get("modelId", ""))
-    policy = policy_of(model, UNKNOWN_WITH_MARKERS, route)
+    policy = policy_for(model, UNKNOWN_WITH_MARKERS, route)
     # Bedrock runs the open models itself, without the cache of their maker's API.
     if not policy.needs_markers and policy.provider != "openai":
         policy = adapted(policy, MarkerPolicy)
@@ -119,7 +119,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
             # Nova's own body has the longer names.
             read = usage.get("cacheReadInputTokens", usage.get("cacheReadInputTokenCount"))
             write = usage.get("cacheWriteInputTokens", usage.get("cacheWriteInputTokenCount"))
-            reply.usage, reply.counts_reads = usage_beside(usage.get("inputTokens"), read, write), read is not None
+            reply.usage, reply.counts_reads = usage_from_parts(usage.get("inputTokens"), read, write), read is not None
         parts = enumerate(as_list(as_object(as_object(event.get("output")).get("message")).get("content")))
         streamed = str(event.get("contentBlockIndex")), event.get("start") or event.get("delta")
         for index, part in (*parts, streamed):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from prefix_snapshot._core.exchange import Json
-from prefix_snapshot._providers.blocks import as_list, as_object, compact
+from prefix_snapshot._providers.blocks import as_list, as_object, compact_json
 from prefix_snapshot._providers.decoding import is_list
 from prefix_snapshot._providers.policy import MARKER_LIMIT
 
@@ -60,7 +60,7 @@ def _targets(body: Json, history: str, point: Json) -> Iterator[tuple[str, int]]
 
 
 def _markers_in(value: Any) -> int:
-    return compact(value).count('"cache_control":{')
+    return compact_json(value).count('"cache_control":{')
 
 
 def _marked(element: Any, marker: Json) -> Json:

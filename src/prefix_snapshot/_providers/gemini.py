@@ -8,9 +8,9 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each
-from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_of
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section, Setting, setting
-from prefix_snapshot._providers.reply import Reply, usage_within
+from prefix_snapshot._providers.reply import Reply, usage_from_total
 from prefix_snapshot._providers.route import Route
 
 ROUTE = re.compile(r"/([^/]+):(?:streamG|g)enerateContent$")
@@ -35,7 +35,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt:
     settings: dict[str, Setting] = {}
     # The name of a stored cache is new in every run.
     setting(settings, "cachedContent", body.get("cachedContent"), TOOLS, severity="warning", in_snapshot=False)
-    return Prompt(model, policy_of(model, UNKNOWN_AUTOMATIC, route), sections, settings)
+    return Prompt(model, policy_for(model, UNKNOWN_AUTOMATIC, route), sections, settings)
 
 
 def _camel_case(members: Any) -> Json:
@@ -83,7 +83,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
     reply = Reply()
     for number, chunk in enumerate(documents):
         if usage := as_object(chunk.get("usageMetadata")):
-            reply.usage = usage_within(usage.get("promptTokenCount"), usage.get("cachedContentTokenCount"))
+            reply.usage = usage_from_total(usage.get("promptTokenCount"), usage.get("cachedContentTokenCount"))
             reply.counts_reads = usage.get("cachedContentTokenCount") is not None
         for candidate in map(as_object, as_list(chunk.get("candidates"))):
             for index, part in enumerate(map(as_object, as_list(as_object(candidate.get("content")).get("parts")))):

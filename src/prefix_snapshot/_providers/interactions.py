@@ -8,9 +8,9 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each, is_list
-from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_of
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.prompt import Prompt, Section
-from prefix_snapshot._providers.reply import Reply, usage_within
+from prefix_snapshot._providers.reply import Reply, usage_from_total
 from prefix_snapshot._providers.route import Route
 
 ROUTE = re.compile(r"/v1(?:alpha|beta)?\d?/(?:.+/)?interactions$")
@@ -36,7 +36,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
         Section("system_instruction", [(blocks.text_block("system", system),)] if system else [], indexed=False),
         Section("input", derive_each(body["input"], _step), indexed=is_list(body["input"])),
     ]
-    policy = policy_of(model, UNKNOWN_AUTOMATIC, route)
+    policy = policy_for(model, UNKNOWN_AUTOMATIC, route)
     return Prompt(model, policy, sections, {}, continues=str(previous) if previous else None)
 
 
@@ -90,7 +90,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
         interaction = as_object(event.get("interaction", event))
         reply.identify(interaction.get("id") or None)
         if usage := as_object(interaction.get("usage")):
-            reply.usage = usage_within(usage.get("total_input_tokens"), usage.get("total_cached_tokens"))
+            reply.usage = usage_from_total(usage.get("total_input_tokens"), usage.get("total_cached_tokens"))
             reply.counts_reads = usage.get("total_cached_tokens") is not None
         if "index" in event:
             _add(reply, str(event["index"]), as_object(event.get("step") or event.get("content") or event.get("delta")))

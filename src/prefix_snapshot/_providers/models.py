@@ -68,7 +68,7 @@ UNKNOWN_AUTOMATIC = Policy("other", 1024, tokenizers.OTHER, step=128, assumed="a
 
 
 @lru_cache(maxsize=1024)
-def policy_of(model: str, unknown: Policy, route: Route) -> Policy:
+def policy_for(model: str, unknown: Policy, route: Route) -> Policy:
     """The model's name decides, not the host or the wire format: gateways serve any model in any format."""
     name = model.lower()
     if "claude" in name:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from prefix_snapshot._core.finding import Severity
 from prefix_snapshot._providers.blocks import Block, Group, as_text
 from prefix_snapshot._providers.policy import Policy
-from prefix_snapshot._text import common_length
+from prefix_snapshot._text import common_prefix_length
 
 TOOLS, SYSTEM, MESSAGES = range(3)
 TIER_NAMES = ("tools", "system", "messages")
@@ -153,10 +153,10 @@ class Prompt(Struct, eq=False, gc=False):
 
     def shared_start(self, other: "Prompt") -> tuple[int, int]:
         """How many blocks both start with, and how many characters of the next."""
-        blocks = common_length(self.digests, other.digests) // DIGEST_SIZE
+        blocks = common_prefix_length(self.digests, other.digests) // DIGEST_SIZE
         if blocks in (len(self.blocks), len(other.blocks)):
             return blocks, 0
-        return blocks, common_length(self.blocks[blocks].text, other.blocks[blocks].text)
+        return blocks, common_prefix_length(self.blocks[blocks].text, other.blocks[blocks].text)
 
     def has_groups_of(self, other: "Prompt") -> bool:
         """For one that it starts with: whether each block has the same place in the body."""

@@ -52,13 +52,13 @@ def token_count(value: Any) -> int:
     return 0
 
 
-def usage_within(total: Any, read: Any, write: Any = 0) -> Usage | None:
+def usage_from_total(total: Any, read: Any, write: Any = 0) -> Usage | None:
     """For providers whose input total includes the cached tokens."""
     read, write = token_count(read), token_count(write)
     return Usage(read, write, max(token_count(total) - read - write, 0)) if token_count(total) else None
 
 
-def usage_beside(uncached: Any, read: Any, write: Any) -> Usage | None:
+def usage_from_parts(uncached: Any, read: Any, write: Any) -> Usage | None:
     """For providers that count cached tokens apart from the input."""
     usage = Usage(token_count(read), token_count(write), token_count(uncached))
     return usage if any(usage) else None

@@ -8,7 +8,7 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
 from prefix_snapshot._providers.decoding import derive_each, is_list
-from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_of
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.openai_shared import (
     content_blocks,
     message_group,
@@ -17,7 +17,7 @@ from prefix_snapshot._providers.openai_shared import (
     with_caching,
 )
 from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section, setting
-from prefix_snapshot._providers.reply import Reply, usage_within
+from prefix_snapshot._providers.reply import Reply, usage_from_total
 from prefix_snapshot._providers.route import Route
 from prefix_snapshot._text.credentials import without_secret_fields
 
@@ -33,7 +33,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
     if not ("model" in body or "prompt" in body):
         return None
     model = str(body.get("model", ""))
-    policy = policy_of(model, UNKNOWN_AUTOMATIC, route)
+    policy = policy_for(model, UNKNOWN_AUTOMATIC, route)
     instructions = blocks.text_block("developer", body["instructions"]) if body.get("instructions") else None
     leading: list[Group] = []
     if instructions and policy.instructions_cached:
@@ -100,7 +100,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
         if usage := as_object(response.get("usage")):
             details = as_object(usage.get("input_tokens_details"))
             read, write = details.get("cached_tokens"), details.get("cache_write_tokens")
-            reply.usage = usage_within(usage.get("input_tokens"), read, write)
+            reply.usage = usage_from_total(usage.get("input_tokens"), read, write)
             reply.counts_reads = read is not None
         if event.get("type") == "response.output_item.done":
             items.append(event.get("item"))

@@ -24,7 +24,7 @@ class Route(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def route_of(url: str) -> Route:
+def parse_route(url: str) -> Route:
     model = _MODEL.search(url)
     platform = next((name for name, pattern in _PLATFORMS.items() if pattern.search(url)), None)
     return Route(url, unquote(model[1] or model[2]) if model else "", platform or "direct")

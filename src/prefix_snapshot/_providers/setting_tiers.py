@@ -11,5 +11,5 @@ _LATER_TIERS = {
 }
 
 
-def first_tier_lost(setting: str) -> int:
+def first_invalidated_tier(setting: str) -> int:
     return _LATER_TIERS.get(setting, TOOLS)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.images import Crops, Flat, Patches, Tiles
 from prefix_snapshot._providers.media import Media
-from prefix_snapshot._text import encoded
+from prefix_snapshot._text import to_utf8
 
 if TYPE_CHECKING:
     from prefix_snapshot._providers.prompt import Setting
@@ -37,7 +37,7 @@ class Vocabulary(NamedTuple):
     per_byte: float
 
     def tokens(self, text: str) -> float:
-        sample = data = encoded(text)
+        sample = data = to_utf8(text)
         if len(data) > 2 * _SAMPLES * _SAMPLE_BYTES:
             starts = range(0, len(data), len(data) // _SAMPLES)
             sample = b"".join([data[start : start + _SAMPLE_BYTES] for start in starts])

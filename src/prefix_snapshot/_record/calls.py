@@ -9,9 +9,9 @@ from time import perf_counter, time
 from urllib.parse import urlsplit
 
 from prefix_snapshot._core.exchange import Exchange, Json, public_url
+from prefix_snapshot._logs.writer import timed_line
 from prefix_snapshot._providers import is_llm_route
 from prefix_snapshot._record.appending import append, prepare
-from prefix_snapshot._traces.writer import timed_line
 
 recordings: dict[Path, "Recording"] = {}
 _NO_RESPONSE = 0

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
-from prefix_snapshot._capture.event_stream import documents
+from prefix_snapshot._capture.event_stream import parse_response_body
 from prefix_snapshot._capture.http_response import ResponseWatcher
 from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.patching import Method, wrap_methods
@@ -114,7 +114,7 @@ def _end_on_aclose(stream: Any, call: Call) -> None:
 
 def _follow_botocore(call: Call, response: Any, *, is_streamed: bool) -> None:
     chunks: list[bytes] = [] if is_streamed else [response.content]
-    call.answered(response.status_code, lambda: documents(b"".join(chunks)))
+    call.answered(response.status_code, lambda: parse_response_body(b"".join(chunks)))
     if is_streamed:
         response.raw = _RawCopy(response.raw, chunks, call)
     else:

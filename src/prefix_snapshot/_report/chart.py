@@ -6,7 +6,7 @@ from typing import NamedTuple
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import Usage, total_usage
 from prefix_snapshot._report.model import RequestRow
-from prefix_snapshot._report.totals import grouped
+from prefix_snapshot._report.totals import group_by
 
 
 class Flag(NamedTuple):
@@ -20,7 +20,7 @@ class Bar(NamedTuple):
     flags: list[Flag]
 
 
-class Conversation(NamedTuple):
+class ConversationChart(NamedTuple):
     number: int | None
     """None for the requests that are each a conversation of their own, which share one heading."""
     models: list[str]
@@ -29,7 +29,7 @@ class Conversation(NamedTuple):
 
 class SourceChart(NamedTuple):
     source: str
-    conversations: list[Conversation]
+    conversations: list[ConversationChart]
     flags: list[Flag]
     requests: int
     predicted: Usage
@@ -40,19 +40,19 @@ class SourceChart(NamedTuple):
 def source_charts(requests: list[RequestRow], causes: list[list[Finding]]) -> list[SourceChart]:
     """Sources with errors come first, then those with warnings."""
     flags = (Flag(number, finding) for number, cause in enumerate(causes, 1) for finding in cause)
-    flagged = grouped(flags, lambda flag: flag.finding.source)
+    flagged = group_by(flags, lambda flag: flag.finding.source)
     charts = [
-        _chart(rows, flagged.get(source, [])) for source, rows in grouped(requests, lambda row: row.source).items()
+        _chart(rows, flagged.get(source, [])) for source, rows in group_by(requests, lambda row: row.source).items()
     ]
     return sorted(charts, key=lambda chart: chart.flags[0].cause if chart.flags else len(causes) + 1)
 
 
 def _chart(rows: list[RequestRow], flags: list[Flag]) -> SourceChart:
-    at_request = grouped(flags, lambda flag: flag.finding.request)
+    at_request = group_by(flags, lambda flag: flag.finding.request)
     lengths = Counter(row.conversation for row in rows)
-    together = grouped(rows, lambda row: row.conversation if lengths[row.conversation] > 1 else None)
+    together = group_by(rows, lambda row: row.conversation if lengths[row.conversation] > 1 else None)
     conversations = [
-        Conversation(
+        ConversationChart(
             conversation,
             list(dict.fromkeys(row.model for row in turns)),
             [Bar(row, at_request.get(row.request, [])) for row in turns],

@@ -10,7 +10,7 @@ _HEADINGS = {"error ": f"{_BOLD};{_RED}", "warning ": f"{_BOLD};{_YELLOW}"}
 _INDENT = re.compile(r"  (?=[-+] )")
 
 
-def coloured(lines: Sequence[str]) -> list[str]:
+def colour_lines(lines: Sequence[str]) -> list[str]:
     """Takes lines that are inert."""
     painted = []
     diff = [line[2:] if _INDENT.match(line) else "" for line in lines]

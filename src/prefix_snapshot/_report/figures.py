@@ -1,12 +1,12 @@
 """How every report writes a number."""
 
 from prefix_snapshot._core.usage import Usage
-from prefix_snapshot._text import counted
+from prefix_snapshot._text import pluralize
 
 
 def about_tokens(count: int) -> str:
     """Two significant digits, which is as far as an estimate from characters holds."""
-    return "~" + counted(round(count, min(0, 2 - len(str(count)))), "token")
+    return "~" + pluralize(round(count, min(0, 2 - len(str(count)))), "token")
 
 
 def about_dollars(amount: float) -> str:

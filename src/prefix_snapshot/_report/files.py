@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._report import html, json_report, markdown, prometheus
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Report
 
 _RENDERERS: dict[str, Callable[[Report], str]] = {
@@ -60,4 +60,4 @@ def _file_errors(path: Path) -> Iterator[None]:
 
 
 def _refusal(path: Path, reason: str) -> InputError:
-    return InputError(inert(f"cannot write {path}: {reason}"))
+    return InputError(escape_for_log(f"cannot write {path}: {reason}"))

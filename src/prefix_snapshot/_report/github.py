@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report import markdown, text
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Report
 from prefix_snapshot._report.ranking import shares
 
@@ -28,7 +28,7 @@ def publish(report: Report, write_line: Callable[[str], None], root: Path) -> No
         try:
             _append_summary(report, Path(summary))
         except OSError as error:
-            write_line(inert(f"prefix-snapshot could not add to the job summary {summary}: {error.strerror}"))
+            write_line(escape_for_log(f"prefix-snapshot could not add to the job summary {summary}: {error.strerror}"))
 
 
 def annotations(report: Report, root: str = ".") -> list[str]:
@@ -47,8 +47,10 @@ def _annotation(cause: list[Finding], root: str) -> str:
         file = PurePath(os.path.normpath(PurePath(root, finding.location.file)))
         if ".." not in file.parts:
             properties |= {"file": file.as_posix(), "line": str(finding.location.line)}
-    listed = ",".join(f"{name}={inert(value).translate(_PROPERTY_ESCAPES)}" for name, value in properties.items())
-    message = "\n".join(map(inert, [text.description(cause), *text.body(cause)]))
+    listed = ",".join(
+        f"{name}={escape_for_log(value).translate(_PROPERTY_ESCAPES)}" for name, value in properties.items()
+    )
+    message = "\n".join(map(escape_for_log, [text.description(cause), *text.body(cause)]))
     return f"::{finding.severity} {listed}::{message.translate(_DATA_ESCAPES)}"
 
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from prefix_snapshot._report import figures, summary, text
 from prefix_snapshot._report.chart import source_charts
 from prefix_snapshot._report.emphasis import emphasised
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Report
 from prefix_snapshot._report.totals import by_model, declared_changes, sources
-from prefix_snapshot._text import counted
+from prefix_snapshot._text import pluralize
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -33,11 +33,11 @@ def environment(*packages: str) -> "Environment":
     pages = Environment(
         loader=ChoiceLoader([PackageLoader(package, "page") for package in (*packages, __package__)]),
         autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup | int | float) else inert(str(value)),
+        finalize=lambda value: value if isinstance(value, Markup | int | float) else escape_for_log(str(value)),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(counted=counted, hit_rate=figures.hit_rate, grouped_digits="{:,}".format)
+    pages.filters.update(counted=pluralize, hit_rate=figures.hit_rate, grouped_digits="{:,}".format)
     pages.globals.update(text=text, summary=summary, sources=sources, emphasised=emphasised)
     return pages

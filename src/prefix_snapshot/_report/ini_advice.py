@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 
-def setting(file: str, key: str, values: Iterable[str]) -> list[str]:
+def format_ini_setting(file: str, key: str, values: Iterable[str]) -> list[str]:
     if not file.endswith(".toml"):
         return [f"  {key} =", *(f"      {value}" for value in values)]
     quoted = (json.dumps(value, ensure_ascii=False) if "'" in value else f"'{value}'" for value in values)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from prefix_snapshot._core.finding import Edit, Finding
 from prefix_snapshot._core.usage import Usage
-from prefix_snapshot._report.inert import INLINE_COMMAND
+from prefix_snapshot._report.log_escaping import INLINE_COMMAND
 
 if TYPE_CHECKING:
     from prefix_snapshot._report.model import Report, RequestRow

@@ -9,11 +9,11 @@ from itertools import accumulate
 
 from prefix_snapshot._report import summary, text
 from prefix_snapshot._report.figures import hit_rate
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Invalidation, Report
 from prefix_snapshot._report.ranking import Cause, Share, shares
 from prefix_snapshot._report.totals import Declared, ModelTotals, by_model, declared_changes
-from prefix_snapshot._text import counted
+from prefix_snapshot._text import pluralize
 
 # A pull request comment holds 65,536 characters: two sections of the first size, and four of the second.
 _SECTION_BYTES, _MINOR_SECTION_BYTES = 20_000, 6_000
@@ -55,7 +55,7 @@ def _section(title: str, entries: list[str], room: int = _MINOR_SECTION_BYTES, h
             shown.append(entry)
             room -= size
     if rest := len(entries) - len(shown):
-        shown.append(f"\n{counted(rest, 'more is', 'more are')} in the HTML and JSON reports.")
+        shown.append(f"\n{pluralize(rest, 'more is', 'more are')} in the HTML and JSON reports.")
     return "\n".join([f"### {title}\n", *head, *shown]).rstrip()
 
 
@@ -82,7 +82,7 @@ def fenced(lines: list[str], language: str) -> str:
     head, tail = content[:-_LAST_LINES], content[-_LAST_LINES:]
     sizes = accumulate(len(line.encode()) + 1 for line in head)
     fitting = sum(size <= _BLOCK_BYTES for size in sizes)
-    gap = [f"… {counted(len(head) - fitting, 'line')} left out"] if head[fitting:] else []
+    gap = [f"… {pluralize(len(head) - fitting, 'line')} left out"] if head[fitting:] else []
     return "\n".join([f"```{language}", *head[:fitting], *gap, *tail, "```\n"])
 
 
@@ -92,11 +92,13 @@ def _declarations(groups: list[Declared]) -> list[str]:
     room = _SECTION_BYTES - sum(len(line.encode()) + _GAP_BYTES for lines in reasons for line in lines)
     for lines, (declarations, causes) in zip(reasons, groups, strict=True):
         if rest := declarations[_REASONS:]:
-            lines.append(f"- and {counted(len(rest), 'more reason')}")
+            lines.append(f"- and {pluralize(len(rest), 'more reason')}")
         for shown, cause in enumerate(causes):
             block = fenced([text.description(cause), *text.account(cause)], "diff")
             if (size := len(block.encode()) + 2) > room:
-                lines.append(f"  ({counted(len(causes) - shown, 'more diff is', 'more diffs are')} in the HTML report)")
+                lines.append(
+                    f"  ({pluralize(len(causes) - shown, 'more diff is', 'more diffs are')} in the HTML report)"
+                )
                 break
             lines.append(f"\n{block}")
             room -= size
@@ -104,7 +106,7 @@ def _declarations(groups: list[Declared]) -> list[str]:
 
 
 def _declaration(declared: Invalidation) -> str:
-    subjects = ", ".join(text.bounded([code(subject) for subject in declared.subjects]))
+    subjects = ", ".join(text.truncate_lines([code(subject) for subject in declared.subjects]))
     when = f"on {code(declared.date)} for" if declared.date else "in"
     return f"- {code(declared.reason)}" + (f", declared {when} {subjects}" if subjects else "")
 
@@ -122,5 +124,5 @@ def code(content: str) -> str:
 
 
 def _line(content: str) -> str:
-    content = inert(content[: _LINE_CHARACTERS + 1])
+    content = escape_for_log(content[: _LINE_CHARACTERS + 1])
     return content if len(content) <= _LINE_CHARACTERS else content[:_LINE_CHARACTERS] + "…"

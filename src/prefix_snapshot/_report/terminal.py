@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from prefix_snapshot._report import summary, text
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Report
 from prefix_snapshot._report.ranking import Cause, shares
 from prefix_snapshot._report.totals import declared_changes
-from prefix_snapshot._text import counted
+from prefix_snapshot._text import pluralize
 
 _DECLARED_IN_FULL = 5
 
@@ -22,10 +22,10 @@ def paragraphs(report: Report, verbose: bool, flag: str) -> list[str]:
     changes = [(cause, group.declarations) for group in declared_changes(report) for cause in group.causes]
     declared = []
     for cause, declarations in changes if verbose else changes[:_DECLARED_IN_FULL]:
-        reasons = text.bounded([f"reason: {each.reason}" for each in declarations], "reasons")
+        reasons = text.truncate_lines([f"reason: {each.reason}" for each in declarations], "reasons")
         declared.append(_paragraph(f"declared {text.description(cause)}", [*text.account(cause), *reasons]))
     if rest := len(changes) - len(declared):
-        declared.append(f"and {counted(rest, 'more declared change')}: {flag} shows all")
+        declared.append(f"and {pluralize(rest, 'more declared change')}: {flag} shows all")
     return found + declared
 
 
@@ -60,4 +60,4 @@ def _paragraph(heading: str, lines: Iterable[str]) -> str:
 
 
 def _inert(lines: Iterable[str]) -> str:
-    return "\n".join(map(inert, lines))
+    return "\n".join(map(escape_for_log, lines))

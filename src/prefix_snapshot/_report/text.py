@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from prefix_snapshot._core.finding import Edit, Finding, Location
 from prefix_snapshot._report.figures import about_dollars, about_tokens
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.ranking import Cause, Share
 from prefix_snapshot._report.totals import sources
-from prefix_snapshot._text import counted
+from prefix_snapshot._text import pluralize
 
 _LISTED = 5
 _SOURCES = 2
@@ -23,7 +23,7 @@ _LIKELY_CAUSES = {
 
 def headline(finding: Finding) -> str:
     place = position(finding)
-    return inert(f"{finding.rule}: {finding.message}" + (f", at {place}" if place else ""))
+    return escape_for_log(f"{finding.rule}: {finding.message}" + (f", at {place}" if place else ""))
 
 
 def in_brief(cause: Cause) -> str:
@@ -36,7 +36,7 @@ def in_brief(cause: Cause) -> str:
 
 def the_rest(share: Share) -> str:
     names = sources([finding for cause in share.counted for finding in cause])
-    where = f" in {counted(len(names), _kind(names))}" if names else ""
+    where = f" in {pluralize(len(names), _kind(names))}" if names else ""
     return f"and {len(share.counted):,} more of this rule{where}" if share.counted else ""
 
 
@@ -44,13 +44,13 @@ def description(cause: Cause) -> str:
     message, names, prefixes = cause[0].message, sources(cause), _by_prefix(cause)
     if len(prefixes) > 1:
         message = f"{len(prefixes):,} prefixes: {message.partition(': ')[2]}"
-    return f"{message}, shared by {counted(len(names), _kind(names))}" if len(names) > 1 else message
+    return f"{message}, shared by {pluralize(len(names), _kind(names))}" if len(names) > 1 else message
 
 
 def body(cause: Cause) -> list[str]:
     """The explanation of a cause and where it was seen."""
     names = sources(cause)
-    return [*explanation(cause), *bounded([f"in {name}" for name in names], f"{_kind(names)}s", _SOURCES)]
+    return [*explanation(cause), *truncate_lines([f"in {name}" for name in names], f"{_kind(names)}s", _SOURCES)]
 
 
 def explanation(cause: Cause) -> list[str]:
@@ -59,7 +59,7 @@ def explanation(cause: Cause) -> list[str]:
 
 def account(cause: Cause) -> list[str]:
     finding = cause[0]
-    lines = ["    ".join(filter(None, where(finding))), *difference(finding), "   ".join(loss(finding))]
+    lines = ["    ".join(filter(None, where(finding))), *excerpt_lines(finding), "   ".join(loss(finding))]
     return [line for line in (*lines, *reach(cause), likely_cause(finding)) if line]
 
 
@@ -77,7 +77,7 @@ def reach(cause: Cause) -> list[str]:
     tokens = sum(each.estimated_tokens_lost for each in prefixes.values())
     total = _joined(tokens and about_tokens(tokens), all(dollars) and about_dollars(sum(dollars)))
     first, *others = prefixes
-    shown = f"shown for {first}; also in {_joined(*bounded(others, limit=3))}"
+    shown = f"shown for {first}; also in {_joined(*truncate_lines(others, limit=3))}"
     return [shown, f"lost in the {len(prefixes):,} prefixes together: {total}"] if total else [shown]
 
 
@@ -92,7 +92,7 @@ def _by_prefix(cause: Cause) -> dict[str, Finding]:
 def position(finding: Finding) -> str:
     request = finding.request and f"request {finding.request}"
     if request and finding.occurrences > 1:
-        request += f" and {counted(finding.occurrences - 1, 'later one')}"
+        request += f" and {pluralize(finding.occurrences - 1, 'later one')}"
     return _joined(
         request, finding.path, finding.line and f"line {finding.line}", finding.column and f"column {finding.column}"
     )
@@ -105,7 +105,7 @@ def origin(location: Location | None) -> str:
     return f"{file}:{line}" if holds_text else f"called from {file}:{line}"
 
 
-def difference(finding: Finding) -> list[str]:
+def excerpt_lines(finding: Finding) -> list[str]:
     if not finding.edits:
         sides = zip("-+", finding.excerpt or (), strict=False)
         return [f"{sign} {side}" for sign, side in sides if side is not None]
@@ -139,7 +139,7 @@ def likely_cause(finding: Finding) -> str:
     return f"likely cause: {_LIKELY_CAUSES.get(finding.cause, finding.cause)}" if finding.cause else ""
 
 
-def bounded(lines: Sequence[str], plural: str = "", limit: int = _LISTED) -> list[str]:
+def truncate_lines(lines: Sequence[str], plural: str = "", limit: int = _LISTED) -> list[str]:
     rest = len(lines) - limit
     return [*lines[:limit], f"and {rest:,} more {plural}".rstrip()] if rest > 1 else list(lines)
 

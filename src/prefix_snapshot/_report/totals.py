@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import Usage, total_usage
-from prefix_snapshot._report.inert import inert
+from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Invalidation, Report
 from prefix_snapshot._report.ranking import Cause
 
@@ -27,7 +27,7 @@ class Declared(NamedTuple):
     causes: list[Cause]
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -36,7 +36,7 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
 
 def by_model(report: Report) -> list[ModelTotals]:
     """Names are made inert before grouping, so that no two rows print alike."""
-    groups = grouped(report.requests, lambda row: (inert(row.provider), inert(row.model)))
+    groups = group_by(report.requests, lambda row: (escape_for_log(row.provider), escape_for_log(row.model)))
     return [
         ModelTotals(
             provider,
@@ -51,7 +51,7 @@ def by_model(report: Report) -> list[ModelTotals]:
 
 def merged_invalidations(report: Report) -> list[Invalidation]:
     """One entry for each reason and date: a marker on a parametrized test declares the same thing many times."""
-    groups = grouped(report.invalidations, lambda declared: (declared.reason, declared.date))
+    groups = group_by(report.invalidations, lambda declared: (declared.reason, declared.date))
     return [
         Invalidation(
             reason,
@@ -70,7 +70,7 @@ def declared_changes(report: Report) -> list[Declared]:
     for index, declared in enumerate(declarations):
         for change in declared.changes:
             reasons[change].add(index)
-    groups = grouped(
+    groups = group_by(
         Report([*reasons]).causes(), lambda cause: tuple(sorted(set().union(*(reasons[each] for each in cause))))
     )
     groups |= {(index,): [] for index, declared in enumerate(declarations) if not declared.changes}

@@ -4,22 +4,22 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.catalog import checks_on
-from prefix_snapshot._rules.variants import Prefixes, Use
+from prefix_snapshot._rules.catalog import checks_for
+from prefix_snapshot._rules.variants import PrefixIndex, SentPrefix
 
 
 class Variants(NamedTuple):
     finding: Finding
-    uses: tuple[Use, Use]
+    uses: tuple[SentPrefix, SentPrefix]
 
 
-def variants(
-    uses: Iterable[Use], project_holds: Callable[[str], bool], known: Prefixes | None = None
+def find_variants(
+    uses: Iterable[SentPrefix], appears_in_source: Callable[[str], bool], known: PrefixIndex | None = None
 ) -> Iterator[Variants]:
     """Takes one use of each distinct prefix, and gives at most one finding for it."""
-    known = known or Prefixes()
+    known = known or PrefixIndex()
     for use in uses:
         others = known.add(use)
-        results = (result for _, check in checks_on("prefix") for result in check(use, others, project_holds))
+        results = (result for _, check in checks_for("prefix") for result in check(use, others, appears_in_source))
         if first := next(results, None):
             yield Variants(first[1], (first[0], use))

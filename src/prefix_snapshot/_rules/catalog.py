@@ -10,7 +10,7 @@ from typing import Any
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._rules import checks, declared
-from prefix_snapshot._rules.rule import Occasion, Rule
+from prefix_snapshot._rules.rule import Rule, Trigger
 
 _CHECKED: list[Rule] = [import_module(f"{checks.__name__}.{each.name}").RULE for each in iter_modules(checks.__path__)]
 RULES = {rule.id: rule for rule in sorted([*declared.RULES, *_CHECKED], key=lambda rule: (rule.severity, rule.id))}
@@ -19,12 +19,12 @@ BREAK_RULES = frozenset(rule.id for rule in _CHECKED if rule.checks.keys() & {"d
 
 
 @cache
-def checks_on(occasion: Occasion, approximate: bool = False) -> list[tuple[Rule, Callable[..., Iterable[Any]]]]:
+def checks_for(occasion: Trigger, approximate: bool = False) -> list[tuple[Rule, Callable[..., Iterable[Any]]]]:
     rules = (rule for rule in _CHECKED if occasion in rule.checks and not (approximate and rule.needs_markers))
     return [(rule, rule.checks[occasion]) for rule in sorted(rules, key=lambda rule: rule.order)]
 
 
-def finding(rule: str, message: str, **details: Any) -> Finding:
+def make_finding(rule: str, message: str, **details: Any) -> Finding:
     return RULES[rule].finding(message, **details)
 
 

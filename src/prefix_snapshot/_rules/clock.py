@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from prefix_snapshot._prefix.recipe import Entry
+from prefix_snapshot._prefix.recipe import PrefixEntry
 from prefix_snapshot._text.difference import differing_parts
 from prefix_snapshot._text.live_values import CLOCK, TEMPORARY_PATH
 
@@ -21,16 +21,18 @@ _RECENT_SECONDS_WITHOUT_DATE = 120
 
 
 class LiveValue(NamedTuple):
-    entry: Entry
+    entry: PrefixEntry
     start: int
     end: int
     cause: str
 
 
-def live_value(entries: Iterable[Entry], sent_at: float, project_holds: Callable[[str], bool]) -> LiveValue | None:
+def find_live_value(
+    entries: Iterable[PrefixEntry], sent_at: float, appears_in_source: Callable[[str], bool]
+) -> LiveValue | None:
     for entry in entries:
         for value, start, cause in _candidates(entry.text or ""):
-            if (cause == "path" or _is_now(value, int(sent_at))) and not project_holds(value):
+            if (cause == "path" or _is_now(value, int(sent_at))) and not appears_in_source(value):
                 return LiveValue(entry, start, start + len(value), cause)
     return None
 

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._prefix.recipe import Recipe
 from prefix_snapshot._prefix.static import Boundaries
+from prefix_snapshot._replay.request import SimulatedRequest
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class RuleContext:
     boundaries: Boundaries
     recipe: Recipe
     dynamic_budget: int
-    project_holds: Callable[[str], bool]
+    appears_in_source: Callable[[str], bool]
     """Whether a text is written out in one of the project's files."""
-    steps: list[Step]
+    requests: list[SimulatedRequest]
     """All so far."""
     _memories: dict[type[Any], Any] = field(default_factory=dict)
 

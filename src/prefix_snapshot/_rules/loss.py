@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._providers.prompt import TIER_NAMES, Prompt
+from prefix_snapshot._replay.request import SimulatedRequest
 
 
-def loss(paid: Step, kept_until: int, kept_characters: int = 0) -> dict[str, Any]:
+def loss_fields(paid: SimulatedRequest, kept_until: int, kept_characters: int = 0) -> dict[str, Any]:
     """The fields of a finding for a request whose entries are now read only up to a position."""
     prompt = paid.prompt
     kept_until = min(kept_until, paid.cached_end)
@@ -17,7 +17,7 @@ def loss(paid: Step, kept_until: int, kept_characters: int = 0) -> dict[str, Any
         for tier, name in enumerate(TIER_NAMES)
     ]
     return {
-        **model_of(prompt),
+        **model_fields(prompt),
         "kept": tuple(name for name, start, end in extents if start < min(end, kept_until)),
         "lost": tuple(name for name, start, end in extents if start < end > kept_until),
         "estimated_tokens_kept": kept,
@@ -25,26 +25,26 @@ def loss(paid: Step, kept_until: int, kept_characters: int = 0) -> dict[str, Any
     }
 
 
-def loss_from(paid: Step, index: int) -> dict[str, Any]:
+def loss_fields_from(paid: SimulatedRequest, index: int) -> dict[str, Any]:
     """The same for a change in one block: only an entry that ends before it is still read."""
     if paid.prompt.policy.reads_within_blocks:
-        return loss(paid, index)
-    return loss(paid, max((point.position for point in paid.breakpoints if point.position <= index), default=0))
+        return loss_fields(paid, index)
+    return loss_fields(paid, max((point.position for point in paid.breakpoints if point.position <= index), default=0))
 
 
-def missed(step: Step) -> dict[str, Any]:
+def missed(request: SimulatedRequest) -> dict[str, Any]:
     """The same for an entry that time or a partition kept from a request. Empty if its usage shows that it was read."""
-    miss, prompt, usage = step.miss, step.prompt, step.reply.usage
+    miss, prompt, usage = request.miss, request.prompt, request.reply.usage
     assert miss
-    if usage and 2 * usage.read > miss.tokens + step.predicted.read:
+    if usage and 2 * usage.read > miss.tokens + request.predicted.read:
         return {}
     return {
-        **model_of(prompt),
+        **model_fields(prompt),
         "path": prompt.path(min(max(miss.position, 1), len(prompt.blocks)) - 1),
-        "estimated_tokens_kept": step.predicted.read,
-        "estimated_tokens_lost": miss.tokens - step.predicted.read,
+        "estimated_tokens_kept": request.predicted.read,
+        "estimated_tokens_lost": miss.tokens - request.predicted.read,
     }
 
 
-def model_of(prompt: Prompt) -> dict[str, Any]:
+def model_fields(prompt: Prompt) -> dict[str, Any]:
     return {"provider": prompt.policy.provider, "model": prompt.model}

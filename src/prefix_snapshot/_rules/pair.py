@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from prefix_snapshot._cache.history import last_question, without_thinking
-from prefix_snapshot._cache.step import Held, Step
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.prompt import DIGEST_SIZE, MESSAGES, SYSTEM, TOOLS, Prompt
-from prefix_snapshot._rules.loss import loss
+from prefix_snapshot._replay.history import last_question, without_thinking
+from prefix_snapshot._replay.request import SharedPrompt, SimulatedRequest
+from prefix_snapshot._rules.loss import loss_fields
 from prefix_snapshot._rules.rule import Rule
-from prefix_snapshot._text import common_length
-from prefix_snapshot._text.difference import LIVE_CAUSES, describe
+from prefix_snapshot._text import common_prefix_length
+from prefix_snapshot._text.difference import LIVE_CAUSES, describe_difference
 
 TOOL_NAME = re.compile(r'"name":"[^"]+"')
 _KEEP_WHAT_WAS_SENT = (
@@ -35,7 +35,7 @@ class Unreached(NamedTuple):
 class Pair:
     """A rule that `is_reported` for the conversation will only be counted, so it gets no diff."""
 
-    def __init__(self, parent: Step, child: Step, is_reported: Callable[[Rule], bool]) -> None:
+    def __init__(self, parent: SimulatedRequest, child: SimulatedRequest, is_reported: Callable[[Rule], bool]) -> None:
         self.parent, self.child = _as_now_rendered(parent, child), child
         self.old, self.new = self.parent.prompt, child.prompt
         self.earlier = f"request {parent.number}"
@@ -61,7 +61,9 @@ class Pair:
             return None
         tier = self.old.tier_of(entry - 1)
         position = entry - self.old.tier_start(tier) + self.new.tier_start(tier)
-        if self.child.reach >= position or position in self.new.policy.lookups(self.new, self.child.breakpoints):
+        if self.child.matched_blocks >= position or position in self.new.policy.lookups(
+            self.new, self.child.breakpoints
+        ):
             return None
         ahead = (point.position for point in self.child.breakpoints if point.position >= position)
         nearest = next(ahead, None) if self.new.policy.looks_back(self.new) else None
@@ -72,18 +74,20 @@ class Pair:
             return rule.finding(what)
         old_rest, new_rest = (_rest_of_tier(prompt, tier, offset) for prompt in (self.old, self.new))
         before, after = (rest[0].readable() if rest else None for rest in (old_rest, new_rest))
-        change = describe(before, after)
+        change = describe_difference(before, after)
         if tier == TOOLS and _name_of(old_rest) != _name_of(new_rest):
             # The place stays that of the first differing character.
-            change["excerpt"] = describe(_name_of(old_rest) or before, _name_of(new_rest) or after)["excerpt"]
+            change["excerpt"] = describe_difference(_name_of(old_rest) or before, _name_of(new_rest) or after)[
+                "excerpt"
+            ]
         if before == after:
             relabelled = old_rest[0].label != new_rest[0].label
-            change = describe(old_rest[0].label, new_rest[0].label) if relabelled else {"cause": "id"}
+            change = describe_difference(old_rest[0].label, new_rest[0].label) if relabelled else {"cause": "id"}
             change |= {"line": None, "column": None, "needles": ()}
         else:
             change["cause"] = _rearrangement(old_rest, new_rest) or change["cause"]
         prompt = self.new if new_rest else self.old
-        shared = common_length(old_rest[0].text, new_rest[0].text) if old_rest and new_rest else 0
+        shared = common_prefix_length(old_rest[0].text, new_rest[0].text) if old_rest and new_rest else 0
         return rule.finding(
             f"{what} from {self.earlier}" + (", before a replayed thinking block" if self.is_bound else ""),
             path=prompt.path(prompt.tier_start(tier) + offset),
@@ -94,18 +98,18 @@ class Pair:
         )
 
     def loss(self, index: int, shared_characters: int = 0) -> dict[str, Any]:
-        partly_read = self.new.policy.reads_within_blocks and self.child.reach >= index
-        return loss(self.parent, self._read_before(index), shared_characters if partly_read else 0)
+        partly_read = self.new.policy.reads_within_blocks and self.child.matched_blocks >= index
+        return loss_fields(self.parent, self._read_before(index), shared_characters if partly_read else 0)
 
     def _read_before(self, index: int) -> int:
         """An entry beyond the change is another conversation's, and says nothing about this one's."""
-        if self.child.reach <= index or not self.new.policy.has_breakpoints:
-            return min(self.child.reach, index)
-        step: Step | None = self.parent
+        if self.child.matched_blocks <= index or not self.new.policy.has_breakpoints:
+            return min(self.child.matched_blocks, index)
+        request: SimulatedRequest | None = self.parent
         read = 0
-        while step and step.cached_end > read:
-            read = max([read, *(point.position for point in step.breakpoints if point.position <= index)])
-            step = step.parent
+        while request and request.cached_end > read:
+            read = max([read, *(point.position for point in request.breakpoints if point.position <= index)])
+            request = request.parent
         return read
 
     def _first_change(self, tier: int) -> int | None:
@@ -114,7 +118,7 @@ class Pair:
         after = self.new.digests_between(self.new.tier_start(tier), self.new.tier_start(tier + 1))
         if before == after:
             return None
-        offset = common_length(before, after) // DIGEST_SIZE
+        offset = common_prefix_length(before, after) // DIGEST_SIZE
         return offset if start + offset < self.paid else None
 
     def _replays_bound_thinking(self) -> bool:
@@ -124,7 +128,7 @@ class Pair:
         return any(block.kind == "thinking" and block.digest not in known for block in self.new.blocks)
 
 
-def _as_now_rendered(parent: Step, child: Step) -> Step:
+def _as_now_rendered(parent: SimulatedRequest, child: SimulatedRequest) -> SimulatedRequest:
     """When the provider itself drops the earlier thinking, that loss is not the application's doing."""
     if not ("thinking" in parent.prompt.traits and child.prompt.policy.drops_old_thinking):
         return parent
@@ -133,7 +137,7 @@ def _as_now_rendered(parent: Step, child: Step) -> Step:
     prompt = without_thinking(parent.prompt, len(parent.prompt.blocks))
     points = prompt.policy.breakpoints(prompt)
     end = points[-1].position if points else 0
-    return replace(parent, held=Held(prompt), length=len(prompt.blocks), breakpoints=points, cached_end=end)
+    return replace(parent, held=SharedPrompt(prompt), length=len(prompt.blocks), breakpoints=points, cached_end=end)
 
 
 def _fingerprints_until_question(prompt: Prompt) -> list[int]:

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from prefix_snapshot._prefix.recipe import Entry, Prefix
-from prefix_snapshot._text.difference import changed_line, describe, differing_parts
-from prefix_snapshot._text.likeness import shared_fraction
+from prefix_snapshot._prefix.recipe import Prefix, PrefixEntry
+from prefix_snapshot._text.difference import changed_line, describe_difference, differing_parts
 from prefix_snapshot._text.live_values import kind_of_change
-from prefix_snapshot._text.sketch import Resemblances, sketch
+from prefix_snapshot._text.similarity import shared_fraction
+from prefix_snapshot._text.sketch import SimilarityIndex, sketch
 
 _COMPARED = 12
 
 
-class Use(NamedTuple):
+class SentPrefix(NamedTuple):
     """A request that sent a static prefix."""
 
     prefix: Prefix
@@ -22,14 +22,14 @@ class Use(NamedTuple):
     wire_format: str
 
 
-class Prefixes:
+class PrefixIndex:
     """The distinct static prefixes so far. Each is sketched only once there is a second."""
 
     def __init__(self) -> None:
-        self._uses: list[Use] = []
-        self._index: Resemblances[int] = Resemblances()
+        self._uses: list[SentPrefix] = []
+        self._index: SimilarityIndex[int] = SimilarityIndex()
 
-    def add(self, use: Use) -> list[Use]:
+    def add(self, use: SentPrefix) -> list[SentPrefix]:
         """Returns the earlier ones that resemble it, the latest first."""
         self._uses.append(use)
         if len(self._uses) == 1:
@@ -52,7 +52,7 @@ def tier_text(prefix: Prefix, *, tools: bool, start: int = 0) -> str:
     return "\n".join(entry.text or "" for entry in prefix.blocks[start:] if (entry.label == "tool") == tools)
 
 
-def live_difference(first: Prefix, second: Prefix, project_holds: Callable[[str], bool]) -> str | None:
+def live_difference(first: Prefix, second: Prefix, appears_in_source: Callable[[str], bool]) -> str | None:
     """clock, id or path, if nothing else tells two prefixes apart."""
     if not _comparable(first, second) or len(first.entries) != len(second.entries):
         return None
@@ -63,7 +63,7 @@ def live_difference(first: Prefix, second: Prefix, project_holds: Callable[[str]
             return None
         kinds.append(kind_of_change(*differing_parts(before, after)))
         # Two lines that are both written out in the project are two prompts, not one template.
-        if kinds[-1] is None or all(map(project_holds, (changed_line(before, after), changed_line(after, before)))):
+        if kinds[-1] is None or all(map(appears_in_source, (changed_line(before, after), changed_line(after, before)))):
             return None
     return kinds[0] if kinds else None
 
@@ -72,15 +72,15 @@ def _comparable(first: Prefix, second: Prefix) -> bool:
     return first.model == second.model and first.settings == second.settings
 
 
-def differing(first: Prefix, second: Prefix) -> list[tuple[Entry, Entry]]:
+def differing(first: Prefix, second: Prefix) -> list[tuple[PrefixEntry, PrefixEntry]]:
     return [(old, new) for old, new in zip(first.blocks, second.blocks, strict=False) if old.digest != new.digest]
 
 
-def name_of(other: Use, use: Use) -> str:
+def name_of(other: SentPrefix, use: SentPrefix) -> str:
     return f"request {other.request}" if other.source == use.source else other.source
 
 
-def tokens_around(prefix: Prefix, changed: Entry) -> tuple[int, int]:
+def tokens_around(prefix: Prefix, changed: PrefixEntry) -> tuple[int, int]:
     """Those that both variants read from one entry, and the rest."""
     blocks = prefix.blocks
     before = blocks[: next(index for index, entry in enumerate(blocks) if entry is changed)]
@@ -91,10 +91,10 @@ def tokens_around(prefix: Prefix, changed: Entry) -> tuple[int, int]:
     return kept, sum(entry.tokens for entry in blocks) - kept
 
 
-def details_of(other: Use, use: Use) -> dict[str, Any]:
+def details_of(other: SentPrefix, use: SentPrefix) -> dict[str, Any]:
     old, new = differing(other.prefix, use.prefix)[0]
     kept, lost = tokens_around(use.prefix, new)
-    change = describe(old.text, new.text)
+    change = describe_difference(old.text, new.text)
     if old.digest in (entry.digest for entry in use.prefix.blocks) and new.digest in (
         entry.digest for entry in other.prefix.blocks
     ):

@@ -11,18 +11,18 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.recipe import Entry, Prefix, text_digest
+from prefix_snapshot._prefix.recipe import Prefix, PrefixEntry, text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, messages_of
-from prefix_snapshot._providers.blocks import MEDIA_WEIGHT, Block, Kind, block, tool_block
-from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS, policy_of
+from prefix_snapshot._providers.blocks import MEDIA_WEIGHT, Block, BlockKind, block, tool_block
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS, policy_for
 from prefix_snapshot._providers.prompt import MESSAGES, TIER_NAMES, Prompt, Section
-from prefix_snapshot._providers.route import route_of
-from prefix_snapshot._providers.setting_tiers import first_tier_lost
-from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._rules.loss import model_of
-from prefix_snapshot._store.prefix_diff import changed_settings, difference, shared_blocks
+from prefix_snapshot._providers.route import parse_route
+from prefix_snapshot._providers.setting_tiers import first_invalidated_tier
+from prefix_snapshot._rules.catalog import make_finding
+from prefix_snapshot._rules.loss import model_fields
+from prefix_snapshot._store.prefix_diff import changed_settings, diff_prefixes, shared_blocks
 from prefix_snapshot._store.records import Store
-from prefix_snapshot._text import common_length
+from prefix_snapshot._text import common_prefix_length
 
 
 class Accounts:
@@ -37,7 +37,7 @@ class Accounts:
         key = old, new, conversation.hashes, messages_of(conversation).cached
         if key not in self._made:
             before, after = self._before.prefixes[old], prefixes[new]
-            what, _, fields = difference(before, after)
+            what, _, fields = diff_prefixes(before, after)
             static = after if after.kind == "static" else prefixes.get(conversation.prefixes[0])
             # Behind a static prefix that changed too, a lead-in is part of that one's price.
             if static and (static is after or static.hash in self._before.prefixes):
@@ -59,7 +59,7 @@ class Accounts:
         """Unless the fields name a group, the same words are one cause in any prefix."""
         prefix, name = self._before.prefixes.get(old), self._before.names.get(old)
         title = f"{name} ({prefix.model})" if prefix and prefix.model else name or UNCACHED
-        return finding("snapshot-drift", f"{title}: {what}", **{"prefix": name, "group": what, **fields})
+        return make_finding("snapshot-drift", f"{title}: {what}", **{"prefix": name, "group": what, **fields})
 
 
 def _loss(old: Prefix, new: Prefix, static: Prefix, lead_in: Prefix | None, caches_messages: bool) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def _loss(old: Prefix, new: Prefix, static: Prefix, lead_in: Prefix | None, cach
     before = [*static.blocks[:start], *old.blocks]
     after = [*static.blocks, *(lead_in.blocks if lead_in else [])]
     intact = start + shared_blocks(old, new)
-    voided = [prompt.tier_start(first_tier_lost(name)) for name in changed_settings(old, new)]
+    voided = [prompt.tier_start(first_invalidated_tier(name)) for name in changed_settings(old, new)]
     voided += [0] if old.model != new.model else []
     kept_until, characters = min([intact, *voided]), 0
     if not prompt.policy.reads_within_blocks:
@@ -76,7 +76,7 @@ def _loss(old: Prefix, new: Prefix, static: Prefix, lead_in: Prefix | None, cach
         ends = (end for end in range(kept_until, 0, -1) if _asks_for(after[end - 1 :], before[end - 1].markers))
         kept_until = next(ends, 0)
     elif not voided and intact < min(len(before), len(after)):
-        characters = common_length(before[intact].text or "", after[intact].text or "")
+        characters = common_prefix_length(before[intact].text or "", after[intact].text or "")
     fields = _kept_and_lost(prompt, after, kept_until, characters)
     if caches_messages and (voided or old.content != new.content or fields["lost"]):
         fields["lost"] = tuple(dict.fromkeys([*fields["lost"], TIER_NAMES[MESSAGES]]))
@@ -85,11 +85,11 @@ def _loss(old: Prefix, new: Prefix, static: Prefix, lead_in: Prefix | None, cach
     return fields | ({"period": "conversation"} if was_marked and not is_marked and prompt.policy.needs_markers else {})
 
 
-def _asks_for(blocks: list[Entry], ttls: tuple[str, ...]) -> bool:
+def _asks_for(blocks: list[PrefixEntry], ttls: tuple[str, ...]) -> bool:
     return any(ttl in entry.markers for entry in blocks for ttl in ttls)
 
 
-def _kept_and_lost(prompt: Prompt, entries: list[Entry], kept_until: int, characters: int = 0) -> dict[str, Any]:
+def _kept_and_lost(prompt: Prompt, entries: list[PrefixEntry], kept_until: int, characters: int = 0) -> dict[str, Any]:
     total = prompt.tokens(len(entries))
     kept = min(prompt.tokens_into(kept_until, characters), total)
     has_text = all(entry.text is not None for entry in entries)
@@ -97,7 +97,7 @@ def _kept_and_lost(prompt: Prompt, entries: list[Entry], kept_until: int, charac
         kept = kept_until = characters = 0
     tiers = [TIER_NAMES[prompt.tier_of(index)] for index in range(len(entries))]
     return {
-        **model_of(prompt),
+        **model_fields(prompt),
         "kept": tuple(dict.fromkeys(tiers[: kept_until + bool(characters)])),
         "lost": tuple(dict.fromkeys(tiers[kept_until:])),
         "estimated_tokens_kept": kept if has_text else 0,
@@ -109,13 +109,13 @@ def _prompt_of(static: Prefix, lead_in: Prefix | None) -> Prompt:
     entries = [*static.blocks, *(lead_in.blocks if lead_in else [])]
     unknown = UNKNOWN_WITH_MARKERS if any(entry.markers for entry in entries) else UNKNOWN_AUTOMATIC
     groups: list[tuple[Block, ...]] = [(replace(_block_of(entry), markers=entry.markers),) for entry in entries]
-    policy = policy_of(static.model, unknown, route_of(""))
+    policy = policy_for(static.model, unknown, parse_route(""))
     return Prompt(static.model, policy, [Section("", groups)], {})
 
 
-def _block_of(entry: Entry) -> Block:
+def _block_of(entry: PrefixEntry) -> Block:
     role, _, kind = entry.label.rpartition(" ")
     if kind == "tool":
         with suppress(ValueError):
             return tool_block(json.loads(entry.text or ""))
-    return block(role, cast(Kind, kind), entry.text or "", weight=MEDIA_WEIGHT if kind == "media" else 0)
+    return block(role, cast(BlockKind, kind), entry.text or "", weight=MEDIA_WEIGHT if kind == "media" else 0)

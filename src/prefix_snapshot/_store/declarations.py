@@ -10,13 +10,13 @@ from prefix_snapshot._report.model import Invalidation
 from prefix_snapshot._store.moves import Move
 from prefix_snapshot._store.naming import slug
 from prefix_snapshot._store.records import UNREADABLE, Change, Declaration, Store
-from prefix_snapshot._text.credentials import without_keys
+from prefix_snapshot._text.credentials import hide_api_keys
 
 
-def checked_reason(reason: object, where: str) -> str:
+def parse_reason(reason: object, where: str) -> str:
     if not isinstance(reason, str) or not reason.strip():
         raise InputError(f"{where} needs a reason: a few words on why the cache has to be written again")
-    return without_keys(reason.strip())
+    return hide_api_keys(reason.strip())
 
 
 def change_for(move: Move, before: Store) -> Change:

@@ -6,26 +6,26 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._prefix.recipe import text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages
-from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._rules.loss import loss_from, model_of
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.catalog import make_finding
+from prefix_snapshot._rules.loss import loss_fields_from, model_fields
 from prefix_snapshot._store.account import Accounts
 from prefix_snapshot._store.matching import Mismatch, mismatches
-from prefix_snapshot._store.prefix_diff import likeness
+from prefix_snapshot._store.prefix_diff import prefix_similarity
 from prefix_snapshot._store.records import Store
-from prefix_snapshot._text import counted
-from prefix_snapshot._text.difference import describe
-from prefix_snapshot._text.likeness import shared_fraction
+from prefix_snapshot._text import pluralize
+from prefix_snapshot._text.difference import describe_difference
+from prefix_snapshot._text.similarity import shared_fraction
 
 _UPDATE = "If this is intended:\n  pytest --prefix-snapshot-update"
 _RECOGNISABLE = 0.5
 
 
-class Drift:
+class DriftChecker:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._accounts = Accounts(store)
@@ -34,7 +34,9 @@ class Drift:
     def findings(self, test: str, observation: Observation) -> list[Finding]:
         recorded = self._store.tests.get(test)
         if recorded is None:
-            found = [finding("snapshot-missing", "the store has no record of this test")] if observation.record else []
+            found = (
+                [make_finding("snapshot-missing", "the store has no record of this test")] if observation.record else []
+            )
         else:
             pairs = mismatches(recorded, observation.record, self._store.prefixes, self._comparer(observation))
             found = [each for pair in pairs for each in self._describe(pair, observation)]
@@ -49,7 +51,7 @@ class Drift:
 
         def compare(old: str, new: str) -> float:
             if (old, new) not in self._likeness:
-                self._likeness[old, new] = likeness(prefixes, old, new)
+                self._likeness[old, new] = prefix_similarity(prefixes, old, new)
             return self._likeness[old, new]
 
         return compare
@@ -60,10 +62,10 @@ class Drift:
             assert old
             yield self._conversation_gone(old.prefixes[0], observation)
             return
-        first = observation.first_steps[new]
+        first = observation.first_requests[new]
         if old is None or (new.messages and not old.messages):
             what = "the record was made under the scope `static`" if old else "a conversation is not in the record"
-            yield finding("snapshot-missing", what, request=first.number)
+            yield make_finding("snapshot-missing", what, request=first.number)
             return
         pairs: list[tuple[str | None, str | None]] = list(zip_longest(old.prefixes, new.prefixes))
         if old.messages and new.messages and UNCACHED not in pairs[0]:
@@ -77,8 +79,8 @@ class Drift:
 
     def _conversation_gone(self, digest: str, observation: Observation) -> Finding:
         # A record holds all uncached conversations as one, so one that lost its markers seems to be gone.
-        if digest not in observation.prefixes and (step := self._sent_uncached(digest, observation)):
-            return self._uncached(digest, step)
+        if digest not in observation.prefixes and (request := self._sent_uncached(digest, observation)):
+            return self._uncached(digest, request)
         what = "a recorded conversation is gone" if observation.record else "the test sent no LLM request"
         return self._accounts.plain(digest, what)
 
@@ -88,8 +90,8 @@ class Drift:
         if after is None:
             assert before
             return self._accounts.plain(before, "is no longer sent, or no longer cached")
-        step = observation.places[after].step
-        details: dict[str, Any] = {"request": step.number, **model_of(step.prompt)}
+        request = observation.places[after].request
+        details: dict[str, Any] = {"request": request.number, **model_fields(request.prompt)}
         if before is None or before == UNCACHED:
             if after == UNCACHED:
                 what = "the conversation goes on without a breakpoint"
@@ -97,36 +99,38 @@ class Drift:
                 what = f"a new {observation.prefixes[after].kind} prefix is cached"
             return self._accounts.plain(old.prefixes[0], what, fix=_UPDATE, **details)
         if after == UNCACHED:
-            return self._uncached(before, self._sent_uncached(before, observation) or step)
+            return self._uncached(before, self._sent_uncached(before, observation) or request)
         if before not in self._store.prefixes:
             return self._accounts.plain(before, "its file cannot be read", **details)
         return replace(self._accounts.changed(before, after, new, observation.prefixes), **details)
 
-    def _uncached(self, digest: str, step: Step) -> Finding:
-        found, prompt = self._accounts.uncached(digest), step.prompt
+    def _uncached(self, digest: str, request: SimulatedRequest) -> Finding:
+        found, prompt = self._accounts.uncached(digest), request.prompt
         tokens = found.estimated_tokens_lost or prompt.tokens(prompt.messages_start)
-        return replace(found, request=step.number, estimated_tokens_lost=tokens, **model_of(prompt))
+        return replace(found, request=request.number, estimated_tokens_lost=tokens, **model_fields(prompt))
 
-    def _sent_uncached(self, digest: str, observation: Observation) -> Step | None:
+    def _sent_uncached(self, digest: str, observation: Observation) -> SimulatedRequest | None:
         """The request without a breakpoint that is most like a stored prefix, if any is."""
         if not (prefix := self._store.prefixes.get(digest)):
             return None
         stored, digests = "\n".join(each.text or "" for each in prefix.blocks), {each.digest for each in prefix.blocks}
 
-        def resemblance(step: Step) -> float:
-            texts = [block.readable() for block in step.prompt.blocks[: step.prompt.messages_start]]
+        def resemblance(request: SimulatedRequest) -> float:
+            texts = [block.readable() for block in request.prompt.blocks[: request.prompt.messages_start]]
             same = len(digests.intersection(map(text_digest, texts))) / max(len(digests), 1)
             return max(same, shared_fraction(stored, "\n".join(texts)) if stored else 0)
 
-        best = max((step for step in observation.steps if not step.breakpoints), key=resemblance, default=None)
+        best = max(
+            (request for request in observation.requests if not request.breakpoints), key=resemblance, default=None
+        )
         return best if best and resemblance(best) >= _RECOGNISABLE else None
 
 
 def _messages_changed(
-    old: Messages, new: Messages, first: Step, observation: Observation
+    old: Messages, new: Messages, first: SimulatedRequest, observation: Observation
 ) -> tuple[str, dict[str, Any]]:
     prompt = first.prompt
-    details: dict[str, Any] = {"request": first.number, "fix": _UPDATE, **model_of(prompt)}
+    details: dict[str, Any] = {"request": first.number, "fix": _UPDATE, **model_fields(prompt)}
     if old.cached and not new.cached:
         del details["fix"]
         tokens = prompt.tokens(len(prompt.blocks)) - prompt.tokens(prompt.messages_start)
@@ -139,9 +143,9 @@ def _messages_changed(
     digest = next((other for one, other in zip_longest(*turns) if one != other), None)
     if digest is None:
         return "a cached message is gone", details
-    step, index = observation.places[digest]
-    details |= describe(None, step.prompt.blocks[index].readable()) | loss_from(step, index)
-    details |= {"request": step.number, "path": step.prompt.path(index), "line": None, "column": None}
+    request, index = observation.places[digest]
+    details |= describe_difference(None, request.prompt.blocks[index].readable()) | loss_fields_from(request, index)
+    details |= {"request": request.number, "path": request.prompt.path(index), "line": None, "column": None}
     return "a cached message differs from its recorded hash", details
 
 
@@ -149,4 +153,4 @@ def _mark(breakpoint: str) -> str:
     where, _, ttl = breakpoint.partition(" ")
     if not where.isdecimal():
         return f"{ttl} {where}"
-    return f"{ttl} at {counted(int(where), 'block')} before the end" if int(where) else f"{ttl} at the end"
+    return f"{ttl} at {pluralize(int(where), 'block')} before the end" if int(where) else f"{ttl} at the end"

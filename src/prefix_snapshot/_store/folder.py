@@ -18,7 +18,7 @@ from prefix_snapshot._store.syntax import Damaged, significant_lines
 _UNFINISHED = re.compile(rf"\..+\.{SUFFIX}\.tmp")
 
 
-class Folder:
+class StoreFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.location = Path(os.path.relpath(path)).as_posix() if path.is_relative_to(Path.cwd()) else str(path)

@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from prefix_snapshot._core.exchange import Json
-from prefix_snapshot._prefix.recipe import SETTING, Entry, Prefix, PrefixKind, text_digest
+from prefix_snapshot._prefix.recipe import SETTING, Prefix, PrefixEntry, PrefixKind, text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages
 from prefix_snapshot._store.records import Change, Declaration, Store
 from prefix_snapshot._store.syntax import Damaged, field, optional_text, parse, render, texts
-from prefix_snapshot._text.credentials import readable, without_keys
+from prefix_snapshot._text.credentials import hide_api_keys, readable_text
 
 _BYTES_PER_TOKEN = 4
 
@@ -35,9 +35,9 @@ def parse_prefix(content: bytes) -> Prefix:
         if text is not None and text_digest(text) != digest:
             raise Damaged(f"the text of {path} no longer gives its hash, so the file was edited by hand")
         if text and store_format == 1:
-            text = readable(text, "setting" if label.startswith(SETTING) else label.rpartition(" ")[2])
+            text = readable_text(text, "setting" if label.startswith(SETTING) else label.rpartition(" ")[2])
         entries.append(
-            Entry(label, digest, texts(members, "breakpoints"), text, path, len(text or "") // _BYTES_PER_TOKEN)
+            PrefixEntry(label, digest, texts(members, "breakpoints"), text, path, len(text or "") // _BYTES_PER_TOKEN)
         )
     kind: PrefixKind = "lead-in" if head.get("kind") == "lead-in" else "static"
     prefix = Prefix(kind, field(head, "model", str), tuple(entries), field(head, "approximate", bool, False))
@@ -71,7 +71,7 @@ def parse_tests(content: bytes, hash_of: Callable[[str], str]) -> Store:
     for members, _ in items:
         test = field(members, "test", str)
         if field(members, "format", int, store_format) == 1:
-            test = without_keys(test)
+            test = hide_api_keys(test)
         if test in store.tests:
             raise Damaged(f"it has two records of {test}")
         store.tests[test] = tuple(_parse_conversation(each, hash_of) for each in field(members, "conversations", list))

@@ -23,7 +23,7 @@ class Undeclared(NamedTuple):
     """The store that should hold the declaration."""
 
 
-def merged(stores: Iterable[Store]) -> Store:
+def merge_stores(stores: Iterable[Store]) -> Store:
     whole = Store()
     for store in stores:
         whole.prefixes |= store.prefixes
@@ -35,7 +35,7 @@ def merged(stores: Iterable[Store]) -> Store:
     return whole
 
 
-def only_in(store: Store, other: Store) -> list[Declaration]:
+def declarations_only_in(store: Store, other: Store) -> list[Declaration]:
     """A declaration that was renamed, copied or edited is still the old one."""
     contents = set(other.declarations.values())
     return [
@@ -43,8 +43,8 @@ def only_in(store: Store, other: Store) -> list[Declaration]:
     ]
 
 
-def undeclared(bases: Stores, heads: Stores) -> list[Undeclared]:
-    base, head = merged(bases.values()), merged(heads.values())
+def find_undeclared(bases: Stores, heads: Stores) -> list[Undeclared]:
+    base, head = merge_stores(bases.values()), merge_stores(heads.values())
     known, stored = base.prefixes | head.prefixes, head.held()
     cover = _Cover(base, head)
     found = []
@@ -97,8 +97,8 @@ class _Cover:
     """The changes that count since the base: new declarations, reverted ones, a partial update's, and migrations."""
 
     def __init__(self, base: Store, head: Store) -> None:
-        added = [(old, new) for each in only_in(head, base) for _, old, new in each.changes]
-        reverted = [(new, old) for each in only_in(base, head) for _, old, new in each.changes if old]
+        added = [(old, new) for each in declarations_only_in(head, base) for _, old, new in each.changes]
+        reverted = [(new, old) for each in declarations_only_in(base, head) for _, old, new in each.changes if old]
         self.new_hashes = {new for _, new in added} | {new for old, new in reverted if old is None}
         self.new_hashes -= {None, UNCACHED}
         self._next = defaultdict(set)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container
 from itertools import islice
 from typing import NamedTuple
 
-from prefix_snapshot._prefix.record import Conversation, Record, condensed, covers, messages_of, start_of
+from prefix_snapshot._prefix.record import Conversation, Record, condense_record, covers, messages_of, start_of
 from prefix_snapshot._store.records import hashes_of
 
 _CANDIDATES = 32
@@ -22,7 +22,7 @@ def mismatches(
     if recorded == observed:
         return []
     if any(conversation.messages is None for conversation in observed):
-        recorded = condensed(conversation._replace(messages=None) for conversation in recorded)
+        recorded = condense_record(conversation._replace(messages=None) for conversation in recorded)
     gone, new = _unmatched(recorded, observed), _unmatched(observed, recorded)
     # An edit to a prefix that only a late turn uses would pass for one branch shorter and another longer.
     absent, novel = hashes_of(recorded) - hashes_of(observed), hashes_of(observed) - hashes_of(recorded)
@@ -51,7 +51,7 @@ def extended(recorded: Record, observed: Record) -> Record:
         return observed
     by_start = _by_start(recorded)
     longer = [each for each in observed if not any(covers(old, each) for old in by_start[start_of(each)])]
-    return condensed([*recorded, *longer])
+    return condense_record([*recorded, *longer])
 
 
 def _unmatched(conversations: Record, others: Record) -> dict[Conversation, None]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Record
-from prefix_snapshot._store.prefix_diff import likeness
+from prefix_snapshot._store.prefix_diff import prefix_similarity
 from prefix_snapshot._store.records import CACHED_MESSAGES, function_of, hashes_of
 
 _CANDIDATES = 32
@@ -73,7 +73,7 @@ class Pairing:
 
     def _score(self, pair: tuple[str, str]) -> float:
         if pair not in self._scores:
-            self._scores[pair] = likeness(self._prefixes, *pair)
+            self._scores[pair] = prefix_similarity(self._prefixes, *pair)
         return self._scores[pair]
 
 

@@ -7,7 +7,7 @@ from itertools import count, takewhile
 from pathlib import PurePosixPath
 
 from prefix_snapshot._prefix.recipe import Prefix
-from prefix_snapshot._report.totals import grouped
+from prefix_snapshot._report.totals import group_by
 from prefix_snapshot._store.edits.tools import tool_name
 from prefix_snapshot._store.records import function_of
 
@@ -56,7 +56,7 @@ def proposed(
     for digest, (*telling, of_test) in choices.items():
         names[digest] = next((name for name in telling if claims[name] == 1), telling[-1] if telling else of_test)
     everyone = {**named, **names}
-    for name, rivals in grouped(everyone, everyone.__getitem__).items():
+    for name, rivals in group_by(everyone, everyone.__getitem__).items():
         if len(rivals) > 1:
             words = {digest: _words(prefixes.get(digest)) for digest in rivals}
             for digest, qualifiers in _qualifiers(words, _QUALIFIERS).items():
@@ -105,7 +105,7 @@ def _qualifiers(words: Mapping[str, list[str]], most: int) -> dict[str, list[str
     counts = Counter(word for each in words.values() for word in each)
     rarest = {digest: min(each, key=counts.__getitem__, default="") for digest, each in words.items()}
     found: dict[str, list[str]] = {}
-    for word, sharing in grouped(rarest, rarest.__getitem__).items():
+    for word, sharing in group_by(rarest, rarest.__getitem__).items():
         if word and counts[word] < len(words):
             further = _qualifiers({digest: words[digest] for digest in sharing}, most - 1) if most > 1 else {}
             found |= {digest: [word, *further.get(digest, [])] for digest in sharing}
@@ -121,14 +121,14 @@ def seniority(name: str) -> tuple[bool, int, str]:
     return "~" in name, len(name) if "~" in name else 0, name
 
 
-def allocate(kept: Mapping[str, str], wishes: Iterable[tuple[str, str]]) -> dict[str, str]:
+def allocate(kept: Mapping[str, str], requested_names: Iterable[tuple[str, str]]) -> dict[str, str]:
     """Names by hash. `kept` are the present ones; each wish is a hash and the name that it would like."""
     names = dict(kept)
     taken = {name.lower() for name in names.values()}
     counters: dict[str, count[int]] = {}
     # Those that can have their wish go first, so that a successor keeps its predecessor's file.
     waiting = []
-    for digest, wish in wishes:
+    for digest, wish in requested_names:
         if wish.lower() in taken:
             waiting.append((digest, stem(wish)))
         else:

@@ -9,10 +9,10 @@ from prefix_snapshot._store.edits.blocks import block_edits, identities
 from prefix_snapshot._store.edits.hunks import plain_edit
 from prefix_snapshot._store.edits.markers import marker_edits
 from prefix_snapshot._store.edits.tools import tool_edits
-from prefix_snapshot._text import counted, visible
-from prefix_snapshot._text.difference import describe
-from prefix_snapshot._text.likeness import shared_fraction
-from prefix_snapshot._text.line_diff import diff_lines, runs
+from prefix_snapshot._text import escape_invisible, pluralize
+from prefix_snapshot._text.difference import describe_difference
+from prefix_snapshot._text.line_diff import changed_ranges, diff_lines
+from prefix_snapshot._text.similarity import shared_fraction
 
 
 class Difference(NamedTuple):
@@ -24,7 +24,7 @@ class Difference(NamedTuple):
     """Those of a finding."""
 
 
-def difference(old: Prefix, new: Prefix) -> Difference:
+def diff_prefixes(old: Prefix, new: Prefix) -> Difference:
     parts = _edits_by_part(old, new)
     found = tuple(edit for part in parts.values() for edit in part)
     *others, last = [name for name, part in parts.items() if part] or ["prefix"]
@@ -34,11 +34,11 @@ def difference(old: Prefix, new: Prefix) -> Difference:
     return Difference(f"{', '.join(others)}{' and ' if others else ''}{last} changed", block, fields)
 
 
-def edits(old: Prefix, new: Prefix) -> tuple[Edit, ...]:
+def list_edits(old: Prefix, new: Prefix) -> tuple[Edit, ...]:
     return tuple(edit for part in _edits_by_part(old, new).values() for edit in part)
 
 
-def likeness(prefixes: Mapping[str, Prefix], old_hash: str, new_hash: str) -> float:
+def prefix_similarity(prefixes: Mapping[str, Prefix], old_hash: str, new_hash: str) -> float:
     """From 0 to 1: how likely one prefix is an edit of the other. Negative if they are of different kinds."""
     old, new = prefixes.get(old_hash), prefixes.get(new_hash)
     if old_hash == new_hash or not (old and new):
@@ -53,7 +53,7 @@ def likeness(prefixes: Mapping[str, Prefix], old_hash: str, new_hash: str) -> fl
 
 def shared_blocks(old: Prefix, new: Prefix) -> int:
     """How many blocks both start with."""
-    first = next(runs(identities(old.blocks), identities(new.blocks)), None)
+    first = next(changed_ranges(identities(old.blocks), identities(new.blocks)), None)
     return first.new.start if first else len(new.blocks)
 
 
@@ -71,7 +71,7 @@ def _edits_by_part(old: Prefix, new: Prefix) -> dict[str, list[Edit]]:
     if markers and len(old.blocks) != len(new.blocks) and shared_blocks(old, new) in (len(old.blocks), len(new.blocks)):
         gained = len(new.blocks) - len(old.blocks)
         markers.append(
-            plain_edit(f"the prefix now ends {counted(abs(gained), 'block')} {'later' if gained > 0 else 'earlier'}")
+            plain_edit(f"the prefix now ends {pluralize(abs(gained), 'block')} {'later' if gained > 0 else 'earlier'}")
         )
         texts = [] if gained < 0 else texts
     known = "no longer known, so the prefix is approximate" if new.approximate else "now known, so the prefix is exact"
@@ -87,21 +87,23 @@ def _edits_by_part(old: Prefix, new: Prefix) -> dict[str, list[Edit]]:
 
 def _first_difference(old: Prefix, new: Prefix) -> tuple[int | None, dict[str, Any]]:
     if old.model != new.model:
-        return 0, {"path": "model", "excerpt": Excerpt(visible(old.model), visible(new.model))}
+        return 0, {"path": "model", "excerpt": Excerpt(escape_invisible(old.model), escape_invisible(new.model))}
     before, after, index = old.blocks, new.blocks, shared_blocks(old, new)
     if index < min(len(before), len(after)):
         one, other = before[index], after[index]
-        return index, {"path": other.path} | (describe(one.text, other.text) if one.text and other.text else {})
+        return index, {"path": other.path} | (
+            describe_difference(one.text, other.text) if one.text and other.text else {}
+        )
     for position, (one, other) in enumerate(zip(before, after, strict=False)):
         if one.markers != other.markers:
             return position, {"path": other.path}
     if len(before) < len(after):
-        return index, describe(None, after[index].text) | {"path": after[index].path}
+        return index, describe_difference(None, after[index].text) | {"path": after[index].path}
     if len(before) > len(after):
-        return index, describe(before[index].text, None) | {"path": before[index].path}
+        return index, describe_difference(before[index].text, None) | {"path": before[index].path}
     name = next(iter(changed_settings(old, new)), "")
     values = (getattr(prefix.settings.get(name), "text", None) for prefix in (old, new))
-    return None, describe(*values) | {"path": name, "line": None, "column": None}
+    return None, describe_difference(*values) | {"path": name, "line": None, "column": None}
 
 
 def _value_edit(name: str, old: str | None, new: str | None) -> Edit:

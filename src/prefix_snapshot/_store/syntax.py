@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._core.store_format import STORE_FORMAT
-from prefix_snapshot._text import restored, visible
+from prefix_snapshot._text import escape_invisible, unescape_invisible
 
 T = TypeVar("T")
 
@@ -29,14 +29,14 @@ def render(items: Iterable[Json | str], store_format: int = STORE_FORMAT) -> byt
     lines = [f"{_HEADER}{store_format}"]
     for item in items:
         if isinstance(item, str):
-            lines += [f"| {visible(line)}" if line else "|" for line in item.split("\n")]
+            lines += [f"| {escape_invisible(line)}" if line else "|" for line in item.split("\n")]
         else:
             lines.append(_NOT_ASCII.sub(_escape_if_invisible, json.dumps(item, ensure_ascii=False)))
     return "\n".join([*lines, ""]).encode()
 
 
 def _escape_if_invisible(character: re.Match[str]) -> str:
-    return character[0] if visible(character[0]) == character[0] else json.dumps(character[0])[1:-1]
+    return character[0] if escape_invisible(character[0]) == character[0] else json.dumps(character[0])[1:-1]
 
 
 def significant_lines(content: bytes) -> list[tuple[int, str]]:
@@ -65,7 +65,7 @@ def parse(content: bytes) -> tuple[int, Iterator[tuple[Json, str | None]]]:
     items: list[tuple[Json, list[str]]] = []
     for number, line in lines[1:]:
         if line.startswith("|") and items:
-            items[-1][1].append(restored(line[1:].removeprefix(" ")))
+            items[-1][1].append(unescape_invisible(line[1:].removeprefix(" ")))
         else:
             items.append((_object(line, number), []))
     return int(header[1]), ((members, "\n".join(text) if text else None) for members, text in items)

@@ -22,7 +22,7 @@ class Update:
     records: Mapping[str, Record] = field(default_factory=dict)
     prefixes: Mapping[str, Prefix] = field(default_factory=dict)
     """At least those that the records refer to, by hash."""
-    wishes: Mapping[str, tuple[str | None, str]] = field(default_factory=dict)
+    requested_names: Mapping[str, tuple[str | None, str]] = field(default_factory=dict)
     """For a test with a name in its marker: that name, and the hash of its first static prefix."""
     gone: Collection[str] | None = None
     """The tests to prune. None if this is no prune."""
@@ -32,7 +32,7 @@ class Update:
     """The project's file that holds a text, after which a new prefix is named."""
 
 
-class Plan(NamedTuple):
+class UpdatePlan(NamedTuple):
     store: Store
     """Its `damaged` are the files that the update does not replace."""
     changes: list[Change]
@@ -41,7 +41,7 @@ class Plan(NamedTuple):
     """The part of them that tests made."""
 
 
-def plan(before: Store, update: Update) -> Plan:
+def plan_update(before: Store, update: Update) -> UpdatePlan:
     tests = {test: record for test, record in before.tests.items() if test not in (update.gone or ())}
     known = {**before.prefixes, **update.prefixes}
     for test, observed in update.records.items():
@@ -75,7 +75,7 @@ def plan(before: Store, update: Update) -> Plan:
             merged = before.prefixes.keys() if before.damaged[tests_path(test)] == IN_CONFLICT else set()
             changes += [Change(after.names[digest], None, digest) for digest in hashes_of(record) - merged]
     after.damaged = {path: problem for path, problem in before.damaged.items() if path not in repaired}
-    return Plan(after, changes, undeclared)
+    return UpdatePlan(after, changes, undeclared)
 
 
 def _next_record(before: Store, test: str, observed: Record, has_reason: bool) -> Record:
@@ -97,7 +97,7 @@ def _names(before: Store, after: Store, update: Update, held: set[str], all_move
             holders[digest].append(test)
     inherited = {move.new: before.names[move.old] for move in reversed(all_moves) if move.old in before.names}
     kept = {digest: name for digest, name in before.names.items() if digest in held}
-    wishes, unnamed = {}, {}
+    requested_names, unnamed = {}, {}
     for digest, tests in holders.items():
         prefix = after.prefixes.get(digest)
         ending = "-lead-in" if prefix and prefix.kind == "lead-in" else ""
@@ -112,14 +112,14 @@ def _names(before: Store, after: Store, update: Update, held: set[str], all_move
         if not name:
             unnamed[digest] = tests[0]
         elif digest not in kept:
-            wishes[digest] = name
-    wishes |= naming.proposed(unnamed, after.prefixes, kept | wishes, update.source_of)
-    return naming.allocate(kept, sorted(wishes.items(), key=lambda wish: wish[0] not in inherited))
+            requested_names[digest] = name
+    requested_names |= naming.proposed(unnamed, after.prefixes, kept | requested_names, update.source_of)
+    return naming.allocate(kept, sorted(requested_names.items(), key=lambda wish: wish[0] not in inherited))
 
 
 def _marked_names(tests: list[str], digest: str, ending: str, update: Update) -> Iterator[str]:
     for test in tests:
-        name, first_prefix = update.wishes.get(test, (None, ""))
+        name, first_prefix = update.requested_names.get(test, (None, ""))
         if name and (ending or digest == first_prefix):
             yield naming.slug(name) + ending
 

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 from prefix_snapshot._analysis.engine import Engine
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._logs.writer import trace_line
 from prefix_snapshot._prefix.lead_in import template_key
 from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._prefix.recipe import Prefix, text_digest
 from prefix_snapshot._report.model import Invalidation
-from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._store.drift import Drift
+from prefix_snapshot._rules.catalog import make_finding
+from prefix_snapshot._store.drift import DriftChecker
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.masks import Masks
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import RequestLog
 from prefix_snapshot._suite.results import Result
 from prefix_snapshot._text.difference import LIVE_CAUSES
-from prefix_snapshot._traces.writer import trace_line
 
 _VOLATILE_FIRST = "Deal with the live value first: no update records a prefix that holds one."
 
@@ -26,7 +26,7 @@ class Checker:
     def __init__(self, project: Project, store: Store) -> None:
         self._project = project
         self._store = store
-        self._drift = Drift(store)
+        self._drift = DriftChecker(store)
         self._masks = Masks(project)
 
     def concerns(self, log: RequestLog) -> bool:
@@ -44,8 +44,8 @@ class Checker:
         engine = log.engine()
         result = Result(log.owner, log.test, passed=True, marked=log.marked)
         result.requests = engine.rows(with_breakpoints=bool(settings.reports))
-        replies = (step for fixture in fixtures for step in fixture.settled_steps)
-        observation = Observation(engine.steps, engine.criteria.recipe, whole, replies)
+        replies = (request for fixture in fixtures for request in fixture.settled_requests)
+        observation = Observation(engine.requests, engine.context.recipe, whole, replies)
         findings = engine.findings + _unused_excuses(log, engine)
         findings += [replace(found, source=log.owner) for found in (*log.findings, *others)]
         drift = self._drift.findings(log.owner, observation)
@@ -56,9 +56,9 @@ class Checker:
         result.invalidations = [Invalidation(excuse.reason, (log.owner,)) for excuse in engine.excused]
         result.notes = engine.notes
         result.unstored = {
-            (text_digest(repr(key)), step.prompt.digests)
-            for step in observation.unstored
-            if (key := template_key(step))
+            (text_digest(repr(key)), request.prompt.digests)
+            for request in observation.unstored
+            if (key := template_key(request))
         }
         if settings.trace:
             result.trace = "".join(trace_line(exchange, log.owner) for exchange, *_ in log.entries)
@@ -89,7 +89,7 @@ class Checker:
 
 def _unused_excuses(log: RequestLog, engine: Engine) -> list[Finding]:
     return [
-        finding("unused-invalidation", f"no break needed {excuse.reason!r}", source=log.owner, group=excuse.reason)
+        make_finding("unused-invalidation", f"no break needed {excuse.reason!r}", source=log.owner, group=excuse.reason)
         for excuse in log.excuses
         if excuse not in engine.excused and log.owner == log.test
     ]

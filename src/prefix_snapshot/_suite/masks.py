@@ -9,9 +9,9 @@ from tempfile import gettempdir
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._prefix.recipe import Prefix, text_digest
-from prefix_snapshot._report.ini_advice import setting
-from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._rules.clock import live_value
+from prefix_snapshot._report.ini_advice import format_ini_setting
+from prefix_snapshot._rules.catalog import make_finding
+from prefix_snapshot._rules.clock import find_live_value
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._text.difference import describe_value
 from prefix_snapshot._text.live_values import value_at
@@ -40,17 +40,17 @@ class Masks:
             if prefix.kind == "static":
                 if digest not in self._paths:
                     self._paths[digest] = [*self._paths_in(prefix)][:1]
-                step = observation.places[digest].step
-                yield from (replace(found, request=step.number) for found in self._paths[digest])
+                request = observation.places[digest].request
+                yield from (replace(found, request=request.number) for found in self._paths[digest])
 
     def advised(self, found: Finding, observation: Observation, above_the_wire: bool) -> Finding:
         """Adds the masks. On the wire only for a path: a clock or an id there is the bug itself."""
         if found.cause not in ("clock", "id", "path") or found.rule not in ("volatile-prefix", "snapshot-drift"):
             return found
         for digest, prefix in observation.prefixes.items():
-            step = observation.places[digest].step
-            if step.number == found.request and (above_the_wire or found.cause == "path"):
-                masks = [*dict.fromkeys([*self._at_finding(found, prefix), *self._all_in(prefix, step.sent_at)])]
+            request = observation.places[digest].request
+            if request.number == found.request and (above_the_wire or found.cause == "path"):
+                masks = [*dict.fromkeys([*self._at_finding(found, prefix), *self._all_in(prefix, request.sent_at)])]
                 if masks:
                     return replace(found, fix=self._with_masks(found, masks[:_MOST_MASKS]))
         return found
@@ -58,7 +58,7 @@ class Masks:
     def _with_masks(self, found: Finding, masks: list[str]) -> str:
         """A mask hides a clock from us and not from the provider, so there the real fix comes first."""
         file = self._project.settings.config_file
-        lines = setting(file, "prefix_mask", masks)
+        lines = format_ini_setting(file, "prefix_mask", masks)
         if found.cause == "path":
             lines = [f"To leave the value out of the snapshot, add to {file}:", *lines, found.fix]
         else:
@@ -68,7 +68,7 @@ class Masks:
     def _paths_in(self, prefix: Prefix) -> Iterator[Finding]:
         for entry in prefix.entries:
             for what, (start, end) in self._folders_in(entry.text or ""):
-                yield finding(
+                yield make_finding(
                     "volatile-prefix",
                     f"the static prefix holds the path of {what}, so its snapshot will drift on another machine",
                     severity="warning",
@@ -84,7 +84,7 @@ class Masks:
         for what, pattern in self._folders.items():
             for match in pattern.finditer(text):
                 is_whole = not re.match(r"[\w.]", text[match.start() - 1 : match.start()])
-                if is_whole and not self._project.sources.hold(_label(text, match.start()) + match[0]):
+                if is_whole and not self._project.sources.contains(_label(text, match.start()) + match[0]):
                     yield what, match.span()
 
     def _at_finding(self, found: Finding, prefix: Prefix) -> Iterator[str]:
@@ -101,7 +101,9 @@ class Masks:
             text = entry.text or ""
             yield from (self._mask(text, "path", *span) for _, span in self._folders_in(text))
             for _ in range(_MOST_MASKS if sent_at else 0):
-                if not (live := live_value([replace(entry, text=text)], sent_at or 0, self._project.sources.hold)):
+                if not (
+                    live := find_live_value([replace(entry, text=text)], sent_at or 0, self._project.sources.contains)
+                ):
                     break
                 yield self._mask(entry.text or "", live.cause, live.start, live.end)
                 text = text[: live.start] + " " * (live.end - live.start) + text[live.end :]

@@ -10,8 +10,8 @@ from prefix_snapshot._capture import exchange_from_arguments
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import total_usage
-from prefix_snapshot._providers import UnreadableRequest, read_prompts
-from prefix_snapshot._suite.marks import excuse
+from prefix_snapshot._providers import UnreadableRequest, parse_prompts
+from prefix_snapshot._suite.marks import parse_invalidation
 from prefix_snapshot._suite.request_log import RequestLog
 
 
@@ -27,7 +27,7 @@ class PrefixCache:
         bodies = []
         for exchange, *_ in self._log.entries:
             with suppress(UnreadableRequest):
-                if read_prompts(exchange):
+                if parse_prompts(exchange):
                     body = exchange.body
                     bodies.append(json.loads(body if isinstance(body, bytes) else json.dumps(body)))
         return bodies
@@ -41,12 +41,12 @@ class PrefixCache:
     @property
     def hit_rate(self) -> float | None:
         """The share of input tokens that the cache model reads, from a cold start. None without a request."""
-        return total_usage(step.predicted for step in self._log.engine().steps).hit_rate
+        return total_usage(request.predicted for request in self._log.engine().requests).hit_rate
 
     @property
     def observed_hit_rate(self) -> float | None:
         """The same from the usage in the responses. None if they report none."""
-        return total_usage(step.reply.usage for step in self._log.engine().steps).hit_rate
+        return total_usage(request.reply.usage for request in self._log.engine().requests).hit_rate
 
     def record(self, body: Mapping[str, Any]) -> None:
         """Add a request that capture cannot see: a body, or an SDK method's keyword arguments."""
@@ -54,7 +54,7 @@ class PrefixCache:
         if not isinstance(body, Mapping):
             raise TypeError(f"record() takes a request body as a mapping, not {type(body).__name__}")
         exchange = exchange_from_arguments(body)
-        if not read_prompts(exchange):
+        if not parse_prompts(exchange):
             raise ValueError("record() takes an LLM request: a `model` with `messages`, `input` or `contents`")
         exchange.sent_at = time()
         self._log.add(exchange)
@@ -65,7 +65,7 @@ class PrefixCache:
         """Requests sent within the block may break their conversation's cache."""
         __tracebackhide__ = True
         try:
-            return self._log.excusing(excuse(reason, rules, times))
+            return self._log.excusing(parse_invalidation(reason, rules, times))
         except InputError as error:
             raise ValueError(error) from None
 

@@ -8,15 +8,15 @@ from typing import Any
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.recipe import Prefix, text_digest
-from prefix_snapshot._report.text import bounded
-from prefix_snapshot._rules.catalog import finding
-from prefix_snapshot._store.prefix_diff import difference, likeness
+from prefix_snapshot._report.text import truncate_lines
+from prefix_snapshot._rules.catalog import make_finding
+from prefix_snapshot._store.prefix_diff import diff_prefixes, prefix_similarity
 from prefix_snapshot._store.records import hashes_of
 from prefix_snapshot._suite.probe_factors import ALTERNATIVES, Factors
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.results import Result
 from prefix_snapshot._suite.run import Run
-from prefix_snapshot._text import counted
+from prefix_snapshot._text import pluralize
 from prefix_snapshot._text.difference import describe_value
 
 _TIME_OF_DAY = re.compile(r"\d:\d\d|\d{9}")
@@ -53,7 +53,10 @@ class Probe:
             if owner not in explained and not all(hashes <= sent.get(owner, set()) for sent in repeats)
         ]
         notes = [f"could not probe {owner}: offline, it does not send the same prefixes" for owner in missed]
-        return findings, [f"probed {counted(len(results) - len(missed), 'test')}", *bounded(notes, "tests", limit=10)]
+        return findings, [
+            f"probed {pluralize(len(results) - len(missed), 'test')}",
+            *truncate_lines(notes, "tests", limit=10),
+        ]
 
     def _explain(self, suspects: list[Result], first: Sent, repeats: list[Sent]) -> Iterator[Finding]:
         """Two runs with nothing changed tell chance from the stand-in's replies. Then one factor changes at a time."""
@@ -88,7 +91,7 @@ class Probe:
             for entry in self._prefixes[digest].entries:
                 for what, folder in folders.items():
                     at = (entry.text or "").find(str(folder)) if len(folder.parts) > 2 else -1
-                    if at >= 0 and digest not in places and not self._project.sources.hold(str(folder)):
+                    if at >= 0 and digest not in places and not self._project.sources.contains(str(folder)):
                         fields = describe_value(entry.text or "", at, at + len(str(folder)))
                         places[digest] = what, fields | {"path": entry.path, "cause": "path"}
         for result in results:
@@ -99,8 +102,8 @@ class Probe:
     def _finding(self, result: Result, how: str, before: Sent, after: Sent) -> Finding:
         old, new = before[result.owner], after[result.owner]
         gone = min(old - new, key=lambda digest: (self._prefixes[digest].kind != "static", digest))
-        successor = max(sorted(new - old), key=partial(likeness, self._prefixes, gone))
-        _, block, fields = difference(self._prefixes[gone], self._prefixes[successor])
+        successor = max(sorted(new - old), key=partial(prefix_similarity, self._prefixes, gone))
+        _, block, fields = diff_prefixes(self._prefixes[gone], self._prefixes[successor])
         if how == "with the date" and fields.get("excerpt") and not _TIME_OF_DAY.search(fields["excerpt"].after or ""):
             fields = fields | {"period": "day"}
         return self._volatile(result, self._prefixes[gone], f"changes {how}", fields, block)
@@ -109,7 +112,7 @@ class Probe:
         self, result: Result, prefix: Prefix, what: str, fields: dict[str, Any], block: int | None
     ) -> Finding:
         message = f"the {'static prefix' if prefix.kind == 'static' else 'lead-in'} {what}"
-        return finding(
+        return make_finding(
             "volatile-prefix",
             message,
             severity="error" if prefix.kind == "static" else "warning",

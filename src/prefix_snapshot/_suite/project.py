@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from prefix_snapshot._analysis.config import graded
-from prefix_snapshot._analysis.engine import Criteria
+from prefix_snapshot._analysis.config import apply_severities
+from prefix_snapshot._analysis.engine import AnalysisContext
 from prefix_snapshot._core.finding import Finding, Location
+from prefix_snapshot._suite.project_files import ProjectFiles
 from prefix_snapshot._suite.settings import Settings
-from prefix_snapshot._suite.sources import Sources
 
 TEARDOWN = " <teardown>"
 FIXTURE = "::<fixture "
@@ -17,11 +17,11 @@ FIXTURE = "::<fixture "
 class Project:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.sources = Sources(settings.root, {settings.folder, *settings.reports})
-        self.criteria = Criteria(settings.config, self.sources.hold)
+        self.sources = ProjectFiles(settings.root, {settings.folder, *settings.reports})
+        self.context = AnalysisContext(settings.config, self.sources.contains)
 
     def graded(self, findings: Iterable[Finding], ignored: Collection[str] = ()) -> list[Finding]:
-        return graded(findings, self.settings.config, ignored)
+        return apply_severities(findings, self.settings.config, ignored)
 
     def enforced(self, findings: list[Finding]) -> list[Finding]:
         """Return the findings as errors under `--prefix-strict`, and otherwise as they are."""

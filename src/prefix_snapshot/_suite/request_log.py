@@ -7,26 +7,28 @@ from dataclasses import replace
 from functools import cached_property
 from threading import get_ident
 
-from prefix_snapshot._analysis.engine import Engine, Excuse
-from prefix_snapshot._cache.step import Step
+from prefix_snapshot._analysis.engine import DeclaredInvalidation, Engine
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.recipe import Entry
-from prefix_snapshot._suite.marks import Marked
+from prefix_snapshot._prefix.recipe import PrefixEntry
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._suite.marks import MarkerOptions
 from prefix_snapshot._suite.project import Project
 
 _conversation: ContextVar[str | None] = ContextVar("prefix_snapshot_conversation", default=None)
 
 
 class RequestLog:
-    def __init__(self, owner: str, test: str, marked: Marked, excuses: list[Excuse], project: Project) -> None:
+    def __init__(
+        self, owner: str, test: str, marked: MarkerOptions, excuses: list[DeclaredInvalidation], project: Project
+    ) -> None:
         self.owner = owner
         self.test = test
         """The test during which the owner first ran."""
         self.passed = True
         self.marked = marked
         self.project = project
-        self._entries: list[tuple[Exchange, str | None, tuple[Excuse, ...]]] = []
+        self._entries: list[tuple[Exchange, str | None, tuple[DeclaredInvalidation, ...]]] = []
         self.findings: list[Finding] = []
         """Those that no rule can find, since the request never got to it."""
         self.excuses = excuses
@@ -42,12 +44,12 @@ class RequestLog:
         self._entries.append((exchange, name, self._in_force))
 
     @property
-    def entries(self) -> list[tuple[Exchange, str | None, tuple[Excuse, ...]]]:
+    def entries(self) -> list[tuple[Exchange, str | None, tuple[DeclaredInvalidation, ...]]]:
         """Each call once, unless it takes a watched function's view of it to guard that text."""
         return [entry for entry in self._entries.copy() if not _is_guarded_elsewhere(entry[0], self.project)]
 
     @contextmanager
-    def excusing(self, excuse: Excuse) -> Iterator[None]:
+    def excusing(self, excuse: DeclaredInvalidation) -> Iterator[None]:
         self.excuses.append(excuse)
         self._in_force = (excuse, *self._in_force)
         try:
@@ -66,31 +68,31 @@ class RequestLog:
             _conversation.reset(token)
 
     def engine(self) -> Engine:
-        engine = Engine(self.owner, self.project.criteria)
+        engine = Engine(self.owner, self.project.context)
         for entry in self.entries:
             engine.add(*entry)
         return engine
 
     @cached_property
-    def settled_steps(self) -> list[Step]:
+    def settled_requests(self) -> list[SimulatedRequest]:
         """For a fixture that has been set up, which many tests then ask."""
-        return self.engine().steps
+        return self.engine().requests
 
     def graded(self, findings: list[Finding], engine: Engine) -> list[Finding]:
         """The findings that count here, each with the line that made its call."""
         counting = self.project.graded(findings, self.marked.ignore)
         for index, found in enumerate(counting):
-            if found.request and (caller := engine.steps[found.request - 1].caller):
+            if found.request and (caller := engine.requests[found.request - 1].caller):
                 counting[index] = replace(found, location=self.project.call_location(*caller))
         return counting
 
 
-def static_entries(exchanges: Iterable[Exchange], project: Project) -> list[Entry]:
+def static_entries(exchanges: Iterable[Exchange], project: Project) -> list[PrefixEntry]:
     """The tools and the text that a snapshot of these requests would hold."""
-    engine = Engine("", project.criteria)
+    engine = Engine("", project.context)
     for exchange in exchanges:
         engine.add(exchange, None, ())
-    prefixes = filter(None, map(project.criteria.recipe.static, engine.steps))
+    prefixes = filter(None, map(project.context.recipe.static, engine.requests))
     return [entry for prefix in prefixes for entry in prefix.blocks]
 
 

@@ -7,7 +7,7 @@ from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._prefix.record import Record
 from prefix_snapshot._report.model import Invalidation, RequestRow
-from prefix_snapshot._suite.marks import Marked
+from prefix_snapshot._suite.marks import MarkerOptions
 
 _ATTRIBUTE = "prefix_snapshot_parcel"
 
@@ -21,7 +21,7 @@ class Result:
     """The test during which it ran."""
     passed: bool
     """Whether its own assertions passed. Only then does it count for the store."""
-    marked: Marked = field(default_factory=Marked)
+    marked: MarkerOptions = field(default_factory=MarkerOptions)
     record: Record = ()
     unstored: set[tuple[str, bytes]] = field(default_factory=set)
     """For each long final message that no record holds: the hash of its start, and that of the request."""
@@ -39,7 +39,7 @@ class Result:
 
 
 @dataclass(slots=True)
-class Parcel:
+class WorkerPayload:
     """Rides on a test report, the one channel that xdist, pytest-forked and a plain run have in common."""
 
     results: list[Result] = field(default_factory=list)
@@ -47,7 +47,7 @@ class Parcel:
     """Each is sent once by a process, which keeps reports small."""
     finished: str | None = None
     """The test that this report ends."""
-    spoiled: bool = False
+    teardown_failed: bool = False
     """Whether that test's teardown failed."""
     unused_fixtures: list[str] = field(default_factory=list)
     """Those that a test asked for, and that may not have been set up since it did not pass."""
@@ -56,8 +56,8 @@ class Parcel:
         setattr(report, _ATTRIBUTE, pickle.dumps(self) if leaves_process else self)
 
     @staticmethod
-    def taken_from(report: object) -> "Parcel | None":
+    def taken_from(report: object) -> "WorkerPayload | None":
         """Removed, so that prompt text reaches no other plugin's log. The bytes come from a process of this run."""
         carried = vars(report).pop(_ATTRIBUTE, None)
-        parcel: Parcel | None = pickle.loads(carried) if isinstance(carried, bytes) else carried
+        parcel: WorkerPayload | None = pickle.loads(carried) if isinstance(carried, bytes) else carried
         return parcel

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.project import TEARDOWN, fixture_name
-from prefix_snapshot._suite.results import Parcel, Result
+from prefix_snapshot._suite.results import Result, WorkerPayload
 
 
 class Absences(NamedTuple):
@@ -20,7 +20,7 @@ class Absences(NamedTuple):
 class Run:
     results: dict[str, Result] = field(default_factory=dict)
     prefixes: dict[str, Prefix] = field(default_factory=dict)
-    strays: Counter[str] = field(default_factory=Counter)
+    unattributed_requests: Counter[str] = field(default_factory=Counter)
     absences: Absences = field(default_factory=lambda: Absences([], []))
     narrowed: bool = False
     """Whether tests were picked by name, or the run stopped early."""
@@ -30,7 +30,7 @@ class Run:
     _finished: set[str] = field(default_factory=set)
     _unused_fixtures: set[str] = field(default_factory=set)
 
-    def add(self, parcel: Parcel) -> None:
+    def add(self, parcel: WorkerPayload) -> None:
         self.prefixes.update((prefix.hash, prefix) for prefix in parcel.prefixes)
         self._unused_fixtures.update(parcel.unused_fixtures)
         for result in parcel.results:
@@ -40,7 +40,7 @@ class Run:
                 self.results[result.owner] = result
         if parcel.finished:
             self._finished.add(parcel.finished)
-            if parcel.spoiled and parcel.finished in self.results:
+            if parcel.teardown_failed and parcel.finished in self.results:
                 self.results[parcel.finished].passed = False
 
     def in_order(self) -> list[Result]:

@@ -4,19 +4,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.catalog import finding
+from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._store.contents import require_intact
 from prefix_snapshot._store.declarations import new_declaration
-from prefix_snapshot._store.folder import Folder
+from prefix_snapshot._store.folder import StoreFolder
 from prefix_snapshot._store.records import Declaration, Store, function_of
-from prefix_snapshot._store.update import Plan, Update, plan
+from prefix_snapshot._store.update import Update, UpdatePlan, plan_update
 from prefix_snapshot._suite.across_tests import abandoned
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run import Run
-from prefix_snapshot._text import counted
+from prefix_snapshot._text import pluralize
 
 
-class Outcome(NamedTuple):
+class UpdateResult(NamedTuple):
     store: Store
     """As it now is on disk."""
     summary: str
@@ -24,13 +24,13 @@ class Outcome(NamedTuple):
     declaration: Declaration | None = None
 
 
-def update_store(run: Run, gone: set[str], project: Project) -> Outcome:
-    settings, folder = project.settings, Folder(project.settings.folder)
+def update_store(run: Run, gone: set[str], project: Project) -> UpdateResult:
+    settings, folder = project.settings, StoreFolder(project.settings.folder)
     recordable = [result for result in run.in_order() if settings.update and result.passed and not result.volatile]
     update = Update(
         records={result.owner: result.record for result in recordable},
         prefixes=run.prefixes,
-        wishes={result.owner: (result.marked.name, result.first_prefix) for result in recordable},
+        requested_names={result.owner: (result.marked.name, result.first_prefix) for result in recordable},
         gone=gone if settings.prune else None,
         store_text=settings.config.store_text,
         has_reason=settings.reason is not None,
@@ -39,29 +39,31 @@ def update_store(run: Run, gone: set[str], project: Project) -> Outcome:
     with folder.locked():
         # Another update may have finished since this run began.
         before = folder.read()
-        planned = plan(before, update)
+        planned = plan_update(before, update)
         require_intact(planned.store.damaged if settings.reason else before.damaged, folder.location)
         declaration = None
         if planned.changes and settings.reason is None:
-            return Outcome(before, "nothing was written: this needs --prefix-reason", _undeclared(planned, before, run))
+            return UpdateResult(
+                before, "nothing was written: this needs --prefix-reason", _undeclared(planned, before, run)
+            )
         if planned.changes and settings.reason:
             name, declaration = new_declaration(settings.reason, planned.changes, before.declarations.values())
             planned.store.declarations[name] = declaration
         written, deleted = folder.write(planned.store)
-    done = [f"{verb} {counted(count, 'file')}" for verb, count in (("wrote", written), ("deleted", deleted)) if count]
+    done = [f"{verb} {pluralize(count, 'file')}" for verb, count in (("wrote", written), ("deleted", deleted)) if count]
     summary = f"{' and '.join(done)} in {folder.location}" if done else f"no change to {folder.location}"
     if settings.reason and not declaration:
         summary += "; no stored prefix was left, so nothing was declared"
-    return Outcome(planned.store, summary, [], declaration)
+    return UpdateResult(planned.store, summary, [], declaration)
 
 
-def _undeclared(planned: Plan, before: Store, run: Run) -> list[Finding]:
+def _undeclared(planned: UpdatePlan, before: Store, run: Run) -> list[Finding]:
     """Errors whatever the rules' severities, since the update did not happen."""
     moved = {function_of(move.test): move for move in planned.moves}
     findings = [found for result in run.in_order() if function_of(result.owner) in moved for found in result.drift]
     for function in sorted(moved.keys() - {function_of(found.source) for found in findings}):
         name = before.names.get(moved[function].old, "its cached messages")
-        findings.append(finding("snapshot-drift", f"a test would leave {name}", source=function, group=name))
+        findings.append(make_finding("snapshot-drift", f"a test would leave {name}", source=function, group=name))
     left = {move.old for move in planned.moves}
     for name, old, _ in sorted(set(planned.changes), key=repr):
         if old in before.prefixes and old not in left:

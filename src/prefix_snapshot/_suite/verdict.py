@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from prefix_snapshot._analysis.analyzer import low_hit_rate
+from prefix_snapshot._analysis.analyzer import check_min_hit_rate
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report.model import Report, StoredPrefix
-from prefix_snapshot._report.text import bounded
+from prefix_snapshot._report.text import truncate_lines
 from prefix_snapshot._store.declarations import invalidation_row
 from prefix_snapshot._store.records import Store, hashes_of
 from prefix_snapshot._suite import across_tests
@@ -15,7 +15,7 @@ from prefix_snapshot._suite.project import Project, fixture_name
 from prefix_snapshot._suite.run import Run
 from prefix_snapshot._suite.run_checks import FinishedRun, RunCheck
 from prefix_snapshot._suite.updating import update_store
-from prefix_snapshot._text import counted
+from prefix_snapshot._text import pluralize
 
 Probe = Callable[[Run], tuple[list[Finding], list[str]]]
 
@@ -51,7 +51,9 @@ def verdict_on(
     report.prefixes = _verification(verdict.store, run)
     if run.is_full(store) and not (interrupted or report.errors):
         unchecked = [prefix.name for prefix in report.prefixes if not prefix.verified]
-        report.notes += bounded([f"not checked: {name}, as no test of it passed" for name in unchecked], "prefixes")
+        report.notes += truncate_lines(
+            [f"not checked: {name}, as no test of it passed" for name in unchecked], "prefixes"
+        )
     return verdict
 
 
@@ -66,7 +68,7 @@ def _check_whole_run(
             late.append(found if may_fail else replace(found, severity="warning"))
 
     add(across_tests.variant_findings(run, project), may_fail=is_full)
-    add(low_hit_rate(report, settings.config), may_fail=is_full)
+    add(check_min_hit_rate(report, settings.config), may_fail=is_full)
     if probe:
         findings, notes = probe(run)
         add(findings, may_fail=True)
@@ -99,7 +101,7 @@ def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> Non
         ("that did not pass", sum(not result.passed for result in results)),
         ("with a volatile prefix", sum(result.passed and result.volatile for result in results)),
     ):
-        verdict.report.notes += [f"not recorded: {counted(count, 'test')} {why}"] if count else []
+        verdict.report.notes += [f"not recorded: {pluralize(count, 'test')} {why}"] if count else []
 
 
 def _verified(store: Store, run: Run) -> set[str]:

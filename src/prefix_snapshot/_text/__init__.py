@@ -9,12 +9,12 @@ _ESCAPE = re.compile(r"\\u\{([0-9a-f]{1,5}|10[0-9a-f]{4})\}")
 _BLANK = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
 
-def visible(line: str) -> str:
+def escape_invisible(line: str) -> str:
     r"""Spell control characters, invisible characters and trailing blanks as `\u{20}`. `restored` undoes it."""
     return _MAYBE_INVISIBLE.sub(_spell, line)
 
 
-def restored(line: str) -> str:
+def unescape_invisible(line: str) -> str:
     return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), line)
 
 
@@ -25,7 +25,7 @@ def _spell(match: re.Match[str]) -> str:
     return "".join(f"\\u{{{ord(character):x}}}" for character in text)
 
 
-def common_length(first: AnyStr, second: AnyStr) -> int:
+def common_prefix_length(first: AnyStr, second: AnyStr) -> int:
     """The length of the common start. Bisects, since prompts can be megabytes long."""
     if second.startswith(first):
         return len(first)
@@ -39,10 +39,17 @@ def common_length(first: AnyStr, second: AnyStr) -> int:
     return low
 
 
-def encoded(text: str) -> bytes:
+def to_utf8(text: str) -> bytes:
     """JSON can carry a lone surrogate, which strict UTF-8 refuses."""
     return text.encode("utf-8", "surrogatepass")
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
+def pluralize(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def format_duration(seconds: float) -> str:
+    for unit, size in ("days", 86400), ("h", 3600), ("min", 60):
+        if seconds >= size * (1 if unit == "min" else 2):
+            return f"{seconds / size:,.1f}".removesuffix(".0") + f" {unit}"
+    return f"{round(seconds, 2):g} s"

@@ -72,7 +72,7 @@ def without_secret_fields(members: Json) -> Json:
     }
 
 
-def without_keys(text: str) -> str:
+def hide_api_keys(text: str) -> str:
     """Replace API keys in prompt text by a short hash, so that a changed key still shows as a change."""
     return _URL_PASSWORD.sub(rf"\1{_HIDDEN}", _hashed(text, _KEYS))
 
@@ -86,7 +86,7 @@ def without_url_secrets(url: str) -> str:
     host, *segments = rest.split("/")
     for index, segment in enumerate(segments):
         names_model = index and segments[index - 1] in ("model", "models")
-        if not names_model and (without_keys(segment) != segment or _looks_random(segment)):
+        if not names_model and (hide_api_keys(segment) != segment or _looks_random(segment)):
             segments[index] = _HIDDEN
     return "/".join([scheme + separator + host, *segments])
 
@@ -96,7 +96,7 @@ def without_credentials(value: Any) -> Any:
     return _scrubbed(value, is_content=False)
 
 
-def readable(text: str, kind: str) -> str:
+def readable_text(text: str, kind: str) -> str:
     """A block's text, or a setting's, as diffs and snapshots show it."""
     if kind in ("tool", "other", "setting") and text.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
@@ -106,7 +106,7 @@ def readable(text: str, kind: str) -> str:
                 return json.dumps(scrubbed, ensure_ascii=False, indent=2)
             if scrubbed != given:
                 return json.dumps(scrubbed, ensure_ascii=False, separators=(",", ":"))
-    return without_keys(text)
+    return hide_api_keys(text)
 
 
 def _hashed(text: str, patterns: Sequence[re.Pattern[str]]) -> str:
@@ -117,7 +117,7 @@ def _hashed(text: str, patterns: Sequence[re.Pattern[str]]) -> str:
 
 def _scrubbed(value: Any, *, is_content: bool) -> Any:
     if isinstance(value, str):
-        return without_keys(value)
+        return hide_api_keys(value)
     if isinstance(value, list):
         return [_scrubbed(item, is_content=is_content) for item in value]
     if not isinstance(value, dict):
@@ -140,7 +140,7 @@ def _hidden(value: Any) -> Any:
     """No hash takes its place, since a laptop and CI hold different secrets."""
     if isinstance(value, dict):
         return {
-            name: without_keys(member) if name in _PUBLIC_NAMES and isinstance(member, str) else _hidden(member)
+            name: hide_api_keys(member) if name in _PUBLIC_NAMES and isinstance(member, str) else _hidden(member)
             for name, member in value.items()
         }
     if isinstance(value, list):

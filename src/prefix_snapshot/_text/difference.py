@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from prefix_snapshot._core.finding import Excerpt
-from prefix_snapshot._text import common_length, visible
+from prefix_snapshot._text import common_prefix_length, escape_invisible
 from prefix_snapshot._text.line_diff import LINE_END
 from prefix_snapshot._text.live_values import kind_of_change
 
@@ -18,10 +18,10 @@ _WORD = re.compile(r"\w+")
 _SOURCE_BREAK = re.compile(r'"|\\[nrt"\\]')
 
 
-def describe(before: str | None, after: str | None) -> dict[str, Any]:
+def describe_difference(before: str | None, after: str | None) -> dict[str, Any]:
     """The fields of a finding that say how a block changed. None is a block that is not there."""
     old, new = before or "", after or ""
-    at = common_length(old, new)
+    at = common_prefix_length(old, new)
     line_start = old.rfind("\n", 0, at) + 1
     windows = [_window(text, line_start, at, cross_line_end=False) for text in (old, new)]
     if windows[0] == windows[1]:
@@ -49,19 +49,19 @@ def describe_value(text: str, start: int, end: int) -> dict[str, Any]:
 
 def differing_parts(old: str, new: str) -> tuple[str, str]:
     """Both texts without most of their common start and end."""
-    start = common_length(old, new)
+    start = common_prefix_length(old, new)
     end = max(_common_end(old[start:], new[start:]) - _CONTEXT, 0)
     start = max(start - _CONTEXT, 0)
     return old[start : len(old) - end], new[start : len(new) - end]
 
 
 def changed_line(text: str, other: str) -> str:
-    at = common_length(text, other)
+    at = common_prefix_length(text, other)
     return text[text.rfind("\n", 0, at) + 1 : _line_end(text, at)].strip()
 
 
 def _common_end(old: str, new: str) -> int:
-    return common_length(old[::-1], new[::-1])
+    return common_prefix_length(old[::-1], new[::-1])
 
 
 def _line_end(text: str, at: int) -> int:
@@ -73,7 +73,7 @@ def _window(text: str, line_start: int, at: int, *, cross_line_end: bool) -> str
     start = max(line_start, at - _BEFORE)
     limit = len(text) if cross_line_end else _line_end(text, at)
     end = min(limit, at + _AFTER)
-    return visible("…" * (start > line_start) + text[start:end].replace("\n", LINE_END) + "…" * (end < limit))
+    return escape_invisible("…" * (start > line_start) + text[start:end].replace("\n", LINE_END) + "…" * (end < limit))
 
 
 def _cause(old: str, new: str, old_rest: int, new_rest: int) -> str | None:

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from prefix_snapshot._text import common_length, counted, visible
+from prefix_snapshot._text import common_prefix_length, escape_invisible, pluralize
 
 LINE_END = "↵"
 _MATCHED_AT_ONCE = 600
@@ -21,14 +21,16 @@ _BLANK = re.compile(r"\s")
 _TOKEN = re.compile(r"\w{1,40}|.", re.DOTALL)
 
 
-class Run(NamedTuple):
+class ChangedRange(NamedTuple):
     """Items that gave way to others. One of the two may be empty."""
 
     old: range
     new: range
 
 
-def runs(old: Sequence[Hashable], new: Sequence[Hashable], old_at: int = 0, new_at: int = 0) -> Iterator[Run]:
+def changed_ranges(
+    old: Sequence[Hashable], new: Sequence[Hashable], old_at: int = 0, new_at: int = 0
+) -> Iterator[ChangedRange]:
     """Lazy, and long sequences are split at a shared item, since difflib can take quadratic time."""
     start = _shared(old, new)
     end = _shared(old[start:][::-1], new[start:][::-1])
@@ -36,13 +38,15 @@ def runs(old: Sequence[Hashable], new: Sequence[Hashable], old_at: int = 0, new_
     if max(len(old), len(new)) <= _MATCHED_AT_ONCE:
         for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
             if tag != "equal":
-                yield Run(range(old_at + old_start, old_at + old_end), range(new_at + new_start, new_at + new_end))
+                yield ChangedRange(
+                    range(old_at + old_start, old_at + old_end), range(new_at + new_start, new_at + new_end)
+                )
     elif anchor := _anchor(old, new):
         here, there = anchor
-        yield from runs(old[:here], new[:there], old_at, new_at)
-        yield from runs(old[here + 1 :], new[there + 1 :], old_at + here + 1, new_at + there + 1)
+        yield from changed_ranges(old[:here], new[:there], old_at, new_at)
+        yield from changed_ranges(old[here + 1 :], new[there + 1 :], old_at + here + 1, new_at + there + 1)
     else:
-        yield Run(range(old_at, old_at + len(old)), range(new_at, new_at + len(new)))
+        yield ChangedRange(range(old_at, old_at + len(old)), range(new_at, new_at + len(new)))
 
 
 def diff_lines(old: Sequence[str], new: Sequence[str], limit: int, label: str = "") -> list[str]:
@@ -56,23 +60,23 @@ def diff_lines(old: Sequence[str], new: Sequence[str], limit: int, label: str = 
                     side.append(window)
         else:
             for side, line in zip(sides, (before, after), strict=True):
-                side += [] if line is None else [shortened(line) or LINE_END]
+                side += [] if line is None else [shorten(line) or LINE_END]
     shown = [f"{sign} {label}{line}" for sign, side in zip("-+", sides, strict=True) for line in side]
     rests = [(len(old) - limit, "removed"), (len(new) - limit, "added")]
-    if left_out := " and ".join(f"{counted(count, 'more line')} {how}" for count, how in rests if count > 0):
+    if left_out := " and ".join(f"{pluralize(count, 'more line')} {how}" for count, how in rests if count > 0):
         shown.append(f"  … {left_out}")
     return shown
 
 
-def shortened(text: str, width: int = _WIDEST) -> str:
+def shorten(text: str, width: int = _WIDEST) -> str:
     """Spelled out, and cut where that takes more than `width` characters."""
-    if len(text) <= width and len(spelled := visible(text)) <= width:
+    if len(text) <= width and len(spelled := escape_invisible(text)) <= width:
         return spelled
-    widths = accumulate(len(visible(f"{character}.")) - 1 for character in text[:width])
+    widths = accumulate(len(escape_invisible(f"{character}.")) - 1 for character in text[:width])
     fitting = sum(so_far <= width for so_far in widths)
     if fitting == len(text):
-        return visible(text)
-    return visible(f"{text[:fitting]}…") + f" ({counted(len(text) - fitting, 'more character')})"
+        return escape_invisible(text)
+    return escape_invisible(f"{text[:fitting]}…") + f" ({pluralize(len(text) - fitting, 'more character')})"
 
 
 def is_binary(text: str) -> bool:
@@ -83,8 +87,8 @@ def is_binary(text: str) -> bool:
 
 def changed_span(old: str, new: str) -> tuple[int, int]:
     """How many characters both texts start with and end with, in whole words."""
-    start = common_length(old, new)
-    end = common_length(old[start:][::-1], new[start:][::-1])
+    start = common_prefix_length(old, new)
+    end = common_prefix_length(old[start:][::-1], new[start:][::-1])
     head, tail = old[max(start - _MARGIN, 0) : start][::-1], old[len(old) - end :][:_MARGIN]
     return start - len(_BLANK.split(head)[0]), end - len(_BLANK.split(tail)[0])
 
@@ -115,7 +119,7 @@ def _anchor(old: Sequence[Hashable], new: Sequence[Hashable]) -> tuple[int, int]
 def _windows(old: str, new: str) -> Iterator[tuple[str, str]]:
     """Both lines, or if they are long, the surroundings of each change in them."""
     if max(len(old), len(new)) <= _WHOLE_LINE or old == new:
-        yield shortened(old), shortened(new)
+        yield shorten(old), shorten(new)
         return
     spans = [*islice(_changed_spans(old, new), _WINDOWS + 1)]
     for number, (before, after) in enumerate(spans[:_WINDOWS], 1):
@@ -123,22 +127,22 @@ def _windows(old: str, new: str) -> Iterator[tuple[str, str]]:
         yield _around(old, before), _around(new, after) + more
 
 
-def _changed_spans(old: str, new: str) -> Iterator[Run]:
+def _changed_spans(old: str, new: str) -> Iterator[ChangedRange]:
     """In characters. Changes that lie close together are one."""
-    start = common_length(old, new)
-    end = common_length(old[start:][::-1], new[start:][::-1])
+    start = common_prefix_length(old, new)
+    end = common_prefix_length(old[start:][::-1], new[start:][::-1])
     tokens = [_TOKEN.findall(text, start, len(text) - end) for text in (old, new)]
     old_at, new_at = ([*accumulate(map(len, each), initial=start)] for each in tokens)
     span = None
-    for run in runs(tokens[0], tokens[1]):
+    for run in changed_ranges(tokens[0], tokens[1]):
         before = range(old_at[run.old.start], old_at[run.old.stop])
         after = range(new_at[run.new.start], new_at[run.new.stop])
         if span and before.start - span.old.stop <= 2 * _MARGIN and len(span.old) < _WIDEST:
-            span = Run(range(span.old.start, before.stop), range(span.new.start, after.stop))
+            span = ChangedRange(range(span.old.start, before.stop), range(span.new.start, after.stop))
             continue
         if span:
             yield span
-        span = Run(before, after)
+        span = ChangedRange(before, after)
     if span:
         yield span
 
@@ -146,6 +150,6 @@ def _changed_spans(old: str, new: str) -> Iterator[Run]:
 def _around(line: str, span: range) -> str:
     start, end = max(span.start - _MARGIN, 0), span.stop + _MARGIN
     # The margin may be all escapes, and must not push the change out of sight.
-    while len(visible(line[start : span.start] + ".")) > 2 * _MARGIN:
+    while len(escape_invisible(line[start : span.start] + ".")) > 2 * _MARGIN:
         start += 1
-    return shortened("…" * (start > 0) + line[start:end] + "…" * (end < len(line)))
+    return shorten("…" * (start > 0) + line[start:end] + "…" * (end < len(line)))

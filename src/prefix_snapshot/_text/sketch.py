@@ -6,7 +6,7 @@ from heapq import nsmallest
 from typing import Generic, TypeVar
 from zlib import crc32
 
-from prefix_snapshot._text import encoded
+from prefix_snapshot._text import to_utf8
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ _HOLDERS = 4
 
 def sketch(text: str) -> list[int]:
     """A few numbers, most of which a small edit leaves as they are, wherever it is made."""
-    data = encoded(text if len(text) <= 2 * _END else text[:_END] + text[-_END:])
+    data = to_utf8(text if len(text) <= 2 * _END else text[:_END] + text[-_END:])
     words = [*map(crc32, data.split())]
     ends = [crc32(data[:48]), crc32(data[-48:])]
     if len(words) < _FEW_WORDS:
@@ -27,7 +27,7 @@ def sketch(text: str) -> list[int]:
     return [*nsmallest(_SAMPLES, set(map(hash, zip(words, words[1:], words[2:], strict=False)))), *ends]
 
 
-class Resemblances(Generic[T]):
+class SimilarityIndex(Generic[T]):
     """A feature that many items have tells nothing, so few of its holders are kept. A rare one keeps all."""
 
     def __init__(self) -> None:

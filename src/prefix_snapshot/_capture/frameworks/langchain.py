@@ -14,7 +14,7 @@ from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.recorder import recorders, reporting_failure
 from prefix_snapshot._capture.shapes import messages, tools
 from prefix_snapshot._capture.shapes.fields import held, is_list, require_rereadable
-from prefix_snapshot._capture.shapes.request import approximate
+from prefix_snapshot._capture.shapes.request import approximate_exchange
 from prefix_snapshot._capture.subclasses import for_each_subclass
 from prefix_snapshot._core.exchange import Exchange, Json
 
@@ -87,7 +87,9 @@ def _read(arguments: dict[str, Any]) -> Exchange:
     require_rereadable(given, "messages")
     history = map(messages.message, given if is_list(given) else model._convert_input(given).to_messages())
     definitions = [_tool(tool) for tool in arguments.get("tools") or _dropped_tools(model)]
-    return approximate(list(history), [each for at, each in enumerate(definitions) if each not in definitions[:at]])
+    return approximate_exchange(
+        list(history), [each for at, each in enumerate(definitions) if each not in definitions[:at]]
+    )
 
 
 def _tool(tool: Any) -> Json:

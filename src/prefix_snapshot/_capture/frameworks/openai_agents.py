@@ -8,7 +8,7 @@ from prefix_snapshot._capture.frameworks.seam import Reading, divert_each
 from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.shapes import messages, tools
 from prefix_snapshot._capture.shapes.fields import is_text, require_rereadable
-from prefix_snapshot._capture.shapes.request import approximate
+from prefix_snapshot._capture.shapes.request import approximate_exchange
 from prefix_snapshot._capture.subclasses import for_each_subclass
 from prefix_snapshot._core.exchange import Exchange
 
@@ -31,4 +31,4 @@ def _read(arguments: dict[str, Any]) -> Exchange:
     for handoff in arguments.get("handoffs") or ():
         definitions.append(tools.function_tool(handoff.tool_name, handoff.tool_description, handoff.input_json_schema))
     described = output and not output.is_plain_text() and tools.output_format("final_output", output.json_schema())
-    return approximate(list(map(messages.message, items)), definitions, response_format=described)
+    return approximate_exchange(list(map(messages.message, items)), definitions, response_format=described)

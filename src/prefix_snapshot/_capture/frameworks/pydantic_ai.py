@@ -9,7 +9,7 @@ from prefix_snapshot._capture.frameworks.seam import Reading, divert_each
 from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.shapes import messages, tools
 from prefix_snapshot._capture.shapes.fields import field, is_list, is_text
-from prefix_snapshot._capture.shapes.request import approximate
+from prefix_snapshot._capture.shapes.request import approximate_exchange
 from prefix_snapshot._capture.subclasses import for_each_subclass
 from prefix_snapshot._core.exchange import Exchange, Json
 
@@ -37,8 +37,8 @@ def _read(arguments: dict[str, Any]) -> Exchange:
     output = field(parameters, "output_object")
     if output and field(parameters, "output_mode") in ("native", "prompted"):
         described = {"description": output.description, **output.json_schema}
-        return approximate(history, definitions, response_format=tools.output_format(output.name, described))
-    return approximate(history, definitions)
+        return approximate_exchange(history, definitions, response_format=tools.output_format(output.name, described))
+    return approximate_exchange(history, definitions)
 
 
 def _instructions(given: list[Any], parameters: Any) -> list[str]:

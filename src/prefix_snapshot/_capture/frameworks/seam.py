@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from prefix_snapshot._capture.call import Call
+from prefix_snapshot._capture.call import InterceptedCall
 from prefix_snapshot._capture.diverting import Around, Diversions, positional_names
 from prefix_snapshot._capture.recorder import recorders
 from prefix_snapshot._core.exchange import Exchange
@@ -28,7 +28,7 @@ class Reading:
         # An override may have put the framework's names in another order, or have others.
         names = own if set(self.names[1:2]) <= set(own) and len(own) >= len(args) else self.names
         arguments = {**dict(zip(self.names, args, strict=False)), **dict(zip(names, args, strict=False)), **kwargs}
-        return Call(self.what, lambda: self.read(arguments)).run(function, args, kwargs)
+        return InterceptedCall(self.what, lambda: self.read(arguments)).run(function, args, kwargs)
 
 
 def divert_each(diversions: Diversions, owner: Any, names: Iterable[str], around: Around) -> None:

@@ -50,7 +50,7 @@ def is_body(value: Any) -> bool:
     return any(has(value, name) for name in _BODY_FIELDS) and not is_mock(value) and not messages.role_of(value)
 
 
-def approximate(history: list[Json], definitions: list[Json], **fields: Any) -> Exchange:
+def approximate_exchange(history: list[Json], definitions: list[Json], **fields: Any) -> Exchange:
     body = {"messages": history, **{name: value for name, value in {"tools": definitions, **fields}.items() if value}}
     return Exchange("/v1/chat/completions", body, approximate=True, is_inferred=True)
 
@@ -94,7 +94,7 @@ class Request:
         definitions = [each for _, value in self.parts["tools"] for each in tools.tools(value)]
         model = next((plain(value) for _, value in self.parts["model"]), None)
         output = next((_output(value) for _, value in self.parts["output"]), None)
-        return (model and self._as_on_the_wire()) or approximate(
+        return (model and self._as_on_the_wire()) or approximate_exchange(
             history, definitions, model=model, response_format=output
         )
 

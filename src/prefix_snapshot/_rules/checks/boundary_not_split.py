@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.static import last_system_marker
-from prefix_snapshot._rules.context import Context
-from prefix_snapshot._rules.loss import loss_from
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.context import RuleContext
+from prefix_snapshot._rules.loss import loss_fields_from
 from prefix_snapshot._rules.rule import Rule
 from prefix_snapshot._text.difference import describe_value
 
@@ -19,8 +19,8 @@ RULE = Rule(
 
 
 @RULE.on("head")
-def check(step: Step, context: Context) -> Iterator[Finding]:
-    prompt = step.prompt
+def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
+    prompt = request.prompt
     marked_until = last_system_marker(prompt)
     boundary = context.boundaries.first(prompt, marked_until)
     if boundary is None or prompt.policy.reads_within_blocks:
@@ -34,5 +34,5 @@ def check(step: Step, context: Context) -> Iterator[Finding]:
             path=prompt.path(boundary.block),
             recurring=True,
             **describe_value(readable, start, start + boundary.end - boundary.start),
-            **loss_from(step, boundary.block),
+            **loss_fields_from(request, boundary.block),
         )

@@ -1,9 +1,9 @@
 from collections.abc import Hashable, Iterator
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.context import Context
-from prefix_snapshot._rules.loss import model_of
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.context import RuleContext
+from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule, per_prefix
 
 _WELL_PAST = 1.25
@@ -19,26 +19,26 @@ RULE = Rule(
 )
 
 
-class _Stalled(dict[Hashable, tuple[Step, int]]):
+class _Stalled(dict[Hashable, tuple[SimulatedRequest, int]]):
     """The latest request behind each last breakpoint, and how many in a row have repeated long text there."""
 
 
 @RULE.on("uncached")
-def check(step: Step, context: Context) -> Iterator[Finding]:
-    prompt, end = step.prompt, step.cached_end
+def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
+    prompt, end = request.prompt, request.cached_end
     long = _WELL_PAST * max(prompt.policy.minimum, 1024)
-    if step.predicted.uncached < long or not (end and prompt.policy.has_breakpoints):
+    if request.predicted.uncached < long or not (end and prompt.policy.has_breakpoints):
         return
     stalled = context.memory(_Stalled)
-    key = step.parent and step.conversation, prompt.model, prompt.digests_between(0, end)
-    earlier, repeats = stalled.get(key, (step.parent, 0))
+    key = request.parent and request.conversation, prompt.model, prompt.digests_between(0, end)
+    earlier, repeats = stalled.get(key, (request.parent, 0))
     # The dynamic region has a rule of its own.
     start = max(end, prompt.messages_start) if end > prompt.system_start else end
     tokens = 0
     if earlier and earlier.cached_end == end:
         tokens = prompt.tokens_into(*prompt.shared_start(earlier.prompt)) - prompt.tokens(start)
-    stalled[key] = step, repeats + 1 if tokens >= long else 0
+    stalled[key] = request, repeats + 1 if tokens >= long else 0
     if tokens >= long and repeats:
         message = f"~{tokens:,} tokens behind the last breakpoint are sent again and again, and never cached"
-        details = {"path": prompt.path(end - 1), "estimated_tokens_lost": tokens, **model_of(prompt)}
+        details = {"path": prompt.path(end - 1), "estimated_tokens_lost": tokens, **model_fields(prompt)}
         yield RULE.finding(message, recurring=True, **details)

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.context import Context
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.loss import missed
 from prefix_snapshot._rules.rule import Rule, per_prefix
 
@@ -17,11 +17,11 @@ RULE = Rule(
 
 
 @RULE.on("miss")
-def check(step: Step, context: Context) -> Iterator[Finding]:
-    if step.miss and step.miss.cause == "partitioned" and (details := missed(step)):
+def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
+    if request.miss and request.miss.cause == "partitioned" and (details := missed(request)):
         where = (
             "under another prompt_cache_key, host or partition"
-            if step.prompt.cache_key
+            if request.prompt.cache_key
             else "on another host or in another partition"
         )
         yield RULE.finding(f"the entry that it would read lies {where}", **details)

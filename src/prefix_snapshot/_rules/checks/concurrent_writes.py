@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.context import Context
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.loss import missed
 from prefix_snapshot._rules.rule import Rule, per_prefix
 
@@ -17,6 +17,6 @@ RULE = Rule(
 
 
 @RULE.on("miss")
-def check(step: Step, context: Context) -> Iterator[Finding]:
-    if step.miss and step.miss.cause == "concurrent" and (details := missed(step)):
+def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
+    if request.miss and request.miss.cause == "concurrent" and (details := missed(request)):
         yield RULE.finding("it started before the request that was writing the same prefix had an answer", **details)

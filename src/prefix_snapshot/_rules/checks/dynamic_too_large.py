@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.context import Context
-from prefix_snapshot._rules.loss import model_of
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.context import RuleContext
+from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule
 
 RULE = Rule(
@@ -17,10 +17,10 @@ RULE = Rule(
 
 
 @RULE.on("head")
-def check(step: Step, context: Context) -> Iterator[Finding]:
-    prompt, static, budget = step.prompt, step.static, context.dynamic_budget
+def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
+    prompt, static, budget = request.prompt, request.static, context.dynamic_budget
     # With a marker on the tools alone, the system text is not dynamic but simply uncached.
-    if not static.closed or step.cached_end <= prompt.system_start or static.end == prompt.messages_start:
+    if not static.closed or request.cached_end <= prompt.system_start or static.end == prompt.messages_start:
         return
     tokens = sum(map(prompt.tokens_of, prompt.blocks[static.end : prompt.messages_start]))
     tokens -= prompt.tokens_of(static.partial) if static.partial else 0
@@ -30,5 +30,5 @@ def check(step: Step, context: Context) -> Iterator[Finding]:
             path=prompt.path(static.end),
             estimated_tokens_lost=tokens - budget,
             recurring=True,
-            **model_of(prompt),
+            **model_fields(prompt),
         )

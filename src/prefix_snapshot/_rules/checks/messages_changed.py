@@ -34,7 +34,7 @@ def _only_final_message_replaced(pair: Pair, index: int) -> bool:
     return (
         old.final_start == start
         or not old.policy.has_breakpoints
-        or pair.child.reach > pair.new.messages_start
+        or pair.child.matched_blocks > pair.new.messages_start
         or any(start < point.position <= index for point in pair.parent.breakpoints)
     )
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.loss import loss
+from prefix_snapshot._rules.loss import loss_fields
 from prefix_snapshot._rules.pair import Pair
 from prefix_snapshot._rules.rule import DECLARE, Rule, per_conversation
 
@@ -19,4 +19,4 @@ RULE = Rule(
 def check(pair: Pair) -> Iterator[Finding]:
     if pair.old.model != pair.new.model:
         message = f"history from {pair.earlier} on {pair.old.model} moves to {pair.new.model}"
-        yield RULE.finding(message, path="model", **loss(pair.parent, 0))
+        yield RULE.finding(message, path="model", **loss_fields(pair.parent, 0))

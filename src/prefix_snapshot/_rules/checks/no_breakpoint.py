@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.context import Context
-from prefix_snapshot._rules.loss import model_of
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.context import RuleContext
+from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule
 
 RULE = Rule(
@@ -17,18 +17,18 @@ RULE = Rule(
 
 
 @RULE.on("uncached")
-def check(step: Step, context: Context) -> Iterator[Finding]:
-    if step.breakpoints or (step.parent and step.parent.breakpoints):
+def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
+    if request.breakpoints or (request.parent and request.parent.breakpoints):
         return
-    prompt = step.prompt
+    prompt = request.prompt
     end = prompt.messages_start
-    if step.parent:
-        end = max(end, prompt.shared_start(step.parent.prompt)[0])
+    if request.parent:
+        end = max(end, prompt.shared_start(request.parent.prompt)[0])
     if (tokens := prompt.tokens(end)) >= max(prompt.policy.minimum, 1) and not prompt.policy.asks_in_vain(prompt):
         yield RULE.finding(
             f"~{tokens:,} tokens could be cached, but the request has no breakpoint",
             path=prompt.path(end - 1),
             estimated_tokens_lost=tokens,
             recurring=True,
-            **model_of(prompt),
+            **model_fields(prompt),
         )

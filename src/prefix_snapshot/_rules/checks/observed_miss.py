@@ -2,10 +2,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.context import Context
-from prefix_snapshot._rules.loss import model_of
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.context import RuleContext
+from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule
 
 _SAFELY_OVER = 1.1
@@ -34,25 +34,25 @@ class _Routes(defaultdict[tuple[str, str], _Route]):
         super().__init__(_Route)
         self._counted = 0
 
-    def of(self, step: Step) -> _Route:
-        return self[step.moment.partition, step.prompt_or_longer.model]
+    def of(self, request: SimulatedRequest) -> _Route:
+        return self[request.timing.partition, request.shared_prompt.model]
 
-    def count_reads(self, steps: list[Step]) -> None:
-        for step in steps[self._counted :]:
-            if step.reply.usage and step.reply.usage.read:
-                route = self.of(step)
+    def count_reads(self, requests: list[SimulatedRequest]) -> None:
+        for request in requests[self._counted :]:
+            if request.reply.usage and request.reply.usage.read:
+                route = self.of(request)
                 route.misses, route.ever_read = 0, True
-        self._counted = len(steps)
+        self._counted = len(requests)
 
 
 @RULE.on("unread")
-def check(step: Step, context: Context) -> Iterator[Finding]:
-    usage, prompt, predicted = step.reply.usage, step.prompt, step.predicted
-    if not (usage and step.reply.counts_reads and prompt.policy.has_breakpoints):
+def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
+    usage, prompt, predicted = request.reply.usage, request.prompt, request.predicted
+    if not (usage and request.reply.counts_reads and prompt.policy.has_breakpoints):
         return
     routes = context.memory(_Routes)
-    routes.count_reads(context.steps)
-    route = routes.of(step)
+    routes.count_reads(context.requests)
+    route = routes.of(request)
     # A stub reports a size that has nothing to do with the request, or always the same one.
     scale = usage.total / max(predicted.total, 1)
     is_stub = not 0.5 <= scale <= 2 or (usage.total == route.last[0] and predicted.total != route.last[1])
@@ -63,4 +63,4 @@ def check(step: Step, context: Context) -> Iterator[Finding]:
     if route.misses > 1 + route.ever_read:
         tokens = round(predicted.read * scale)
         message = f"~{tokens:,} tokens should be read, but the usage shows no read, {route.misses} times in a row"
-        yield RULE.finding(message, estimated_tokens_lost=tokens, recurring=True, **model_of(prompt))
+        yield RULE.finding(message, estimated_tokens_lost=tokens, recurring=True, **model_fields(prompt))

@@ -2,10 +2,10 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.recipe import Entry, Prefix
+from prefix_snapshot._prefix.recipe import Prefix, PrefixEntry
 from prefix_snapshot._rules.rule import Rule, per_path
-from prefix_snapshot._rules.variants import Use, details_of, differing, name_of, tier_text, tokens_around
-from prefix_snapshot._text.likeness import shared_fraction
+from prefix_snapshot._rules.variants import SentPrefix, details_of, differing, name_of, tier_text, tokens_around
+from prefix_snapshot._text.similarity import shared_fraction
 
 _NEARLY_EQUAL = 0.85
 _WORTH_SHARING = 256
@@ -23,7 +23,9 @@ RULE = Rule(
 
 
 @RULE.on("prefix")
-def check(use: Use, others: list[Use], project_holds: Callable[[str], bool]) -> Iterator[tuple[Use, Finding]]:
+def check(
+    use: SentPrefix, others: list[SentPrefix], appears_in_source: Callable[[str], bool]
+) -> Iterator[tuple[SentPrefix, Finding]]:
     # Above the wire, most short prompts are a test's toys.
     worth_sharing = _USUAL_MINIMUM if use.prefix.approximate else _WORTH_SHARING
     for other in others:
@@ -38,7 +40,7 @@ def check(use: Use, others: list[Use], project_holds: Callable[[str], bool]) -> 
             yield other, RULE.finding(message, **details_of(other, use) | {"recurring": False})
 
 
-def _shared_tiers(prefix: Prefix, changed: Entry) -> int:
+def _shared_tiers(prefix: Prefix, changed: PrefixEntry) -> int:
     """The blocks up to a marker ahead of the change. That entry is shared on purpose, and makes no variants alike."""
     before = takewhile(lambda entry: entry is not changed, prefix.blocks)
     return max((end for end, entry in enumerate(before, 1) if entry.markers), default=0)

@@ -4,8 +4,8 @@ from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.prompt import Setting
 from prefix_snapshot._rules.pair import Pair
 from prefix_snapshot._rules.rule import DECLARE, Rule
-from prefix_snapshot._text.credentials import readable
-from prefix_snapshot._text.difference import describe
+from prefix_snapshot._text.credentials import readable_text
+from prefix_snapshot._text.difference import describe_difference
 
 RULE = Rule(
     "settings-changed",
@@ -31,10 +31,10 @@ def check(pair: Pair) -> Iterator[Finding]:
             continue
         # Against an omitted setting, a usual value may only spell out a default that we do not know.
         severity = "warning" if setting.may_be_default and not (old and new) else setting.severity
-        change = describe(_value(old), _value(new)) | {"line": None, "column": None} | pair.loss(start)
+        change = describe_difference(_value(old), _value(new)) | {"line": None, "column": None} | pair.loss(start)
         findings.append(RULE.finding(f"{name} differs from {pair.earlier}", path=name, severity=severity, **change))
     yield from sorted(findings, key=lambda found: found.severity == "error")
 
 
 def _value(setting: Setting | None) -> str | None:
-    return readable(setting.value, "setting") if setting else None
+    return readable_text(setting.value, "setting") if setting else None

@@ -1,13 +1,13 @@
 from collections.abc import Iterator
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.context import Context
-from prefix_snapshot._rules.loss import model_of
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.context import RuleContext
+from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule
-from prefix_snapshot._text import common_length
-from prefix_snapshot._text.difference import LIVE_CAUSES, describe
-from prefix_snapshot._text.sketch import Resemblances, sketch
+from prefix_snapshot._text import common_prefix_length
+from prefix_snapshot._text.difference import LIVE_CAUSES, describe_difference
+from prefix_snapshot._text.sketch import SimilarityIndex, sketch
 
 _ANCHOR = 64
 
@@ -17,11 +17,11 @@ RULE = Rule(
     "Requests share a long text, but only after a short one that differs.",
     "A cache matches from the start, so all that follows the first difference is paid for again.",
     "Send the shared text first, with a marker at its end, and what differs after it.",
-    subject=lambda step, found: (step.prompt.model, found.path),
+    subject=lambda request, found: (request.prompt.model, found.path),
 )
 
 
-class SentAgain(set[Step]):
+class SentAgain(set[SimulatedRequest]):
     """The requests whose long text another one has too."""
 
 
@@ -29,40 +29,42 @@ class _LongTexts:
     """Those of earlier first requests. The first is sketched only once there is a second."""
 
     def __init__(self) -> None:
-        self.index: Resemblances[tuple[Step, int]] = Resemblances()
-        self.waiting: list[tuple[Step, int]] | None = None
+        self.index: SimilarityIndex[tuple[SimulatedRequest, int]] = SimilarityIndex()
+        self.waiting: list[tuple[SimulatedRequest, int]] | None = None
 
 
 @RULE.on("opener")
-def check(step: Step, context: Context) -> Iterator[Finding]:
-    prompt = step.prompt
+def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
+    prompt = request.prompt
     long = max(prompt.policy.minimum, 1024)
-    if step.predicted.total - step.predicted.read < long:
+    if request.predicted.total - request.predicted.read < long:
         return
-    unread = enumerate(prompt.blocks[step.reach :], step.reach)
+    unread = enumerate(prompt.blocks[request.matched_blocks :], request.matched_blocks)
     places = [index for index, block in unread if block.kind == "text" and prompt.tokens_of(block) >= long]
     texts = context.memory(_LongTexts)
     if texts.waiting is None:
-        texts.waiting = [(step, index) for index in places]
+        texts.waiting = [(request, index) for index in places]
         return
     while texts.waiting:
         earlier, index = texts.waiting.pop()
-        texts.index.add(sketch(earlier.prompt_or_longer.blocks[index].text), (earlier, index))
+        texts.index.add(sketch(earlier.shared_prompt.blocks[index].text), (earlier, index))
     findings: list[Finding] = []
     for index in places:
         features = sketch(prompt.blocks[index].text)
         for earlier, other in texts.index.nearest(features, 2):
-            if stranded := [*_stranded(step, index, earlier, other, long)]:
-                context.memory(SentAgain).update((earlier, step))
+            if stranded := [*_stranded(request, index, earlier, other, long)]:
+                context.memory(SentAgain).update((earlier, request))
                 findings += stranded
-        texts.index.add(features, (step, index))
+        texts.index.add(features, (request, index))
     # A live value in the static prefix has a rule of its own.
-    in_static = step.reach < step.static.end and all(index < prompt.messages_start for index in places)
+    in_static = request.matched_blocks < request.static.end and all(index < prompt.messages_start for index in places)
     yield from (found for found in findings[:1] if not (in_static and found.cause in LIVE_CAUSES))
 
 
-def _stranded(step: Step, index: int, earlier: Step, other: int, long: int) -> Iterator[Finding]:
-    new, old = step.prompt, earlier.prompt_or_longer
+def _stranded(
+    request: SimulatedRequest, index: int, earlier: SimulatedRequest, other: int, long: int
+) -> Iterator[Finding]:
+    new, old = request.prompt, earlier.shared_prompt
     fork, characters = new.shared_start(old)
     if new.model != old.model or not (new.system_start <= fork <= index and old.system_start <= fork <= other):
         return
@@ -78,8 +80,8 @@ def _stranded(step: Step, index: int, earlier: Step, other: int, long: int) -> I
             path=new.path(fork),
             estimated_tokens_lost=tokens,
             recurring=True,
-            **describe(old.blocks[fork].readable(), new.blocks[fork].readable()),
-            **model_of(new),
+            **describe_difference(old.blocks[fork].readable(), new.blocks[fork].readable()),
+            **model_fields(new),
         )
 
 
@@ -90,7 +92,10 @@ def _common_run(text: str, other: str) -> tuple[int, int]:
         # In a text that repeats itself, the right match is as far from the end.
         places = {other.find(text[at : at + _ANCHOR]), max(at + len(other) - len(text), 0)} - {-1}
         runs += [
-            (at - common_length(text[:at][::-1], other[:to][::-1]), at + common_length(text[at:], other[to:]))
+            (
+                at - common_prefix_length(text[:at][::-1], other[:to][::-1]),
+                at + common_prefix_length(text[at:], other[to:]),
+            )
             for to in sorted(places)
         ]
     return max(runs, key=lambda run: run[1] - run[0])

@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.pair import Pair
 from prefix_snapshot._rules.rule import DECLARE, Rule, per_conversation
-from prefix_snapshot._text.likeness import wholly_different
+from prefix_snapshot._text.similarity import are_unrelated
 
 RULE = Rule(
     "side-call-uncached",
@@ -25,7 +25,7 @@ def check(pair: Pair) -> Iterator[Finding]:
         how = "through another API"
     elif tools_differ and (not new.system_start or _resumes_tools(pair)):
         how = "with the tools back" if new.system_start else "without any tool"
-    elif pair.system is not None and wholly_different(_system_text(old), _system_text(new)):
+    elif pair.system is not None and are_unrelated(_system_text(old), _system_text(new)):
         how = "under a different prompt"
     else:
         return
@@ -34,10 +34,10 @@ def check(pair: Pair) -> Iterator[Finding]:
 
 
 def _resumes_tools(pair: Pair) -> bool:
-    ancestor: Step | None = pair.parent
-    while ancestor and not ancestor.prompt_or_longer.system_start:
+    ancestor: SimulatedRequest | None = pair.parent
+    while ancestor and not ancestor.shared_prompt.system_start:
         ancestor = ancestor.parent
-    return bool(ancestor and ancestor is not pair.parent and _tools(ancestor.prompt_or_longer) == _tools(pair.new))
+    return bool(ancestor and ancestor is not pair.parent and _tools(ancestor.shared_prompt) == _tools(pair.new))
 
 
 def _tools(prompt: Prompt) -> bytes:

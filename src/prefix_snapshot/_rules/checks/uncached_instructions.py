@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.context import Context
-from prefix_snapshot._rules.loss import model_of
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.context import RuleContext
+from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import OPENAI, Rule
 
 RULE = Rule(
@@ -17,8 +17,8 @@ RULE = Rule(
 
 
 @RULE.on("head")
-def check(step: Step, context: Context) -> Iterator[Finding]:
-    prompt = step.prompt
+def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
+    prompt = request.prompt
     if prompt.instructions is None:
         return
     tokens = prompt.tokens_of(prompt.instructions)
@@ -29,5 +29,5 @@ def check(step: Step, context: Context) -> Iterator[Finding]:
             path="instructions",
             estimated_tokens_lost=tokens,
             recurring=True,
-            **model_of(prompt),
+            **model_fields(prompt),
         )

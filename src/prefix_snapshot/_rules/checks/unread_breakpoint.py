@@ -1,9 +1,9 @@
 from collections.abc import Iterator
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.context import Context
-from prefix_snapshot._rules.loss import model_of
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.context import RuleContext
+from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule, per_prefix
 
 RULE = Rule(
@@ -17,29 +17,31 @@ RULE = Rule(
 )
 
 
-class _Openers(dict[tuple[str, bytes], Step]):
+class _Openers(dict[tuple[str, bytes], SimulatedRequest]):
     """The latest first request with each model and static prefix."""
 
 
 @RULE.on("opener")
-def check(step: Step, context: Context) -> Iterator[Finding]:
-    new, openers = step.prompt, context.memory(_Openers)
-    earlier, openers[new.model, step.static.key] = openers.get((new.model, step.static.key)), step
+def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
+    new, openers = request.prompt, context.memory(_Openers)
+    earlier, openers[new.model, request.static.key] = openers.get((new.model, request.static.key)), request
     long = max(new.policy.minimum, 512)
-    if not (earlier and step.static.key and new.policy.has_breakpoints):
+    if not (earlier and request.static.key and new.policy.has_breakpoints):
         return
-    if new.tokens(step.cached_end) - new.tokens(step.reach) < long:
+    if new.tokens(request.cached_end) - new.tokens(request.matched_blocks) < long:
         return
-    old = earlier.prompt_or_longer
+    old = earlier.shared_prompt
     shared, partial = new.shared_start(old)
-    if shared >= min(step.cached_end, earlier.cached_end):
+    if shared >= min(request.cached_end, earlier.cached_end):
         return
-    unread = new.tokens_into(shared, partial) - new.tokens(step.reach)
+    unread = new.tokens_into(shared, partial) - new.tokens(request.matched_blocks)
     if unread >= long:
         yield RULE.finding(
             f"~{unread:,} tokens shared with request {earlier.number} are not read, as no breakpoint ends them",
-            path=new.path(max(shared - 1, 0) if new.tokens(shared) - new.tokens(step.reach) > unread / 2 else shared),
+            path=new.path(
+                max(shared - 1, 0) if new.tokens(shared) - new.tokens(request.matched_blocks) > unread / 2 else shared
+            ),
             estimated_tokens_lost=unread,
             recurring=True,
-            **model_of(new),
+            **model_fields(new),
         )

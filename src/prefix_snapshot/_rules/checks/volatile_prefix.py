@@ -1,15 +1,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from prefix_snapshot._cache.step import Step
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.lead_in import opening_end
+from prefix_snapshot._prefix.lead_in import lead_in_end
 from prefix_snapshot._prefix.recipe import Prefix
-from prefix_snapshot._rules.clock import changed_clock, how_often, live_value
-from prefix_snapshot._rules.context import Context
-from prefix_snapshot._rules.loss import loss_from
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.clock import changed_clock, find_live_value, how_often
+from prefix_snapshot._rules.context import RuleContext
+from prefix_snapshot._rules.loss import loss_fields_from
 from prefix_snapshot._rules.rule import Rule, per_path
-from prefix_snapshot._rules.variants import Use, details_of, differing, live_difference, name_of
+from prefix_snapshot._rules.variants import SentPrefix, details_of, differing, live_difference, name_of
 from prefix_snapshot._text.difference import describe_value
 
 RULE = Rule(
@@ -23,21 +23,23 @@ RULE = Rule(
 
 
 @RULE.on("head")
-def holds_a_live_value(step: Step, context: Context) -> Iterator[Finding]:
-    if step.sent_at is None or not step.static.key:
+def holds_a_live_value(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
+    if request.sent_at is None or not request.static.key:
         return
-    if step.parent is None or step.parent.static.key != step.static.key:
-        yield from _live(context.recipe.static(step), step, 0, context)
-    start = step.prompt.messages_start
-    if step.parent is None and (blocks := step.prompt.blocks[start : opening_end(step)]):
-        for found in _live(context.recipe.lead_in(step.prompt, blocks), step, start, context):
+    if request.parent is None or request.parent.static.key != request.static.key:
+        yield from _live(context.recipe.static(request), request, 0, context)
+    start = request.prompt.messages_start
+    if request.parent is None and (blocks := request.prompt.blocks[start : lead_in_end(request)]):
+        for found in _live(context.recipe.lead_in(request.prompt, blocks), request, start, context):
             yield replace(found, severity="warning")
 
 
 @RULE.on("prefix")
-def differs_by_one(use: Use, others: list[Use], project_holds: Callable[[str], bool]) -> Iterator[tuple[Use, Finding]]:
+def differs_by_one(
+    use: SentPrefix, others: list[SentPrefix], appears_in_source: Callable[[str], bool]
+) -> Iterator[tuple[SentPrefix, Finding]]:
     for other in others:
-        if kind := live_difference(other.prefix, use.prefix, project_holds):
+        if kind := live_difference(other.prefix, use.prefix, appears_in_source):
             value = {"clock": "a date or time", "id": "an id", "path": "a path"}[kind]
             message = f"the static prefix differs from that of {name_of(other, use)} only by {value}"
             yield (
@@ -48,8 +50,8 @@ def differs_by_one(use: Use, others: list[Use], project_holds: Callable[[str], b
             )
 
 
-def _live(prefix: Prefix | None, step: Step, start: int, context: Context) -> Iterator[Finding]:
-    if prefix and (live := live_value(prefix.entries, step.sent_at or 0, context.project_holds)):
+def _live(prefix: Prefix | None, request: SimulatedRequest, start: int, context: RuleContext) -> Iterator[Finding]:
+    if prefix and (live := find_live_value(prefix.entries, request.sent_at or 0, context.appears_in_source)):
         what = "the current date or time" if live.cause == "clock" else "a temporary path"
         text = live.entry.text or ""
         yield RULE.finding(
@@ -58,10 +60,10 @@ def _live(prefix: Prefix | None, step: Step, start: int, context: Context) -> It
             cause=live.cause,
             **how_often(live.cause, text[live.start : live.end]),
             **describe_value(text, live.start, live.end),
-            **loss_from(step, start + prefix.entries.index(live.entry)),
+            **loss_fields_from(request, start + prefix.entries.index(live.entry)),
         )
 
 
-def _changed_clock(other: Use, use: Use) -> str:
+def _changed_clock(other: SentPrefix, use: SentPrefix) -> str:
     old, new = differing(other.prefix, use.prefix)[0]
     return changed_clock(old.text or "", new.text or "")

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from prefix_snapshot._core.finding import Edit
-from prefix_snapshot._prefix.recipe import Entry, text_digest
+from prefix_snapshot._prefix.recipe import PrefixEntry, text_digest
 from prefix_snapshot._store.edits.hunks import (
     CONTEXT_WIDTH,
     COUNTED,
@@ -16,37 +16,42 @@ from prefix_snapshot._store.edits.hunks import (
     more,
     plain_edit,
 )
-from prefix_snapshot._text import common_length
-from prefix_snapshot._text.difference import describe
-from prefix_snapshot._text.likeness import shared_fraction
-from prefix_snapshot._text.line_diff import Run, diff_lines, is_binary, runs, shortened
+from prefix_snapshot._text import common_prefix_length
+from prefix_snapshot._text.difference import describe_difference
+from prefix_snapshot._text.line_diff import ChangedRange, changed_ranges, diff_lines, is_binary, shorten
+from prefix_snapshot._text.similarity import shared_fraction
 
 
 class _Place(NamedTuple):
     path: str
     old: list[str]
     new: list[str]
-    run: Run
+    run: ChangedRange
 
 
-def block_edits(old: list[Entry], new: list[Entry]) -> list[Edit]:
+def block_edits(old: list[PrefixEntry], new: list[PrefixEntry]) -> list[Edit]:
     before, after = identities(old), identities(new)
     if before != after and sorted(before) == sorted(after):
         return [
-            plain_edit(f"blocks changed places, from {new[next(runs(before, after)).new.start].path} on", cause="order")
+            plain_edit(
+                f"blocks changed places, from {new[next(changed_ranges(before, after)).new.start].path} on",
+                cause="order",
+            )
         ]
-    pairs = (pair for run in runs(before, after) for pair in _paired(_part(old, run.old), _part(new, run.new)))
+    pairs = (
+        pair for run in changed_ranges(before, after) for pair in _paired(_part(old, run.old), _part(new, run.new))
+    )
     places = [*islice((place for one, other in pairs for place in _places(one, other)), COUNTED)]
     limit = LINES_ALONE if len(places) == 1 else LINES_AMONG_OTHERS
     found = [place if isinstance(place, Edit) else _text_edit(place, limit) for place in places[:EDITS]]
     return [*found, plain_edit(f"and {more(len(places), EDITS, 'edit')}")] if places[EDITS:] else found
 
 
-def identities(entries: Sequence[Entry]) -> list[tuple[str, str]]:
+def identities(entries: Sequence[PrefixEntry]) -> list[tuple[str, str]]:
     return [(entry.label, entry.digest) for entry in entries]
 
 
-def _paired(old: list[Entry], new: list[Entry]) -> Iterator[tuple[Entry | None, Entry | None]]:
+def _paired(old: list[PrefixEntry], new: list[PrefixEntry]) -> Iterator[tuple[PrefixEntry | None, PrefixEntry | None]]:
     """Of the blocks that took the place of others: which is an edit of which."""
 
     def alike(one: int, other: int) -> float:
@@ -61,7 +66,7 @@ def _paired(old: list[Entry], new: list[Entry]) -> Iterator[tuple[Entry | None, 
             yield old.pop(0), new.pop(0)
 
 
-def _places(old: Entry | None, new: Entry | None) -> Iterator[Edit | _Place]:
+def _places(old: PrefixEntry | None, new: PrefixEntry | None) -> Iterator[Edit | _Place]:
     entry = new or old
     assert entry
     if not (old and new):
@@ -70,19 +75,19 @@ def _places(old: Entry | None, new: Entry | None) -> Iterator[Edit | _Place]:
         if is_binary(text):
             what, lines = f"{what}: {len(text):,} characters of binary data, not shown", []
         diff = diff_lines(lines if old else [], lines if new else [], LINES_AMONG_OTHERS)
-        needles = describe(None, text)["needles"] if new else ()
+        needles = describe_difference(None, text)["needles"] if new else ()
         yield plain_edit(what, diff=diff, needles=needles, key=text_digest(f"{bool(new)} {entry.digest}"))
         return
     if old.label != new.label:
         yield plain_edit(f"{new.path}: {old.label} became {new.label}")
     if old.text is None or new.text is None or old.text == new.text:
         yield from [plain_edit(f"{new.path}: the text changed")] if old.digest != new.digest else []
-    elif is_binary(old.text[(at := common_length(old.text, new.text)) :]) or is_binary(new.text[at:]):
+    elif is_binary(old.text[(at := common_prefix_length(old.text, new.text)) :]) or is_binary(new.text[at:]):
         sizes = f"{len(old.text):,} characters became {len(new.text):,}"
         yield plain_edit(f"{new.path}: binary data differs from character {at + 1:,} on, and is not shown ({sizes})")
     else:
         before, after = _lines(old.text), _lines(new.text)
-        yield from (_Place(new.path, before, after, run) for run in runs(before, after))
+        yield from (_Place(new.path, before, after, run) for run in changed_ranges(before, after))
 
 
 def _lines(text: str) -> list[str]:
@@ -94,13 +99,13 @@ def _text_edit(place: _Place, limit: int) -> Edit:
     hunk = hunk_edit(old, new, run, limit)
     what = f"{path}, line {run.new.start + 1}"
     if run.old and run.new:
-        return hunk._replace(what=f"{what}, column {common_length(old[run.old.start], new[run.new.start]) + 1}")
+        return hunk._replace(what=f"{what}, column {common_prefix_length(old[run.old.start], new[run.new.start]) + 1}")
     # Lines that only come or go say little without the one before them.
     earlier = next(filter(str.strip, reversed(new[max(run.new.start - 2, 0) : run.new.start])), "")
-    context = [f"  {shortened(earlier, CONTEXT_WIDTH)}"] if earlier else []
-    needles = hunk.needles or describe(None, earlier)["needles"]
+    context = [f"  {shorten(earlier, CONTEXT_WIDTH)}"] if earlier else []
+    needles = hunk.needles or describe_difference(None, earlier)["needles"]
     return hunk._replace(what=what, diff=(*context, *hunk.diff), needles=needles)
 
 
-def _part(entries: list[Entry], indices: range) -> list[Entry]:
+def _part(entries: list[PrefixEntry], indices: range) -> list[PrefixEntry]:
     return entries[indices.start : indices.stop]

@@ -5,9 +5,9 @@ from typing import Any
 
 from prefix_snapshot._core.finding import Edit
 from prefix_snapshot._prefix.recipe import text_digest
-from prefix_snapshot._text import counted
-from prefix_snapshot._text.difference import LIVE_CAUSES, describe
-from prefix_snapshot._text.line_diff import Run, changed_span, diff_lines
+from prefix_snapshot._text import pluralize
+from prefix_snapshot._text.difference import LIVE_CAUSES, describe_difference
+from prefix_snapshot._text.line_diff import ChangedRange, changed_span, diff_lines
 
 # What is shown of tools, and as much again of text. One edit alone gets more lines than each of several.
 EDITS = 5
@@ -21,10 +21,10 @@ def plain_edit(what: str, names: str = "", diff: Iterable[str] = (), **fields: A
     return Edit(what, names, lines, **{"key": text_digest(repr((what, names, lines))), **fields})
 
 
-def hunk_edit(old: list[str], new: list[str], run: Run, limit: int, label: str = "") -> Edit:
+def hunk_edit(old: list[str], new: list[str], run: ChangedRange, limit: int, label: str = "") -> Edit:
     before, after = old[run.old.start : run.old.stop], new[run.new.start : run.new.stop]
     old_text, new_text = "\n".join(before), "\n".join(after)
-    fields = describe(old_text.strip("\n"), new_text.strip("\n"))
+    fields = describe_difference(old_text.strip("\n"), new_text.strip("\n"))
     cause = fields["cause"] if (old_text + new_text).strip() else "whitespace"
     start, end = changed_span(old_text, new_text)
     removed, inserted = (text[start : len(text) - end] for text in (old_text, new_text))
@@ -35,4 +35,4 @@ def hunk_edit(old: list[str], new: list[str], run: Run, limit: int, label: str =
 
 
 def more(count: int, shown: int, noun: str) -> str:
-    return ("at least " if count == COUNTED else "") + counted(count - shown, f"more {noun}")
+    return ("at least " if count == COUNTED else "") + pluralize(count - shown, f"more {noun}")

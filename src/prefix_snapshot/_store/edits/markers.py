@@ -3,12 +3,12 @@
 from collections import Counter
 
 from prefix_snapshot._core.finding import Edit
-from prefix_snapshot._prefix.recipe import Entry
+from prefix_snapshot._prefix.recipe import PrefixEntry
 from prefix_snapshot._store.edits.hunks import LINES_ALONE, plain_edit
 from prefix_snapshot._text.line_diff import diff_lines
 
 
-def marker_edits(old: list[Entry], new: list[Entry]) -> list[Edit]:
+def marker_edits(old: list[PrefixEntry], new: list[PrefixEntry]) -> list[Edit]:
     before, after = _marks(old), _marks(new)
     # A marker stays where it was if blocks come or go before it, or behind it.
     if before == after or (_marks(old[::-1])[::-1] == _marks(new[::-1])[::-1] and not _only_extended(old, new)):
@@ -18,13 +18,13 @@ def marker_edits(old: list[Entry], new: list[Entry]) -> list[Edit]:
     return [plain_edit(f"a breakpoint was {how}", diff=diff_lines(gone, come, LINES_ALONE))]
 
 
-def _only_extended(old: list[Entry], new: list[Entry]) -> bool:
+def _only_extended(old: list[PrefixEntry], new: list[PrefixEntry]) -> bool:
     """Whether the system text is the same as far as both reach, and one reaches further."""
     before, after = ([entry.digest for entry in each if entry.label != "tool"] for each in (old, new))
     return len(before) != len(after) and all(one == other for one, other in zip(before, after, strict=False))
 
 
-def _marks(blocks: list[Entry]) -> list[str]:
+def _marks(blocks: list[PrefixEntry]) -> list[str]:
     seen: Counter[str] = Counter()
     marks = []
     for entry in blocks:

@@ -5,7 +5,7 @@ from glob import glob
 from pathlib import Path
 
 from prefix_snapshot._core.finding import Finding, Location
-from prefix_snapshot._rules.catalog import finding
+from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._store.records import hashes_of
 from prefix_snapshot._suite.coverage.literal_text import GuardedText
 from prefix_snapshot._suite.project import Project
@@ -29,15 +29,15 @@ def unguarded_prompts(project: Project, finished: FinishedRun) -> Iterator[Findi
     # A prompt that drifted is guarded, and has failed the run already.
     drifted = [result.record for result in run.results.values() if _has_drifted(result.drift, project)]
     hashes = finished.verified.union(*map(hashes_of, drifted))
-    guarded = GuardedText((run.prefixes[each] for each in hashes & run.prefixes.keys()), project.criteria.recipe.masked)
+    guarded = GuardedText((run.prefixes[each] for each in hashes & run.prefixes.keys()), project.context.recipe.masked)
     matches = {pattern: required_files(project, pattern) for pattern in project.settings.config.require}
     for pattern, files in matches.items():
         if not files:
-            yield finding("prompt-unguarded", f"prefix_require: {pattern!r} matches no file", group=pattern)
+            yield make_finding("prompt-unguarded", f"prefix_require: {pattern!r} matches no file", group=pattern)
     for name, content in {name: content for files in matches.values() for name, content in files.items()}.items():
         if guarded.share_of(name, content) == 0:
             message = f"no verified prefix holds any text of {name}, which prefix_require names"
-            yield finding("prompt-unguarded", message, group=name, location=Location(name, 1, holds_text=True))
+            yield make_finding("prompt-unguarded", message, group=name, location=Location(name, 1, holds_text=True))
 
 
 def _has_drifted(drift: list[Finding], project: Project) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache
 
-from prefix_snapshot._capture.sightings import Sighting
+from prefix_snapshot._capture.prompt_candidates import PromptCandidate
 from prefix_snapshot._suite.coverage.files import is_test_file, syntax_tree
 from prefix_snapshot._suite.coverage.literal_text import GuardedText
 
@@ -43,7 +43,7 @@ class _Candidate:
 
 
 def suggestions(
-    sightings: Collection[Sighting], files: dict[str, bytes], guarded: GuardedText, static: Callable[[str], str]
+    sightings: Collection[PromptCandidate], files: dict[str, bytes], guarded: GuardedText, static: Callable[[str], str]
 ) -> list[str]:
     chosen: list[_Candidate] = []
     for candidate in sorted(_candidates(sightings, files, guarded, static), key=lambda each: each.rank):
@@ -57,7 +57,7 @@ def suggestions(
 
 
 def _candidates(
-    sightings: Collection[Sighting], files: dict[str, bytes], guarded: GuardedText, static: Callable[[str], str]
+    sightings: Collection[PromptCandidate], files: dict[str, bytes], guarded: GuardedText, static: Callable[[str], str]
 ) -> Iterable[_Candidate]:
     prompt_files = b"\n".join(text for name, text in files.items() if "prompt" in name.lower() and name[-3:] != ".py")
     overrides = Counter(base for base, *_ in {(each.overridden, each.file, each.line) for each in sightings} if base)
@@ -80,7 +80,7 @@ def _candidates(
     return candidates.values()
 
 
-def _kind(sighting: Sighting, name: str, is_quoted: bool) -> _Kind | None:
+def _kind(sighting: PromptCandidate, name: str, is_quoted: bool) -> _Kind | None:
     if not sighting.is_result:
         return _Kind.FAKE if is_test_file(sighting.file) or _FAKE.search(f"{sighting.file} {name}") else _Kind.RELAY
     own_name = name.rpartition("<locals>.")[2]
@@ -92,7 +92,7 @@ def _kind(sighting: Sighting, name: str, is_quoted: bool) -> _Kind | None:
     return _Kind.SYSTEM_BUILDER if "system" in own_name.lower() else _Kind.BUILDER
 
 
-def _names_at(node: ast.AST, sighting: Sighting, scope: str) -> Iterator[str]:
+def _names_at(node: ast.AST, sighting: PromptCandidate, scope: str) -> Iterator[str]:
     for child in ast.iter_child_nodes(node):
         if getattr(child, "end_lineno", sighting.line) < sighting.line:
             continue

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from prefix_snapshot._capture.shapes.request import approximate
-from prefix_snapshot._capture.sightings import Sighting
+from prefix_snapshot._capture.prompt_candidates import PromptCandidate
+from prefix_snapshot._capture.shapes.request import approximate_exchange
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report.model import Coverage, PromptFile
 from prefix_snapshot._store.records import hashes_of
@@ -22,12 +22,12 @@ PASSAGES, SIGHTINGS = "passages", "sightings"
 
 
 def add_coverage(project: Project, finished: FinishedRun) -> Iterable[Finding]:
-    run, files, masked = finished.run, project_files(project), project.criteria.recipe.masked
+    run, files, masked = finished.run, project_files(project), project.context.recipe.masked
     # A store may hold no text, so the run's own copy of a prefix comes first.
     stored = [run.prefixes.get(digest, prefix) for digest, prefix in finished.store.prefixes.items()]
     sent = {digest for result in run.results.values() for digest in hashes_of(result.record)}
     seen = GuardedText([*stored, *(run.prefixes[digest] for digest in sent & run.prefixes.keys())], masked)
-    sightings = {Sighting(*each) for gathered in run.gathered[SIGHTINGS] for each in gathered}
+    sightings = {PromptCandidate(*each) for gathered in run.gathered[SIGHTINGS] for each in gathered}
     watched = {"".join(line.split()) for line in project.settings.config.watch}
     suggested = suggestions(sightings, files, seen, partial(_before_boundary, project))
     finished.report.coverage = Coverage(
@@ -52,5 +52,5 @@ def _prompt_files(project: Project, files: dict[str, bytes], guarded: GuardedTex
 
 
 def _before_boundary(project: Project, text: str) -> str:
-    entries = static_entries([approximate([{"role": "system", "content": text}], [])], project)
+    entries = static_entries([approximate_exchange([{"role": "system", "content": text}], [])], project)
     return "".join(entry.text or "" for entry in entries)

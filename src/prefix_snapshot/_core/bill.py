@@ -1,0 +1,28 @@
+"""Input tokens, split by the price at which each is billed."""
+
+from typing import NamedTuple
+
+from prefix_snapshot._core.counts import Counts
+
+
+class Prices(NamedTuple):
+    """Dollars for one input token."""
+
+    read: float
+    write: float
+    write_1h: float
+    uncached: float
+
+
+class Bill(Counts):
+    """The input tokens of some requests, or the difference between two such bills."""
+
+    read: int = 0
+    write: int = 0
+    long_write: int = 0
+    """The part of `write` that was cached for the longer lifetime, at its higher price."""
+    uncached: int = 0
+
+    def dollars(self, prices: Prices) -> float:
+        written = (self.write - self.long_write) * prices.write + self.long_write * prices.write_1h
+        return self.read * prices.read + written + self.uncached * prices.uncached

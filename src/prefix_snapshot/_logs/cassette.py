@@ -1,0 +1,106 @@
+"""Reads the cassettes of vcrpy, go-vcr, Ruby's VCR, httpmock and nock."""
+
+import json
+from contextlib import suppress
+from datetime import timezone
+from typing import Any, NamedTuple
+
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._core.exchange import Exchange, Json
+from prefix_snapshot._logs.bodies import as_bytes, from_base64, response_in, unpacked
+from prefix_snapshot._logs.headers import header
+from prefix_snapshot._logs.skipped import NO_BODY, OTHER_ROUTE, Skipped
+from prefix_snapshot._logs.trace import llm_url
+from prefix_snapshot._providers.blocks import as_list, as_object
+
+KEYS: tuple[str, ...] = ("interactions", "http_interactions", "responses", "when", "rawHeaders", "request")
+
+
+class _Interaction(NamedTuple):
+    request: Json
+    response: Json
+    recorded_at: Any = None
+    is_retried: bool = False
+
+
+def calls(record: Json) -> list[_Interaction] | None:
+    if isinstance(listed := record.get("interactions", record.get("http_interactions")), list):
+        rows = [(each.get("request"), each.get("response"), each.get("recorded_at")) for each in map(as_object, listed)]
+    elif isinstance(record.get("requests"), list) and isinstance(record.get("responses"), list):
+        responses = iter(record["responses"])
+        rows = [(request, next(responses, None), None) for request in record["requests"]]
+    elif isinstance(record.get("when"), dict) and "then" in record:
+        rows = [(record["when"], record["then"], None)]
+    elif "rawHeaders" in record and "path" in record:
+        rows = [_from_nock(record)]
+    elif as_object(record.get("request")).keys() >= {"method", "body"}:
+        rows = [(record["request"], record.get("response"), None)]
+    else:
+        return None
+    found = [_Interaction(as_object(request), as_object(response), at) for request, response, at in rows]
+    for index, later in enumerate(found[1:]):
+        is_retry = header(_headers(later.request), "x-stainless-retry-count") not in ("", "0")
+        if is_retry and _stored_body(later.request) == _stored_body(found[index].request):
+            found[index] = found[index]._replace(is_retried=True)
+    return found
+
+
+def exchange(call: _Interaction) -> Exchange:
+    request, response = call.request, call.response
+    if str(request.get("method") or "POST").upper() != "POST":
+        raise Skipped(OTHER_ROUTE)
+    url = llm_url(str(request.get("uri") or request.get("url") or request.get("path") or ""))
+    if call.is_retried:
+        raise Skipped("retried call")
+    if not (body := unpacked(_content(request))):
+        raise Skipped(NO_BODY)
+    betas, documents = header(_headers(request), "anthropic-beta"), response_in(_content(response))
+    time = _http_date(header(_headers(response), "date")) or _http_date(call.recorded_at)
+    return Exchange(url, body, betas, documents.copy, time=time)
+
+
+def _from_nock(record: Json) -> tuple[Json, Json, None]:
+    def stored(body: Any) -> Json:
+        # It spells bytes in hex, and a compressed body as a list of such chunks.
+        with suppress(TypeError, ValueError):
+            return {"body": bytes.fromhex("".join(body))} if isinstance(body, str | list) else {"json_body": body}
+        return {"body" if isinstance(body, str) else "json_body": body}
+
+    url = f"{record.get('scope') or ''}{record['path']}"
+    request = {"method": record.get("method"), "url": url, "headers": record.get("reqheaders")}
+    raw = record["rawHeaders"]
+    headers = dict(zip(map(str, raw[::2]), raw[1::2], strict=False)) if isinstance(raw, list) else raw
+    return request | stored(record.get("body")), stored(record.get("response")) | {"headers": headers}, None
+
+
+def _headers(message: Json) -> Any:
+    return message.get("headers", message.get("header"))
+
+
+def _stored_body(message: Json) -> Any:
+    """`content` is the spelling of vcrpy's older httpx support, and `parsed_body` that of pydantic-ai's serializer."""
+    return next((message[key] for key in ("parsed_body", "json_body", "body", "content") if key in message), None)
+
+
+def _content(message: Json) -> bytes:
+    body = _stored_body(message)
+    if "parsed_body" in message or "json_body" in message:
+        try:
+            return json.dumps(body, default=str).encode()
+        except (TypeError, ValueError) as error:
+            raise InputError(f"a parsed body is not JSON: {error}") from None
+    if "body_base64" in message:
+        return from_base64(message["body_base64"])
+    if isinstance(body, dict):
+        body = from_base64(body["base64_string"]) if "base64_string" in body else body.get("string")
+    return b"".join(map(as_bytes, as_list(body))) if isinstance(body, list) else as_bytes(body)
+
+
+def _http_date(text: Any) -> float | None:
+    """Recorders often put a placeholder in its stead, so one that is no date only means that the time is unknown."""
+    from email.utils import parsedate_to_datetime
+
+    with suppress(ValueError, OverflowError):
+        when = parsedate_to_datetime(str(text))
+        return when.replace(tzinfo=when.tzinfo or timezone.utc).timestamp()
+    return None

@@ -1,0 +1,176 @@
+"""Finds and opens input: files, folders, standard input and fsspec URLs, plain or gzipped."""
+
+import gzip
+import io
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple, cast
+
+from prefix_snapshot._core.errors import InputError, require_extra
+from prefix_snapshot._core.exchange import public_url
+from prefix_snapshot._logs.skipped import SkippedInput
+
+STDIN = "-"
+GZIP_MAGIC = b"\x1f\x8b"
+EXPANSION_LIMIT = 500
+_EXPANSION_ALLOWANCE = 8 << 20
+_BUFFER = 1 << 20
+_URL = re.compile(r"[a-z][\w+.-]+(?:://|::)", re.IGNORECASE)
+
+
+class LogFile(NamedTuple):
+    path: str
+    """As messages and reports show it: a URL has lost its password and query."""
+    size: int = 0
+    """In bytes as stored, and 0 for a pipe."""
+    named: bool = True
+    """False for one that was found in a folder, and so may be of any kind."""
+    url: str = ""
+
+
+def find_log_files(paths: Iterable[str], tally: SkippedInput) -> list[LogFile]:
+    """Each file once, and a folder's in the order of their names. Hidden files in a folder are left out."""
+    files: dict[str, LogFile] = {}
+    for path in paths:
+        shown = _shown(path) if _URL.match(path) else path
+        try:
+            found = [*_remote(path)] if _URL.match(path) else [*_local(path, tally)]
+        except (OSError, ValueError, ImportError) as error:
+            tally.refuse(shown, f"{shown}: {problem_of(error).replace(path, shown)}")
+            continue
+        if not found:
+            tally.refuse(shown, f"{shown}: nothing to check: it holds no file")
+        for file in found:
+            files.setdefault(file.url or os.path.realpath(file.path), file)
+    return [*files.values()]
+
+
+def problem_of(error: Exception) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "No such file or directory"
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__
+
+
+def _local(path: str, tally: SkippedInput) -> Iterator[LogFile]:
+    def refuse(error: OSError) -> None:
+        tally.refuse(error.filename, f"{error.filename}: {problem_of(error)}")
+
+    if path == STDIN or not Path(path).is_dir():
+        yield LogFile(path, 0 if path == STDIN else Path(path).stat().st_size)
+        return
+    visited = set()
+    for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
+        visited.add(Path(folder).resolve())
+        folders[:] = [name for name in _visible(folders) if Path(folder, name).resolve() not in visited]
+        for file in (Path(folder, name) for name in _visible(names)):
+            if file.is_file():
+                yield LogFile(file.as_posix(), file.stat().st_size, named=False)
+            elif not file.exists():
+                tally.refuse(str(file), f"{file}: the link leads nowhere")
+
+
+def _visible(names: Iterable[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith("."))
+
+
+def _remote(url: str) -> Iterator[LogFile]:
+    require_extra("fsspec", "remote", "A URL")
+    with _as_os_errors():
+        system, path = _file_system(url)
+        is_pattern = "*" in path
+        if not is_pattern and (info := system.info(path))["type"] != "directory":
+            yield LogFile(_shown(url), info["size"] or 0, url=url)
+            return
+        found = system.glob(path, detail=True) if is_pattern else system.find(path, detail=True)
+    # The URL's own start and end hold what the path lacks: a host, an account, an archive.
+    folder = path.partition("*")[0].rpartition("/")[0] if is_pattern else path.rstrip("/")
+    inner, chained, outer = url.partition("::")
+    start = inner.partition("*")[0].rpartition("/")[0] if is_pattern else inner.removesuffix("/")
+    for name, info in sorted(found.items()):
+        below = name.removeprefix(folder).lstrip("/")
+        if info["type"] == "file" and "/." not in f"/{below}":
+            member = f"{start}/{below}{chained}{outer}"
+            yield LogFile(_shown(member), info["size"] or 0, named=False, url=member)
+
+
+def _file_system(url: str) -> Any:
+    import fsspec  # type: ignore[import-untyped]
+
+    return fsspec.url_to_fs(url)
+
+
+def _shown(url: str) -> str:
+    return "::".join(public_url(part) if "@" in part or "?" in part else part for part in url.split("::"))
+
+
+@contextmanager
+def _as_os_errors() -> Iterator[None]:
+    """Each of fsspec's back ends raises errors of its own, and their text may quote a signed URL."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise
+    except Exception as error:
+        raise OSError(re.sub(r"(?<=://)[^/\s]*@|\?\S+", "", problem_of(error))) from None
+
+
+@contextmanager
+def opened(file: LogFile, start: int = 0) -> Iterator[io.BufferedReader]:
+    """The file's content, unpacked. Only a plain file can be opened past its start."""
+    with ExitStack() as stack:
+        stream = stack.enter_context(_stored(file, start))
+        if not start and stream.peek(2).startswith(GZIP_MAGIC):
+            stream = stack.enter_context(io.BufferedReader(_unpacked(stream), _BUFFER))
+        yield stream
+
+
+@contextmanager
+def _stored(file: LogFile, start: int) -> Iterator[io.BufferedReader]:
+    if file.url:
+        with _as_os_errors():
+            system, path = _file_system(file.url)
+            remote = system.open(path)
+            if start:
+                remote.seek(start)
+        with remote:
+            yield io.BufferedReader(_CountingReader(_as_os_errors()(remote.read)), _BUFFER)
+    elif file.path == STDIN:
+        yield io.BufferedReader(_CountingReader(sys.stdin.buffer.read), _BUFFER)
+    else:
+        with Path(file.path).open("rb", _BUFFER) as stream:
+            if start:
+                stream.seek(start)
+            yield cast(io.BufferedReader, stream)
+
+
+class _CountingReader(io.RawIOBase):
+    def __init__(self, read: Callable[[int], bytes]) -> None:
+        self._read = read
+        self.given = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self._read(len(buffer))
+        buffer[: len(chunk)] = chunk
+        self.given += len(chunk)
+        return len(chunk)
+
+
+def _unpacked(stream: IO[bytes]) -> _CountingReader:
+    packed = _CountingReader(stream.read)
+    archive = gzip.GzipFile(fileobj=packed)
+
+    def read(size: int) -> bytes:
+        if unpacked.given > max(_EXPANSION_ALLOWANCE, EXPANSION_LIMIT * packed.given):
+            raise InputError(f"it unpacks to over the limit of {EXPANSION_LIMIT} times its size")
+        # `read` would lose what it had unpacked when the file is cut off.
+        return archive.read1(size)
+
+    unpacked = _CountingReader(read)
+    return unpacked

@@ -1,0 +1,218 @@
+"""Streams the requests of one file, and goes on past what it cannot read."""
+
+import io
+import json
+import re
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from prefix_snapshot._core.errors import InputError, require_extra
+from prefix_snapshot._core.exchange import Exchange
+from prefix_snapshot._logs import cassette
+from prefix_snapshot._logs.files import GZIP_MAGIC, STDIN, LogFile, find_log_files, opened, problem_of
+from prefix_snapshot._logs.formats import outcomes_of
+from prefix_snapshot._logs.lines import outcomes_of_line
+from prefix_snapshot._logs.skipped import NO_REQUEST, NOT_UTF8, TOO_DEEP, ExchangeOrError, Skipped, SkippedInput
+from prefix_snapshot._providers.decoding import NESTING_LIMIT
+
+LINE_LIMIT = 64 << 20
+DOCUMENT_LIMIT = 256 << 20
+_HEAD = 1 << 16
+_OTHER_KIND = "file of another kind"
+_JSON_NAME = re.compile(r"\.(?:jsonl?|ndjson|har)(?:\.gz)?$", re.IGNORECASE)
+_YAML_NAME = re.compile(r"\.ya?ml(?:\.gz)?$", re.IGNORECASE)
+_CASSETTE = re.compile(rb"^(?:(?:http_)?interactions|requests|when):\s", re.MULTILINE)
+_OBJECT_LINE = re.compile(rb'^[ \t]*\{\s*"', re.MULTILINE)
+_DOCUMENT = re.compile(
+    rb"""\[\s*[\]\[{]                                   # an array
+    | \{ (?:[^\n]*[,\[{])? [ \t\r]*\n \s*(?:"|[ \t]\S)    # an object that goes on in the next line
+    | \{ (?:"version":\ ?\d,\ ?)? "(?:log|(?:http_)?interactions)":\ ?[\[{]""",
+    re.VERBOSE,
+)
+_NOT_TEXT = {
+    (b"\xff\xfe", b"\xfe\xff"): f"{NOT_UTF8}, but UTF-16",
+    (b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"): "only gzip is unpacked. Pipe this file's content to -",
+}
+_NESTS = (dict, list)
+_BLANKS = re.compile(r"\s*")
+
+
+class LogEntry(msgspec.Struct, gc=False):
+    exchange: Exchange
+    number: int
+    """Of its line, or of its entry in a file that is one document. A line of spans gives several the same."""
+    offset: int | None
+    """Where its line begins, in unpacked bytes. None in a document."""
+
+    def place(self, file: LogFile) -> str:
+        return f"{file.path}: entry {self.number}" if self.offset is None else f"{file.path}:{self.number}"
+
+
+def read_file(
+    file: LogFile,
+    tally: SkippedInput,
+    on_progress: Callable[[int], None] = lambda size: None,
+    *,
+    start: int = 0,
+    stop: int | None = None,
+    first_line: int = 1,
+) -> Iterator[LogEntry]:
+    """Never raises for bad input: it goes to the tally. `on_progress` gets the size of each piece that was read.
+
+    Where `is_plain_lines`, `start` and `stop` select the lines that begin in that range of bytes.
+    """
+    try:
+        with opened(file, max(start - 1, 0)) as stream:
+            if start:
+                start += len(stream.readline(LINE_LIMIT)) - 1
+            kind = "lines" if start else _kind(file, stream)
+            if kind == "lines":
+                yield from _lines(stream, file.path, tally, on_progress, start, stop, first_line)
+            else:
+                yield from _entries(stream, file, kind, tally, on_progress)
+    except Skipped as reason:
+        tally.skipped[str(reason)] += 1
+    except EOFError:
+        tally.refuse(file.path, f"{file.path}: the gzip file is cut off", "unfinished last line")
+    except (OSError, zlib.error, InputError) as error:
+        problem = problem_of(error)
+        tally.refuse(file.path, problem if problem.startswith(f"{file.path}:") else f"{file.path}: {problem}")
+
+
+def count_without_prompt(entry: LogEntry, file: LogFile, tally: SkippedInput) -> None:
+    """For an entry in which the engine found no prompt. Only now is its body worth parsing."""
+    body = entry.exchange.body
+    try:
+        level = [body if isinstance(body, dict) else json.loads(bytes(body))]
+        for _ in range(NESTING_LIMIT - 1):
+            members = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, _NESTS))
+            level = [child for children in members for child in children if isinstance(child, _NESTS)]
+        if level:
+            raise RecursionError
+    except RecursionError:
+        tally.refuse(file.path, f"{entry.place(file)}: {TOO_DEEP}", "unreadable line")
+    except ValueError:
+        tally.skipped["request body is not JSON"] += 1
+    else:
+        tally.skipped[NO_REQUEST] += 1
+
+
+def read_exchanges(path: str) -> Iterator[Exchange]:
+    """For callers that want all or nothing: raises `InputError` at the end if anything was unreadable."""
+    tally = SkippedInput()
+    for file in find_log_files([path], tally):
+        yield from (entry.exchange for entry in read_file(file, tally))
+    if tally.unreadable:
+        raise InputError(tally.unreadable[0])
+
+
+def is_plain_lines(file: LogFile) -> bool:
+    """Whether the file can be read from any offset."""
+    if file.path == STDIN or not file.size:
+        return False
+    try:
+        with opened(file, 1) as rest, opened(file) as stream:
+            return not rest.peek(1).startswith(GZIP_MAGIC[1:]) and _kind(file, stream) == "lines"
+    except (OSError, EOFError, zlib.error, InputError):
+        return False
+
+
+def _kind(file: LogFile, stream: io.BufferedReader) -> str:
+    head = stream.peek(_HEAD)[:_HEAD].removeprefix(BOM_UTF8).lstrip()
+    if _DOCUMENT.match(head):
+        return "json"
+    if _OBJECT_LINE.match(head):
+        return "lines"
+    if _CASSETTE.search(head) or (file.named and _YAML_NAME.search(file.path)):
+        return "yaml"
+    has_name = _JSON_NAME.search(file.path) or _YAML_NAME.search(file.path)
+    for magic, problem in _NOT_TEXT.items():
+        if head.startswith(magic) and (file.named or has_name or ".jsonl." in file.path):
+            raise InputError(f"{file.path}:1: {problem}")
+    if file.named or _JSON_NAME.search(file.path) or (".log" in file.path and _OBJECT_LINE.search(head)):
+        return "lines"
+    raise Skipped(_OTHER_KIND)
+
+
+def _lines(
+    stream: io.BufferedReader,
+    path: str,
+    tally: SkippedInput,
+    on_progress: Callable[[int], None],
+    end: int,
+    stop: int | None,
+    first_line: int,
+) -> Iterator[LogEntry]:
+    for number, line in enumerate(iter(partial(stream.readline, LINE_LIMIT + 1), b""), first_line):
+        offset, end = end, end + len(line)
+        if stop is not None and offset >= stop:
+            return
+        on_progress(len(line))
+        if len(line) > LINE_LIMIT:
+            raise InputError(f"{path}:{number}: the line is over the limit of {LINE_LIMIT >> 20} MiB")
+        text = line.removeprefix(BOM_UTF8)
+        if not text or text.isspace():
+            continue
+        for outcome in outcomes_of_line(text):
+            if isinstance(outcome, Exchange):
+                yield LogEntry(outcome, number, offset)
+            else:
+                reason = "unreadable line" if line.rstrip(b" \t\r").endswith((b"\n", b"}")) else "unfinished last line"
+                _leave_out(outcome, tally, path, f"{path}:{number}", reason)
+
+
+def _entries(
+    stream: io.BufferedReader, file: LogFile, kind: str, tally: SkippedInput, on_progress: Callable[[int], None]
+) -> Iterator[LogEntry]:
+    content = stream.read(DOCUMENT_LIMIT + 1)
+    if len(content) > DOCUMENT_LIMIT:
+        raise InputError(f"the document is over the limit of {DOCUMENT_LIMIT >> 20} MiB")
+    on_progress(len(content))
+    records = _json_records(content, file.path) if kind == "json" else _yaml_records(content, file)
+    outcomes: Iterator[ExchangeOrError] = (outcome for record in records for outcome in outcomes_of(record))
+    for number, outcome in enumerate(outcomes, 1):
+        if isinstance(outcome, Exchange):
+            yield LogEntry(outcome, number, None)
+        else:
+            _leave_out(outcome, tally, file.path, f"{file.path}: entry {number}", "unreadable entry")
+
+
+def _leave_out(problem: InputError, tally: SkippedInput, path: str, place: str, reason: str) -> None:
+    if isinstance(problem, Skipped):
+        tally.skipped[str(problem)] += 1
+    else:
+        tally.refuse(path, f"{place}: {problem}", reason)
+
+
+def _json_records(content: bytes, path: str) -> Iterator[Any]:
+    """One value, or several in a row as `jq` prints them. An array stands for its items."""
+    try:
+        text, at = content.decode("utf-8-sig"), 0
+        while (blanks := _BLANKS.match(text, at)) and blanks.end() < len(text):
+            value, at = json.JSONDecoder().raw_decode(text, blanks.end())
+            yield from value if isinstance(value, list) else [value]
+    except UnicodeDecodeError:
+        raise InputError(NOT_UTF8) from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON at column {error.colno} ({error.msg})") from None
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    except RecursionError:
+        raise InputError(TOO_DEEP) from None
+
+
+def _yaml_records(content: bytes, file: LogFile) -> list[Any]:
+    require_extra("yaml", "cassettes", "A YAML cassette")
+    from prefix_snapshot._logs.safe_yaml import load_all
+
+    records = [each for each in load_all(content, file.path, DOCUMENT_LIMIT) if each is not None]
+    if records and all(isinstance(each, dict) and cassette.calls(each) is not None for each in records):
+        return records
+    if file.named:
+        raise InputError(f'{file.path}:1: not a VCR cassette, since it has no list of "interactions"')
+    raise Skipped(_OTHER_KIND)

@@ -1,0 +1,48 @@
+"""Writes requests as the lines of a trace."""
+
+import json
+from datetime import datetime, timezone
+
+from prefix_snapshot._core.exchange import Exchange, Json
+from prefix_snapshot._logs.trace import BODY_FIELDS
+from prefix_snapshot._text.credentials import without_credentials, without_url_secrets
+
+
+def trace_line(exchange: Exchange, test: str) -> str:
+    """For a test, in which no time passes. Empty for a body that is not a JSON object."""
+    try:
+        body = _parsed(exchange)
+        return _line({"test": test}, exchange, body) if isinstance(body, dict) else ""
+    except (ValueError, RecursionError):
+        return ""
+
+
+def timed_line(exchange: Exchange, status: int | None) -> str:
+    """Empty for a call to another service with a route of the same name. A body that cannot be read is left out."""
+    try:
+        body = _parsed(exchange)
+    except (ValueError, RecursionError):
+        body = None
+    if isinstance(body, dict) and body.keys().isdisjoint(BODY_FIELDS):
+        return ""
+    fields: Json = {"time": datetime.fromtimestamp(exchange.time or 0, timezone.utc).isoformat(timespec="microseconds")}
+    if exchange.duration is not None:
+        fields["duration"] = round(exchange.duration, 6)
+    if status not in (None, 200):
+        fields["status"] = status
+    return _line(fields, exchange, body if isinstance(body, dict) else None)
+
+
+def _parsed(exchange: Exchange) -> object:
+    return exchange.body if isinstance(exchange.body, dict) else json.loads(bytes(exchange.body))
+
+
+def _line(fields: Json, exchange: Exchange, body: Json | None) -> str:
+    line = fields | {"url": without_url_secrets(exchange.url), "request": without_credentials(body)}
+    if exchange.betas:
+        line["headers"] = {"anthropic-beta": exchange.betas}
+    if exchange.approximate:
+        line["approximate"] = True
+    if body is not None and (documents := [*map(without_credentials, exchange.response())]):
+        line["response"] = documents if len(documents) > 1 else documents[0]
+    return json.dumps(line) + "\n"

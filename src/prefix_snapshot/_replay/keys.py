@@ -1,0 +1,32 @@
+"""The keys under which a cache holds a request's entries."""
+
+from functools import lru_cache
+
+from xxhash import xxh3_64_intdigest
+
+from prefix_snapshot._providers.prompt import DIGEST_SIZE, MESSAGES, SYSTEM, TOOLS, Prompt, Setting
+from prefix_snapshot._text import to_utf8
+
+
+class CacheKeys:
+    """By position: a hash of the model, the settings in force and the blocks before it."""
+
+    __slots__ = ("_prompt", "_seeds")
+
+    def __init__(self, prompt: Prompt) -> None:
+        self._prompt = prompt
+        self._seeds = _seeds(prompt.model, *prompt.effective_settings().items())
+
+    def __getitem__(self, position: int) -> int:
+        prompt = self._prompt
+        seed = self._seeds[(position > prompt.system_start) + (position > prompt.messages_start)]
+        return xxh3_64_intdigest(prompt.digests[: position * DIGEST_SIZE], seed)
+
+
+@lru_cache(maxsize=256)
+def _seeds(model: str, *settings: tuple[str, Setting]) -> list[int]:
+    tiers = [model, "", ""]
+    for name, setting in sorted(settings):
+        if setting.in_key:
+            tiers[setting.tier] += f"\0{name}\0{setting.value}"
+    return [xxh3_64_intdigest(to_utf8("".join(tiers[: tier + 1]))) for tier in (TOOLS, SYSTEM, MESSAGES)]

@@ -1,0 +1,66 @@
+"""Makes findings ready to show: adds source lines and advice that fits, and takes out text that may not be shown."""
+
+from dataclasses import replace
+from functools import cache
+
+from prefix_snapshot._core.finding import Edit, Finding, Location
+from prefix_snapshot._suite.project_files import ProjectFiles
+from prefix_snapshot._text.difference import LIVE_CAUSES
+from prefix_snapshot._text.time_words import find_current_time_words
+
+# Each search reads all of the project's source.
+_SEARCHES = 200
+_STORE_RULES = ("snapshot-drift", "snapshot-missing")
+_MOVE = "Move the value behind the last marker: see prefix_snapshot.layout.with_dynamic_context."
+_CLOCK = (
+    f"That value is in no source file, so it seems to come from the clock: a new record would go stale too.\n{_MOVE}"
+)
+_MAYBE_A_SET = "If the order comes from a set, it differs in each process: sort it. --prefix-probe finds out."
+_MAYBE_LIVE = "If that value differs between runs, move it behind the last marker, or match it with prefix_mask."
+
+
+class FindingPresenter:
+    def __init__(self, sources: ProjectFiles, *, shows_text: bool) -> None:
+        self._sources = sources
+        self._shows_text = shows_text
+        self._searches = 0
+        self._locate = cache(self._search)
+
+    def completed(self, finding: Finding, *, volatile: bool = False) -> Finding:
+        """`volatile` says that its test has a prefix which an update would refuse."""
+        edits = tuple(map(self._edit, finding.edits))
+        places = (edit.location for edit in edits if edit.location)
+        return replace(
+            self._advised(finding, volatile) if finding.rule in _STORE_RULES else finding,
+            location=next(places, None) or self._locate(finding.needles) or finding.location,
+            needles=(),
+            excerpt=finding.excerpt if self._shows_text else None,
+            edits=edits,
+        )
+
+    def as_declared(self, finding: Finding) -> Finding:
+        """The account alone, of a change that is no fault."""
+        return replace(self.completed(finding), severity="warning", source="", request=None, fix="")
+
+    def _edit(self, edit: Edit) -> Edit:
+        edit = edit._replace(location=self._locate(edit.needles), needles=(), inserted="")
+        return edit if self._shows_text else edit._replace(names="", diff=())
+
+    def _advised(self, finding: Finding, volatile: bool) -> Finding:
+        """To record a prefix with a clock in it would only put the failure off."""
+        if volatile:
+            # The price is that of the other finding.
+            return replace(finding, kept=(), lost=(), estimated_tokens_kept=0, estimated_tokens_lost=0)
+        changed = (edit for edit in finding.edits if edit.cause in LIVE_CAUSES)
+        live = {edit.cause for edit in changed if not self._sources.contains(edit.inserted.strip(".,;:()[]\"' "))}
+        masks = finding.fix.partition("If this is intended")[0]
+        readings = (reading for edit in finding.edits for reading in find_current_time_words(edit.inserted))
+        if "clock" in live or not all(map(self._sources.contains, readings)):
+            return replace(finding, fix=f"{_CLOCK}\n{masks}".strip(), period="new value")
+        if finding.cause == "order" and finding.fix:
+            return replace(finding, fix=f"{_MAYBE_A_SET}\n{finding.fix}")
+        return replace(finding, fix=f"{_MAYBE_LIVE}\n{finding.fix}") if live and not masks else finding
+
+    def _search(self, needles: tuple[str, ...]) -> Location | None:
+        self._searches += 1
+        return self._sources.locate(needles) if self._searches <= _SEARCHES else None
