@@ -116,7 +116,7 @@ def test_the_share_of_a_file_is_that_of_its_literal_text(project):
     project.prompt(f"Quote the returns policy to Ann in full.\n<dynamic_context>\n{dynamic}")
     project.configure(f"prefix_watch = {FAKE}", "prefix_store_text = false")
     prompts = project.record(None, "--prefix-coverage").report["coverage"]["prompts"]
-    shares = {each["file"]: round(each["guarded"], 1) for each in prompts}
+    shares = {prompt["file"]: round(prompt["guarded"], 1) for prompt in prompts}
     assert shares == {"prompt.md": 0.4, "prompts/folded.yaml": 1, "prompts/halves.j2": 0.4, "texts.py": 1}
 
 
@@ -127,7 +127,7 @@ def test_a_required_prompt_must_be_guarded_by_a_whole_run(project):
     project.record()
     project.configure("prefix_require =", "  *.md", "  absent/*.md")
     project.passes("-k", "test_app")
-    messages = [each["message"] for each in project.fails("prompt-unguarded").report["findings"]]
+    messages = [finding["message"] for finding in project.fails("prompt-unguarded").report["findings"]]
     assert sorted(messages) == [
         "no verified prefix holds any text of second.md, which prefix_require names",
         "prefix_require: 'absent/*.md' matches no file",
@@ -152,8 +152,8 @@ def test_a_request_that_cannot_be_read_is_a_warning_at_its_call(project):
             ask()
             Mock(name="llm")(model="gpt-5.4", messages=iter([]))
         """
-    [found] = project.record(source).report["findings"]
-    assert (found["rule"], found["source"]) == ("capture-failed", "test_app.py::test_one")
+    [finding] = project.record(source).report["findings"]
+    assert (finding["rule"], finding["source"]) == ("capture-failed", "test_app.py::test_one")
     assert "test_app.py:7" in project.fails("capture-failed", "--prefix-strict").output
 
 

@@ -225,8 +225,8 @@ def test_a_reply_is_read_in_the_wire_shape(reply, document, exchanges):
     Mock(return_value=reply)(**MESSAGES)
     asyncio.run(AsyncMock(return_value=reply)(**MESSAGES))
     for exchange in exchanges:
-        [found] = exchange.response()
-        assert {key: found[key] for key in document} == document
+        [reply] = exchange.response()
+        assert {key: reply[key] for key in document} == document
     assert len(exchanges) == 2
 
 

@@ -60,7 +60,7 @@ class Gateway:
 
 
 def texts(exchange):
-    contents = [(each["role"], each["content"]) for each in exchange.body["messages"]]
+    contents = [(message["role"], message["content"]) for message in exchange.body["messages"]]
     return [(role, text if isinstance(text, str) else text[0]["text"]) for role, text in contents]
 
 
@@ -75,7 +75,7 @@ CALLS = {
     "models": lambda mock: mock([Message(role=Role.SYSTEM, content=SYSTEM), Message(role=Role.USER, content=ASKED)]),
     "roles by class": lambda mock: mock([SystemMessage(SYSTEM), SimpleNamespace(type="human", content=ASKED)]),
     "deque": lambda mock: mock(messages=deque(HISTORY)),
-    "extra keys": lambda mock: mock([{**each, "extra": {"at": object()}} for each in HISTORY]),
+    "extra keys": lambda mock: mock([{**message, "extra": {"at": object()}} for message in HISTORY]),
     "request object": lambda mock: mock(Request(SYSTEM, QUESTION)),
     "posted body": lambda mock: mock("https://llm.invalid", json={"messages": HISTORY}, headers={"a": "b"}),
     "JSON text": lambda mock: mock(modelId="claude", body=json.dumps({"system": SYSTEM, "messages": QUESTION})),
@@ -93,7 +93,9 @@ def test_a_request_is_known_by_its_shape(call, exchanges):
     call(Mock(name="frobnicate"))
     asyncio.run(call(AsyncMock(name="frobnicate")))
     assert list(map(texts, exchanges)) == [[("system", SYSTEM), ("user", ASKED)]] * 2
-    assert {(each.approximate, each.is_inferred, each.caller[0]) for each in exchanges} == {(True, True, __file__)}
+    assert {(exchange.approximate, exchange.is_inferred, exchange.caller[0]) for exchange in exchanges} == {
+        (True, True, __file__)
+    }
 
 
 @pytest.mark.parametrize("options", [{}, {"autospec": True}])
@@ -133,7 +135,11 @@ def test_a_model_and_markers_make_a_request_exact(exchanges):
     Mock(name="call_claude")(**MESSAGES | {"system": MARKED}, api_key="dummy")
     Mock(name="call_claude")(**MESSAGES)
     Mock(name="call_claude")(system=MARKED, messages=QUESTION)
-    assert [(each.approximate, each.is_inferred) for each in exchanges] == [(False, True), (True, True), (True, True)]
+    assert [(exchange.approximate, exchange.is_inferred) for exchange in exchanges] == [
+        (False, True),
+        (True, True),
+        (True, True),
+    ]
     assert exchanges[0].body == MESSAGES | {"system": MARKED}
 
 
@@ -176,7 +182,10 @@ def test_a_call_seen_at_two_levels_counts_once_as_the_sdk_call(exchanges):
     Mock(name="ask", side_effect=lambda history: sdk(model="gpt-5", messages=history))(HISTORY)
     sdk.side_effect = lambda model, messages: Mock(name="ask")(HISTORY)
     sdk(**CHAT)
-    assert [(each.is_inferred, each.body["messages"]) for each in exchanges] == [(False, HISTORY), (False, QUESTION)]
+    assert [(exchange.is_inferred, exchange.body["messages"]) for exchange in exchanges] == [
+        (False, HISTORY),
+        (False, QUESTION),
+    ]
 
 
 def test_the_route_of_a_nameless_mock_is_found_without_its_source(exchanges, monkeypatch):

@@ -120,10 +120,10 @@ def test_methods_overrides_and_local_classes(app, watching):
             def query(self, chat):
                 return "late"
 
-        replies = [each.query(HISTORY) for each in (app.Fake(), app.Heir(), Late(), app.fixture("local"))]
+        replies = [model.query(HISTORY) for model in (app.Fake(), app.Heir(), Late(), app.fixture("local"))]
         assert replies == ["based", "base", "late", "local"]
         assert (app.Heir.shared(HISTORY), app.Base().alone(HISTORY)) == (app.Heir, "alone")
-    assert histories(each for each in exchanges if not each.also_seen_as) == [HISTORY] * 6
+    assert histories(exchange for exchange in exchanges if not exchange.also_seen_as) == [HISTORY] * 6
     assert "__init_subclass__" not in vars(app.Base)
 
 

@@ -1,68 +1,77 @@
-"""The seam in botocore. It lies above retries and above `Stubber`, so each call is seen once, sent or not."""
+"""Patches botocore to capture Bedrock calls.
+
+The patches sit above botocore's retries and above `Stubber`, so each call is seen once, whether or not it is sent.
+"""
 
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
-from prefix_snapshot._capture.call import record_sent
 from prefix_snapshot._capture.event_stream import parse_response_body
 from prefix_snapshot._capture.imports import Undo
+from prefix_snapshot._capture.intercepted_call import record_sent
+from prefix_snapshot._capture.json_data import to_json_data
 from prefix_snapshot._capture.patching import Method, wrap_methods
-from prefix_snapshot._capture.plain import plain
-from prefix_snapshot._capture.recorder import recorders, reporting_failure
+from prefix_snapshot._capture.recorder import recorders, report_failures
 from prefix_snapshot._core.exchange import Exchange, Json
 
-_serialized: ContextVar[Exchange | None] = ContextVar("prefix_snapshot_serialized", default=None)
+# Carries the exchange from the method that serializes a request to the enclosing method that gets the response.
+_current_exchange: ContextVar[Exchange | None] = ContextVar("prefix_snapshot_serialized", default=None)
 
 
 def patch_client(client: ModuleType) -> Undo:
     return wrap_methods(
-        client, {"BaseClient._convert_to_request_dict": _serializing, "BaseClient._make_api_call": _calling}
+        client,
+        {
+            "BaseClient._convert_to_request_dict": _wrap_convert_to_request_dict,
+            "BaseClient._make_api_call": _wrap_make_api_call,
+        },
     )
 
 
-def _serializing(original: Method) -> Method:
+def _wrap_convert_to_request_dict(original: Method) -> Method:
     def convert_to_request_dict(client: Any, *args: Any, **kwargs: Any) -> Any:
         request = original(client, *args, **kwargs)
-        with reporting_failure("a botocore request"):
+        with report_failures("a botocore request"):
             # Other AWS services have routes that end in /messages too.
             if recorders and client.meta.service_model.service_name == "bedrock-runtime":
-                _record(request)
+                _record_request(request)
         return request
 
     return convert_to_request_dict
 
 
-def _record(request: dict[str, Any]) -> None:
+def _record_request(request: dict[str, Any]) -> None:
     recorder = recorders[-1]
     if request["method"] == "POST" and (url := recorder.llm_url(request["url"])):
         body = request["body"]
         # `invoke_model` also takes a file, which reading would use up.
         exchange = recorder.stamp(Exchange(url, bytes(body) if isinstance(body, bytes | bytearray) else b""))
-        _serialized.set(exchange)
+        _current_exchange.set(exchange)
         record_sent(recorder, exchange)
 
 
-def _calling(original: Method) -> Method:
+def _wrap_make_api_call(original: Method) -> Method:
     def make_api_call(*args: Any, **kwargs: Any) -> Any:
-        token = _serialized.set(None)
+        token = _current_exchange.set(None)
         try:
             result = original(*args, **kwargs)
-            if exchange := _serialized.get():
-                with reporting_failure("a response"):
-                    exchange.response = _watch(result)
+            if exchange := _current_exchange.get():
+                with report_failures("a response"):
+                    exchange.response = _watch_response(result)
             return result
         finally:
-            _serialized.reset(token)
+            _current_exchange.reset(token)
 
     return make_api_call
 
 
-def _watch(result: dict[str, Any]) -> Callable[[], list[Json]]:
+def _watch_response(result: dict[str, Any]) -> Callable[[], list[Json]]:
+    """Return a function that gives the response's JSON documents. A stream is copied as the application reads it."""
     stream = result.get("stream", result.get("body"))
     if stream is None:
-        document = plain({key: value for key, value in result.items() if key != "ResponseMetadata"})
+        document = to_json_data({key: value for key, value in result.items() if key != "ResponseMetadata"})
         return lambda: [document]
     chunks: list[bytes] = []
     stream._raw_stream = _RawTee(stream._raw_stream, chunks)
@@ -70,7 +79,7 @@ def _watch(result: dict[str, Any]) -> Callable[[], list[Json]]:
 
 
 class _RawTee:
-    """Stands in for the urllib3 response under a `StreamingBody` or an `EventStream`."""
+    """Wraps the urllib3 response under a `StreamingBody` or an `EventStream`, and keeps each chunk that is read."""
 
     def __init__(self, raw: Any, chunks: list[bytes]) -> None:
         self._raw = raw

@@ -1,4 +1,4 @@
-"""Reads a response that may be in AWS's binary event framing, which Bedrock streams use instead of SSE."""
+"""Parses a response body that is JSON, server-sent events, or the binary event stream that Bedrock uses."""
 
 import base64
 import struct
@@ -14,20 +14,24 @@ _CHECKSUM_SIZE = 4
 
 @lru_cache(maxsize=16)
 def parse_response_body(content: bytes) -> list[Json]:
-    """The result is shared, since a mock gives the same answer again and again."""
+    """Return the JSON documents in a response body.
+
+    Do not modify the result: it is cached and shared, since a mock gives the same answer again and again.
+    """
     # A frame opens with its length, whose high byte is zero. Text never does.
     if not content.startswith(b"\0"):
         return response_documents(content)
-    found: list[Json] = []
-    for payload in _payloads(content):
+    documents: list[Json] = []
+    for payload in _iter_frame_payloads(content):
         for event in response_documents(payload):
             with suppress(TypeError, ValueError):
                 # InvokeModel wraps the model's own event. Converse does not.
-                found += response_documents(base64.b64decode(event["bytes"])) if "bytes" in event else [event]
-    return found
+                documents += response_documents(base64.b64decode(event["bytes"])) if "bytes" in event else [event]
+    return documents
 
 
-def _payloads(content: bytes) -> Iterator[bytes]:
+def _iter_frame_payloads(content: bytes) -> Iterator[bytes]:
+    """Yield the payload of each frame in an AWS event stream, up to the first incomplete frame."""
     start = 0
     while start + _PRELUDE.size <= len(content):
         length, headers_length, _ = _PRELUDE.unpack_from(content, start)

@@ -1,8 +1,17 @@
-"""The seams in httpx, httpx2 and the two SDKs above them.
+"""Patches httpx, httpx2 and the Anthropic and OpenAI SDKs to capture their HTTP requests.
 
-`_send_handling_auth` runs once per attempt, above transports, cassettes and redirects. The public `send` will not
-do: openai notices a patch on it and buffers differently. The SDKs' `_build_request` is for tests that mock `send`.
-Nothing here may raise, since an SDK would retry and then report a connection error.
+The project patches HTTP at three depths, because three features need to see different requests:
+
+1. Capture, in this module, patches `Client._send_handling_auth`. That method runs once per attempt, above
+   transports, cassettes and redirects, so a request is seen no matter what answers it.
+2. `record` (the `_record` package) patches lower, just above the transports. There it can time each attempt,
+   and can run at the same time as capture.
+3. The offline stand-in (the `_offline` package) patches lowest, at the last step before a connection is made.
+   Mocks and cassettes answer first, and the stand-in gets only what would have reached the network.
+
+The public `Client.send` is not patched, because openai notices a patch there and buffers differently.
+The SDKs' `_build_request` is patched as well, for tests that mock `send`.
+No patch may raise, since an SDK would retry and then report a connection error.
 """
 
 from contextvars import ContextVar
@@ -10,106 +19,118 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from prefix_snapshot._capture.call import record_sent
 from prefix_snapshot._capture.http_response import ResponseWatcher
 from prefix_snapshot._capture.imports import Undo
+from prefix_snapshot._capture.intercepted_call import record_sent
 from prefix_snapshot._capture.patching import Method, wrap_methods
-from prefix_snapshot._capture.recorder import recorders, reporting_failure
+from prefix_snapshot._capture.recorder import recorders, report_failures
 from prefix_snapshot._core.exchange import Exchange
 
 
 @dataclass(slots=True)
-class _Attempt:
+class _RequestAttempt:
     exchange: Exchange
     unsent_request: Any = None
+    """The request that an SDK has built, until the HTTP client sends it."""
 
 
 # An SDK builds, sends and retries a request in one thread or task.
-_latest: ContextVar[_Attempt | None] = ContextVar("prefix_snapshot_latest_attempt", default=None)
+_latest_attempt: ContextVar[_RequestAttempt | None] = ContextVar("prefix_snapshot_latest_attempt", default=None)
 
 
 def patch_sdk(base_client: ModuleType) -> Undo:
-    def building(original: Method) -> Method:
+    def wrap_build_request(original: Method) -> Method:
         def build_request(*args: Any, **kwargs: Any) -> Any:
             request = original(*args, **kwargs)
-            with reporting_failure("an SDK's request"):
-                if attempt := _begin(request, is_retry=bool(kwargs.get("retries_taken"))):
+            with report_failures("an SDK's request"):
+                if attempt := _begin_attempt(request, is_retry=bool(kwargs.get("retries_taken"))):
                     attempt.unsent_request = request
             return request
 
         return build_request
 
-    return wrap_methods(base_client, {"BaseClient._build_request": building})
+    return wrap_methods(base_client, {"BaseClient._build_request": wrap_build_request})
 
 
 def patch_clients(httpx: ModuleType) -> Undo:
     responses = ResponseWatcher(httpx)
 
-    def sending(original: Method) -> Method:
+    def wrap_send(original: Method) -> Method:
         def send(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-            exchange = _sent(request)
+            exchange = _record_on_send(request)
             response = original(client, request, *args, **kwargs)
             if exchange:
-                with reporting_failure("a response"):
+                with report_failures("a response"):
                     exchange.response = responses.watch(response, is_async=False)
             return response
 
         return send
 
-    def sending_async(original: Method) -> Method:
+    def wrap_async_send(original: Method) -> Method:
         async def send(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-            exchange = _sent(request)
+            exchange = _record_on_send(request)
             response = await original(client, request, *args, **kwargs)
             if exchange:
-                with reporting_failure("a response"):
+                with report_failures("a response"):
                     exchange.response = responses.watch(response, is_async=True)
             return response
 
         return send
 
     return wrap_methods(
-        httpx, {"Client._send_handling_auth": sending, "AsyncClient._send_handling_auth": sending_async}
+        httpx, {"Client._send_handling_auth": wrap_send, "AsyncClient._send_handling_auth": wrap_async_send}
     )
 
 
-def _sent(request: Any) -> Exchange | None:
-    with reporting_failure("an HTTP request"):
-        attempt = _latest.get()
-        if attempt and _is_same(attempt.unsent_request, request):
+def _record_on_send(request: Any) -> Exchange | None:
+    """Return the exchange for a request that is being sent, or None if the request is not an LLM call.
+
+    The request is recorded now, unless it was already recorded when an SDK built it.
+    """
+    with report_failures("an HTTP request"):
+        attempt = _latest_attempt.get()
+        if attempt and _is_same_request(attempt.unsent_request, request):
             attempt.unsent_request = None
-            attempt.exchange.body = _body(request)
+            attempt.exchange.body = _read_body(request)
             return attempt.exchange
-        if attempt := _begin(request, is_retry=_is_retry(request)):
+        if attempt := _begin_attempt(request, is_retry=_is_retry(request)):
             return attempt.exchange
     return None
 
 
 def _is_retry(request: Any) -> bool:
-    """Other SDKs from the same generator number their attempts in this header."""
+    """Return whether the request is a retry. SDKs generated by Stainless number their attempts in a header."""
     return bool(getattr(request, "headers", {}).get("x-stainless-retry-count", "0") != "0")
 
 
-def _is_same(built: Any, sent: Any) -> bool:
-    """A client that overrides `send` may put the same body into a request of its own."""
-    return built is not None and (built is sent or _body(built) is _body(sent))
+def _is_same_request(built: Any, sent: Any) -> bool:
+    """Return whether `sent` is the request that the SDK built.
+
+    A client that overrides `send` may put the same body into a request of its own.
+    """
+    return built is not None and (built is sent or _read_body(built) is _read_body(sent))
 
 
-def _begin(request: Any, *, is_retry: bool) -> _Attempt | None:
+def _begin_attempt(request: Any, *, is_retry: bool) -> _RequestAttempt | None:
+    """Record an LLM request and return its attempt, or return None for other traffic.
+
+    A retry with an unchanged body is not recorded again, and gets the earlier attempt.
+    """
     if not recorders or getattr(request, "method", None) != "POST":
         return None
     recorder = recorders[-1]
     url = recorder.llm_url(str(request.url))
     if url is None:
         return None
-    body = _body(request)
-    attempt = _latest.get()
+    body = _read_body(request)
+    attempt = _latest_attempt.get()
     if not (is_retry and attempt and attempt.exchange.body == body):
-        attempt = _Attempt(recorder.stamp(Exchange(url, body, request.headers.get("anthropic-beta", ""))))
-        _latest.set(attempt)
+        attempt = _RequestAttempt(recorder.stamp(Exchange(url, body, request.headers.get("anthropic-beta", ""))))
+        _latest_attempt.set(attempt)
         record_sent(recorder, attempt.exchange)
     return attempt
 
 
-def _body(request: Any) -> bytes:
-    """Empty for a streamed upload, which reading would use up."""
+def _read_body(request: Any) -> bytes:
+    """Return the request's body. The result is empty for a streamed upload, which reading would use up."""
     return getattr(request, "_content", b"")

@@ -1,4 +1,4 @@
-"""Keeps a copy of what the application reads from an httpx response, and never reads ahead of it."""
+"""Keeps a copy of what the application reads from an httpx response, without reading ahead of the application."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import suppress
@@ -11,27 +11,32 @@ from prefix_snapshot._core.exchange import Json
 
 
 class ResponseWatcher:
+    """Watches the responses of one HTTP library, which is either httpx or httpx2."""
+
     def __init__(self, httpx: ModuleType) -> None:
         self._httpx = httpx
 
     def watch(self, response: Any, *, is_async: bool) -> Callable[[], list[Json]]:
-        """The result holds bytes only, so that it keeps no connection or credential alive."""
+        """Return a function that parses as much of the body as the application has read.
+
+        The function holds only bytes, so it keeps no connection or credential alive.
+        """
         if hasattr(response, "_content"):
             return partial(parse_response_body, response.content)
         chunks: list[bytes] = []
-        response.stream = (self._async_tee if is_async else self._sync_tee)(response.stream, chunks)
-        return partial(self._decoded, chunks, response.headers.get("content-encoding", "identity"))
+        response.stream = (self._async_tee_class if is_async else self._sync_tee_class)(response.stream, chunks)
+        return partial(self._decode_and_parse, chunks, response.headers.get("content-encoding", "identity"))
 
-    # httpx checks a stream against its own base classes.
+    # httpx requires a stream to inherit from its own base classes, so the classes are built for each library.
     @cached_property
-    def _sync_tee(self) -> type:
+    def _sync_tee_class(self) -> type:
         return type("SyncTee", (_SyncTee, self._httpx.SyncByteStream), {})
 
     @cached_property
-    def _async_tee(self) -> type:
+    def _async_tee_class(self) -> type:
         return type("AsyncTee", (_AsyncTee, self._httpx.AsyncByteStream), {})
 
-    def _decoded(self, chunks: list[bytes], encoding: str) -> list[Json]:
+    def _decode_and_parse(self, chunks: list[bytes], encoding: str) -> list[Json]:
         if encoding == "identity":
             return parse_response_body(b"".join(chunks))
         content = bytearray()
@@ -43,12 +48,14 @@ class ResponseWatcher:
 
 
 class _Tee:
+    """Wraps a response stream, and appends each chunk that is read to `chunks`."""
+
     def __init__(self, stream: Any, chunks: list[bytes]) -> None:
         self._watched = stream
         self._chunks = chunks
 
     def __getattr__(self, name: str) -> Any:
-        """httpx2 asks the stream for `elapsed`."""
+        """Forward other attributes to the wrapped stream. For example, httpx2 asks for `elapsed`."""
         return getattr(object.__getattribute__(self, "_watched"), name)
 
 
@@ -71,7 +78,10 @@ class _AsyncTee(_Tee):
 
 
 class _AsyncChunks(AsyncGenerator[bytes, None]):
-    """A native generator would be one more for the event loop to finalise, in a race with those around it."""
+    """Iterates over an async stream and keeps each chunk.
+
+    This is a class because the event loop would finalise a native generator in a race with the generators around it.
+    """
 
     def __init__(self, source: AsyncIterator[bytes], chunks: list[bytes]) -> None:
         self._source = source

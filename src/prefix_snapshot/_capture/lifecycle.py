@@ -1,4 +1,4 @@
-"""Starts and stops capture. However many captures run, each seam is patched once."""
+"""Starts and stops capture. However many captures are running, each library is patched only once."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,12 +8,12 @@ from types import ModuleType
 from prefix_snapshot._capture import boto, http, mocks
 from prefix_snapshot._capture.frameworks import langchain, litellm, openai_agents, pydantic_ai
 from prefix_snapshot._capture.imports import Undo, when_imported
-from prefix_snapshot._capture.recorder import Recorder, recorders, reporting_failure
+from prefix_snapshot._capture.recorder import Recorder, recorders, report_failures
 from prefix_snapshot._capture.watch_line import Watch
 from prefix_snapshot._capture.watching import start_watching
 from prefix_snapshot._core.exchange import Exchange
 
-_SEAMS = {
+_PATCHES_BY_MODULE = {
     "httpx": http.patch_clients,
     "httpx2": http.patch_clients,
     "anthropic._base_client": http.patch_sdk,
@@ -27,14 +27,15 @@ _SEAMS = {
     "litellm.main": litellm.patch,
     "litellm.responses.main": litellm.patch,
 }
-_undos: list[Undo] = []
+_library_undos: list[Undo] = []
 
 
 class Capture:
-    """Hands each LLM request to `record`, on the thread that sends it, and to `failed` why one could not be.
+    """Passes each LLM request to `record`, on the thread that sends the request.
 
-    `is_llm_route` judges the URL path of a POST. An exchange's `response` is filled in after `record` has
-    returned, so keep the exchange itself. When captures nest, only the one started last records.
+    `is_llm_route` decides from the URL path whether a POST is an LLM request. `failed` gets a message for each request
+    that could not be recorded. An exchange's `response` is filled in after `record` has returned, so keep the exchange
+    itself rather than a copy. When captures nest, only the capture that started last records.
     """
 
     def __init__(
@@ -47,32 +48,37 @@ class Capture:
     ) -> None:
         self._recorder = Recorder(is_llm_route, record, root, failed)
         self._watches = watches
-        self._watching: list[Undo] = []
+        self._watch_undos: list[Undo] = []
         self.application = self._recorder.application
 
     def start(self) -> None:
         if self._recorder in recorders:
             return
         recorders.append(self._recorder)
-        if not _undos:
-            _undos.extend(when_imported(name, partial(_patch, seam)) for name, seam in _SEAMS.items())
-        self._watching += map(start_watching, self._watches)
+        if not _library_undos:
+            _library_undos.extend(
+                when_imported(name, partial(_apply_patch, patch)) for name, patch in _PATCHES_BY_MODULE.items()
+            )
+        self._watch_undos += map(start_watching, self._watches)
 
     def start_episode(self) -> None:
-        """Says that another test begins."""
+        """Mark the start of a new test, so that patches can recognise state left by an earlier test."""
         self._recorder.episode = object()
 
     def stop(self) -> None:
         if self._recorder in recorders:
             recorders.remove(self._recorder)
-        while self._watching:
-            self._watching.pop()()
-        while _undos and not recorders:
-            _undos.pop()()
+        while self._watch_undos:
+            self._watch_undos.pop()()
+        while _library_undos and not recorders:
+            _library_undos.pop()()
 
 
-def _patch(seam: Callable[[ModuleType], Undo], module: ModuleType) -> Undo:
-    """A release that has moved what a seam needs must still import."""
-    with reporting_failure(f"what goes through {module.__name__}"):
-        return seam(module)
+def _apply_patch(patch: Callable[[ModuleType], Undo], module: ModuleType) -> Undo:
+    """Patch the module and return the undo function.
+
+    A failure is reported, not raised: a library release that has moved the patched code must still be importable.
+    """
+    with report_failures(f"what goes through {module.__name__}"):
+        return patch(module)
     return lambda: None

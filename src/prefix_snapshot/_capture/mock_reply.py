@@ -3,30 +3,38 @@
 from contextlib import suppress
 from typing import Any
 
-from prefix_snapshot._capture.plain import is_mock, plain
+from prefix_snapshot._capture.json_data import is_mock, to_json_data
 from prefix_snapshot._core.exchange import Json
 
 
-def reply_documents(result: Any) -> list[Json]:
+def read_mock_reply(result: Any) -> list[Json]:
+    """Return a mocked reply as JSON documents, or an empty list if the reply cannot be read."""
     with suppress(Exception):
-        reply = plain(result, _configured)
+        reply = to_json_data(result, _read_configured_attributes)
         events = reply if isinstance(reply, list) else [reply]
-        return [_completed(event) for event in events if event and isinstance(event, dict)]
+        return [_fill_missing_fields(event) for event in events if event and isinstance(event, dict)]
     return []
 
 
-def _configured(mock: Any) -> Any:
-    """What the test set on a mock. Asking the mock itself would make attributes up, and log calls."""
+def _read_configured_attributes(mock: Any) -> Any:
+    """Return the attributes that the test set on a mock.
+
+    The mock's internals are read, because ordinary access would create attributes and log calls.
+    """
     children = {name: child for name, child in mock._mock_children.items() if is_mock(child)}
     if "__getitem__" in children:  # reply.choices[0].message.content = ...
-        return [plain(children["__getitem__"]._mock_return_value, _configured)]
+        return [to_json_data(children["__getitem__"]._mock_return_value, _read_configured_attributes)]
     fields = {**children, **vars(mock)}
     public = {name: value for name, value in fields.items() if not name.startswith("_") and name != "method_calls"}
-    return {name: value for name, value in plain(public, _configured).items() if value != {}} if public else {}
+    return (
+        {name: value for name, value in to_json_data(public, _read_configured_attributes).items() if value != {}}
+        if public
+        else {}
+    )
 
 
-def _completed(reply: Json) -> Json:
-    """Fakes set only the fields that the application reads."""
+def _fill_missing_fields(reply: Json) -> Json:
+    """Add the fields that a real reply would have, and return the reply. Fakes set only what the application reads."""
     if isinstance(reply.get("content"), list):
         for block in reply["content"]:
             if isinstance(block, dict) and "text" in block:

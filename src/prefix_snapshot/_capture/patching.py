@@ -1,4 +1,4 @@
-"""Wraps methods of other people's classes, reversibly."""
+"""Wraps methods of third-party classes, in a way that can be undone."""
 
 import functools
 from collections.abc import Callable
@@ -8,20 +8,23 @@ from typing import Any
 from prefix_snapshot._capture.imports import Undo
 
 Method = Callable[..., Any]
-_MARK = "_prefix_snapshot_seam"
+_WRAPPED_MARKER = "_prefix_snapshot_wrapped"
 
 
 def wrap_methods(module: ModuleType, wrappers: dict[str, Callable[[Method], Method]]) -> Undo:
-    """Replace each `Class.method` of the module with what its wrapper makes of it."""
+    """Wrap methods in a module, and return a function that restores the originals.
+
+    `wrappers` maps each "Class.method" to a decorator. A method that is missing or already wrapped is skipped.
+    """
     originals = []
     for target, wrap in wrappers.items():
         class_name, name = target.split(".")
         owner = getattr(module, class_name, None)
         original = getattr(owner, name, None)
         # Suites put stub modules in an SDK's place, and `httpx2.alias_httpx()` gives one class two names.
-        if isinstance(original, FunctionType) and not hasattr(original, _MARK):
+        if isinstance(original, FunctionType) and not hasattr(original, _WRAPPED_MARKER):
             wrapper = functools.wraps(original)(wrap(original))
-            setattr(wrapper, _MARK, True)
+            setattr(wrapper, _WRAPPED_MARKER, True)
             setattr(owner, name, wrapper)
             originals.append((owner, name, original))
 

@@ -1,4 +1,7 @@
-"""Watches every call of the project's own functions for a prompt. Only `--prefix-coverage` pays for that."""
+"""Finds functions in the user's project that take or return a prompt, as suggestions for `prefix_watch`.
+
+A profiler hook looks at every function call. That is slow, so the hook runs only under `--prefix-coverage`.
+"""
 
 import inspect
 import sys
@@ -9,62 +12,78 @@ from contextlib import contextmanager, suppress
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from prefix_snapshot._capture.caller import Application
-from prefix_snapshot._capture.diverting import is_diversion
-from prefix_snapshot._capture.mock_shape import is_request, may_hold_prompt, names_prompt, says_model
-from prefix_snapshot._capture.shapes.request import Request, meaning_of
-from prefix_snapshot._capture.watching import watched_result
+from prefix_snapshot._capture.code_patching import is_trampoline
+from prefix_snapshot._capture.project_frames import Application
+from prefix_snapshot._capture.request_heuristics import has_model_word, is_prompt_argument, is_request, may_hold_prompt
+from prefix_snapshot._capture.shapes.request import InferredRequest, classify_name
+from prefix_snapshot._capture.watching import read_watched_result
 from prefix_snapshot._core.exchange import Exchange
 
-_SHORTEST = 24
-_LOOKS_IN_A_TEST = 8
-_TEXTS_OF_A_FUNCTION = 16
+_MIN_PROMPT_CHARS = 24
+_MAX_READS_PER_FUNCTION_IN_TEST = 8
+_MAX_TEXTS_PER_FUNCTION = 16
+# A returned string counts as prose if it has this many spaces near its start.
+_MIN_PROSE_SPACES = 5
+_PROSE_SAMPLE_CHARS = 400
 
 
 class PromptCandidate(NamedTuple):
+    """A function that was seen to take a prompt or, if `is_result` is set, to return one."""
+
     file: str
     line: int
     module: str
     name: str
     is_result: bool
     text: str
-    """What a watch on the function would guard."""
+    """The prompt text that a watch on the function would guard."""
     overridden: str
-    """The watch line for the method that it overrides, which would cover it and its like."""
+    """The watch line for the base method, which would cover this function and every other override."""
     is_alone: bool = False
-    """Whether its test made no request."""
+    """Whether the test that called the function made no request."""
 
 
 class PromptCandidateFinder:
+    """Collects the candidates of a test run in `found`."""
+
     def __init__(self, application: Application) -> None:
         self.found: set[PromptCandidate] = set()
         self._application = application
-        self._in_this_test: list[PromptCandidate] = []
-        self._looks: Counter[tuple[CodeType, str]] = Counter()
-        self._texts: Counter[tuple[object, ...]] = Counter()
+        self._test_candidates: list[PromptCandidate] = []
+        self._read_counts: Counter[tuple[CodeType, str]] = Counter()
+        self._text_counts: Counter[tuple[object, ...]] = Counter()
         self._is_on = False
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        own, for_new_threads = sys.getprofile(), threading.getprofile()
+        """Inspect the calls made inside the `with` block, on this thread and on new threads."""
+        previous_profiler, previous_thread_profiler = sys.getprofile(), threading.getprofile()
         self._is_on = True
         threading.setprofile(self._profile)
         sys.setprofile(self._profile)
         try:
             yield
         finally:
-            sys.setprofile(own)
-            threading.setprofile(for_new_threads)
+            sys.setprofile(previous_profiler)
+            threading.setprofile(previous_thread_profiler)
             self._is_on = False
 
     def end_test(self, made_requests: bool) -> None:
-        for sighting in dict.fromkeys(each._replace(is_alone=not made_requests) for each in self._in_this_test):
-            function = (*sighting[:5], made_requests)
-            if sighting not in self.found and self._texts[function] < _TEXTS_OF_A_FUNCTION:
-                self._texts[function] += 1
-                self.found.add(sighting)
-        self._in_this_test.clear()
-        self._looks.clear()
+        """Add the candidates of the test that has just run to `found`."""
+        for candidate in dict.fromkeys(seen._replace(is_alone=not made_requests) for seen in self._test_candidates):
+            function = (
+                candidate.file,
+                candidate.line,
+                candidate.module,
+                candidate.name,
+                candidate.is_result,
+                made_requests,
+            )
+            if candidate not in self.found and self._text_counts[function] < _MAX_TEXTS_PER_FUNCTION:
+                self._text_counts[function] += 1
+                self.found.add(candidate)
+        self._test_candidates.clear()
+        self._read_counts.clear()
 
     def _profile(self, frame: FrameType, event: str, result: Any) -> None:
         if event != "call" and (event != "return" or result is None):
@@ -72,17 +91,21 @@ class PromptCandidateFinder:
         code = frame.f_code
         if not (self._is_on and (file := self._application.relative(code.co_filename))):
             return
-        if self._looks[code, event] >= _LOOKS_IN_A_TEST or not _can_be_watched(code):
+        if self._read_counts[code, event] >= _MAX_READS_PER_FUNCTION_IN_TEST or not _can_be_watched(code):
             return
-        # What cannot be read could not be watched either.
+        # A call that cannot be read here could not be read by a watch either, so it is no candidate.
         with suppress(Exception):
-            if exchange := _taken(frame) if event == "call" else _returned(code, result):
-                self._looks[code, event] += 1
-                if len(text := _static_text(exchange)) >= _SHORTEST:
+            exchange = _read_arguments(frame) if event == "call" else _read_result(code, result)
+            if exchange:
+                self._read_counts[code, event] += 1
+                if len(text := _extract_static_text(exchange)) >= _MIN_PROMPT_CHARS:
                     place = (file, code.co_firstlineno, frame.f_globals["__name__"], code.co_name)
-                    self._in_this_test.append(PromptCandidate(*place, event == "return", text, self._overridden(frame)))
+                    self._test_candidates.append(
+                        PromptCandidate(*place, event == "return", text, self._find_base_method(frame))
+                    )
 
-    def _overridden(self, frame: FrameType) -> str:
+    def _find_base_method(self, frame: FrameType) -> str:
+        """Return the watch line for the running method in the project's topmost class that defines it, or else ""."""
         name = frame.f_code.co_name
         for base in reversed(type(frame.f_locals.get("self")).__mro__):
             code = getattr(vars(base).get(name), "__code__", None)
@@ -92,36 +115,41 @@ class PromptCandidateFinder:
 
 
 def _can_be_watched(code: CodeType) -> bool:
-    return not (is_diversion(code) or code.co_name.startswith(("test_", "__init__", "__post_init__")))
+    return not (is_trampoline(code) or code.co_name.startswith(("test_", "__init__", "__post_init__")))
 
 
-def _taken(frame: FrameType) -> Exchange | None:
-    names, rest, keywords, values = inspect.getargvalues(frame)
+def _read_arguments(frame: FrameType) -> Exchange | None:
+    """Return the request in the arguments of a running function, or None if there is none."""
+    names, varargs, varkw, values = inspect.getargvalues(frame)
     arguments = [(name, values[name]) for name in names]
-    arguments += [*(("", value) for value in values.get(rest or "", ())), *values.get(keywords or "", {}).items()]
+    arguments += [*(("", value) for value in values.get(varargs or "", ())), *values.get(varkw or "", {}).items()]
     name = f"{type(values['self']).__name__}.{frame.f_code.co_name}" if "self" in values else frame.f_code.co_name
-    takes_text = any(meaning_of(key) == "question" and type(value) is str for key, value in arguments)
-    if not (takes_text or any(may_hold_prompt(value) or names_prompt(key, value) for key, value in arguments)):
+    takes_text = any(classify_name(key) == "question" and type(value) is str for key, value in arguments)
+    if not (takes_text or any(may_hold_prompt(value) or is_prompt_argument(key, value) for key, value in arguments)):
         return None
-    request = Request(arguments)
-    if takes_text and says_model(name) and not request.has_history:
+    request = InferredRequest(arguments)
+    if takes_text and has_model_word(name) and not request.has_history:
         request.take_text_as_system()
-        return request.exchange()
-    return request.exchange() if is_request(request, [name]) else None
+        return request.build_exchange()
+    return request.build_exchange() if is_request(request, [name]) else None
 
 
-def _returned(code: CodeType, result: Any) -> Exchange | None:
+def _read_result(code: CodeType, result: Any) -> Exchange | None:
+    """Return the request in a function's result, or None if there is none."""
     if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR):
         return None
-    is_prose = type(result) is str and result.count(" ", 0, 400) > 4
+    is_prose = type(result) is str and result.count(" ", 0, _PROSE_SAMPLE_CHARS) >= _MIN_PROSE_SPACES
     is_blocks = type(result) is list and result and type(result[0]) is dict and "text" in result[0]
-    return watched_result(result) if is_prose or is_blocks or may_hold_prompt(result) else None
+    return read_watched_result(result) if is_prose or is_blocks or may_hold_prompt(result) else None
 
 
-def _static_text(exchange: Exchange) -> str:
+def _extract_static_text(exchange: Exchange) -> str:
+    """Return the tool descriptions and the system text of a request, joined by newlines."""
     assert isinstance(exchange.body, dict)
     texts = [tool.get("function", tool).get("description") for tool in exchange.body.get("tools", ())]
-    contents = [each["content"] for each in exchange.body["messages"] if each["role"] in ("system", "developer")]
+    contents = [
+        message["content"] for message in exchange.body["messages"] if message["role"] in ("system", "developer")
+    ]
     for content in (exchange.body.get("system"), *contents):
         texts += [part.get("text") for part in content] if isinstance(content, list) else [content]
     return "\n".join(filter(None, texts))

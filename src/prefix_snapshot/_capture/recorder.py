@@ -1,26 +1,29 @@
-"""What every seam reports to."""
+"""The recorder, to which every patch reports the requests that it sees and the requests that it fails to read."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 
-# Bound now: clock libraries still reach it, but we never use up the values of a test's `patch("time.time")`.
+# Imported by name, so that capture never uses up the values of a test's `patch("time.time")`.
+# Libraries that freeze the clock still reach this name.
 from time import time
 from urllib.parse import urlsplit
 
-from prefix_snapshot._capture.caller import Application
+from prefix_snapshot._capture.project_frames import Application
 from prefix_snapshot._core.exchange import Exchange, public_url
 
 recorders: list["Recorder"] = []
-"""Those of the running captures, innermost last."""
+"""The recorders of the running captures, innermost last."""
 
 
-class Unreadable(Exception):
-    """Says why a request cannot be copied, without quoting it."""
+class UnreadableRequestError(Exception):
+    """A request cannot be copied. The message is shown to the user, so it must not quote the request."""
 
 
 class Recorder:
+    """The callbacks and the state of one `Capture`."""
+
     def __init__(
         self,
         is_llm_route: Callable[[str], bool],
@@ -30,33 +33,39 @@ class Recorder:
     ) -> None:
         self.record = record
         self.application = Application(root)
-        self.llm_url = lru_cache(maxsize=256)(self._llm_url)
+        self.llm_url = lru_cache(maxsize=256)(self._find_llm_url)
         self.episode = object()
-        """Replaced for each test, so that a seam can tell what an earlier one left behind."""
+        """Identifies the current test, so that a patch can recognise state left by an earlier test."""
         self._is_llm_route = is_llm_route
-        self._failed = failed
+        self._on_failure = failed
 
-    def _llm_url(self, url: str) -> str | None:
-        """The URL without its secrets, if it is that of an LLM route."""
+    def _find_llm_url(self, url: str) -> str | None:
+        """Return the URL without its secrets, or None if the URL is not an LLM route."""
         return public_url(url) if self._is_llm_route(urlsplit(url).path) else None
 
     def stamp(self, exchange: Exchange) -> Exchange:
+        """Set the exchange's time and calling line, and return the exchange."""
         exchange.sent_at = time()
         exchange.caller = self.application.innermost_frame()
         return exchange
 
-    def fail(self, what: str, error: Exception) -> None:
-        # Another's message may quote a prompt or a key.
-        why = str(error) if isinstance(error, Unreadable) else f"reading it raised {type(error).__name__}"
+    def report_failure(self, description: str, error: Exception) -> None:
+        # The message of any other exception may quote a prompt or an API key.
+        reason = (
+            str(error) if isinstance(error, UnreadableRequestError) else f"reading it raised {type(error).__name__}"
+        )
         with suppress(Exception):
-            self._failed(f"{what} was not recorded: {why}")
+            self._on_failure(f"{description} was not recorded: {reason}")
 
 
 @contextmanager
-def reporting_failure(what: str) -> Iterator[None]:
-    """A fault in a seam must neither reach the application nor vanish."""
+def report_failures(description: str) -> Iterator[None]:
+    """Catch any exception in the block and report that the described thing was not recorded.
+
+    An error in a patch must not reach the application, and must not pass in silence.
+    """
     try:
         yield
     except Exception as error:
-        for recorder in recorders[-1:]:
-            recorder.fail(what, error)
+        for recorder in recorders[-1:]:  # a slice, since another thread may stop the last capture
+            recorder.report_failure(description, error)

@@ -1,24 +1,34 @@
-"""Reaches every subclass of a class, also those that a test defines later."""
+"""Visits every subclass of a class, including subclasses that a test defines later."""
 
 from collections.abc import Callable
 from typing import Any
 
 from prefix_snapshot._capture.imports import Undo
-from prefix_snapshot._capture.recorder import reporting_failure
+from prefix_snapshot._capture.recorder import report_failures
 
 
 def for_each_subclass(base: Any, visit: Callable[[type], None]) -> Undo:
-    """Visits the class itself too."""
-    own = vars(base).get("__init_subclass__")
+    """Call `visit` on the base class and on each present or future subclass. Return a function that stops this."""
+    original_hook = vars(base).get("__init_subclass__")
 
     def init_subclass(subclass: Any, /, **options: Any) -> None:
-        (own.__get__(None, subclass) if own else super(base, subclass).__init_subclass__)(**options)
-        with reporting_failure(f"a call of {subclass.__name__}"):
+        if original_hook:
+            original_hook.__get__(None, subclass)(**options)
+        else:
+            super(base, subclass).__init_subclass__(**options)
+        with report_failures(f"a call of {subclass.__name__}"):
             visit(subclass)
+
+    def undo() -> None:
+        if original_hook:
+            base.__init_subclass__ = original_hook
+        else:
+            del base.__init_subclass__
 
     pending = [base]
     while pending:
-        visit(known := pending.pop())
-        pending += type.__subclasses__(known)
+        existing_class = pending.pop()
+        visit(existing_class)
+        pending += type.__subclasses__(existing_class)
     base.__init_subclass__ = classmethod(init_subclass)
-    return lambda: setattr(base, "__init_subclass__", own) if own else delattr(base, "__init_subclass__")
+    return undo

@@ -1,1 +1,4 @@
-"""The seams in agent frameworks, for their fake models. A real model's call is passed on, and counts at the wire."""
+"""Patches the model classes of agent frameworks, to capture the calls of their fake models.
+
+A real model passes its request on to an HTTP client, and the request is recorded there instead.
+"""

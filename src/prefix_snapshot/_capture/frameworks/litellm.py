@@ -1,28 +1,33 @@
-"""LiteLLM's `mock_response`. Its async functions call these two."""
+"""Captures the LiteLLM calls that use `mock_response` or `mock_tool_calls`.
+
+Only `completion` and `responses` are patched, because their async versions call these two.
+"""
 
 from types import ModuleType
 from typing import Any
 
-from prefix_snapshot._capture.diverting import Diversions
-from prefix_snapshot._capture.frameworks.seam import Reading, divert_each
+from prefix_snapshot._capture.code_patching import CodePatches
+from prefix_snapshot._capture.frameworks.model_calls import ModelCallInterceptor, patch_functions
 from prefix_snapshot._capture.imports import Undo
-from prefix_snapshot._capture.shapes.request import Request
+from prefix_snapshot._capture.shapes.request import InferredRequest
 from prefix_snapshot._core.exchange import Exchange
 
-_PROMPT = (
+_PROMPT_ARGUMENTS = (
     *("model", "instructions", "messages", "input", "tools", "functions", "tool_choice", "response_format"),
     *("thinking", "reasoning_effort", "cache_control"),
 )
 
 
 def patch(main: ModuleType) -> Undo:
-    diversions, what = Diversions(), "a call of LiteLLM with a mock response"
-    divert_each(diversions, main, ["completion"], Reading(what, ("model", "messages"), _read))
-    divert_each(diversions, main, ["responses"], Reading(what, ("input", "model"), _read))
-    return diversions.undo
+    patches, description = CodePatches(), "a call of LiteLLM with a mock response"
+    patch_functions(
+        patches, main, ["completion"], ModelCallInterceptor(description, ("model", "messages"), _read_request)
+    )
+    patch_functions(patches, main, ["responses"], ModelCallInterceptor(description, ("input", "model"), _read_request))
+    return patches.undo
 
 
-def _read(arguments: dict[str, Any]) -> Exchange | None:
+def _read_request(arguments: dict[str, Any]) -> Exchange | None:
     if arguments.get("mock_response") is None and not arguments.get("mock_tool_calls"):
         return None
-    return Request((name, arguments.get(name)) for name in _PROMPT).exchange()
+    return InferredRequest((name, arguments.get(name)) for name in _PROMPT_ARGUMENTS).build_exchange()

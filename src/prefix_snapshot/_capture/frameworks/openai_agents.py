@@ -1,10 +1,10 @@
-"""The `Model` of OpenAI Agents."""
+"""Captures the calls of every `Model` subclass in the OpenAI Agents SDK."""
 
 from types import ModuleType
 from typing import Any
 
-from prefix_snapshot._capture.diverting import Diversions
-from prefix_snapshot._capture.frameworks.seam import Reading, divert_each
+from prefix_snapshot._capture.code_patching import CodePatches
+from prefix_snapshot._capture.frameworks.model_calls import ModelCallInterceptor, patch_functions
 from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.shapes import messages, tools
 from prefix_snapshot._capture.shapes.fields import is_text, require_rereadable
@@ -16,19 +16,28 @@ _METHODS = ("get_response", "stream_response")
 
 
 def patch(interface: ModuleType) -> Undo:
-    diversions = Diversions()
+    patches = CodePatches()
     names = ("self", "system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs")
-    reading = Reading("a call of an OpenAI Agents model", names, _read)
-    diversions.also(for_each_subclass(interface.Model, lambda kind: divert_each(diversions, kind, _METHODS, reading)))
-    return diversions.undo
+    interceptor = ModelCallInterceptor("a call of an OpenAI Agents model", names, _read_request)
+    patches.add_undo(
+        for_each_subclass(
+            interface.Model, lambda model_class: patch_functions(patches, model_class, _METHODS, interceptor)
+        )
+    )
+    return patches.undo
 
 
-def _read(arguments: dict[str, Any]) -> Exchange:
-    system, given, output = map(arguments.get, ("system_instructions", "input", "output_schema"))
-    require_rereadable(given, "input")
-    items = [*[("system", system)] * bool(system), *([given] if is_text(given) else given or ())]
-    definitions = tools.tools(arguments.get("tools"))
+def _read_request(arguments: dict[str, Any]) -> Exchange:
+    system, model_input, output = map(arguments.get, ("system_instructions", "input", "output_schema"))
+    require_rereadable(model_input, "input")
+    items: list[Any] = [("system", system)] if system else []
+    items.extend([model_input] if is_text(model_input) else model_input or ())
+    definitions = tools.read_tools(arguments.get("tools"))
     for handoff in arguments.get("handoffs") or ():
-        definitions.append(tools.function_tool(handoff.tool_name, handoff.tool_description, handoff.input_json_schema))
-    described = output and not output.is_plain_text() and tools.output_format("final_output", output.json_schema())
-    return approximate_exchange(list(map(messages.message, items)), definitions, response_format=described)
+        definitions.append(
+            tools.build_function_tool(handoff.tool_name, handoff.tool_description, handoff.input_json_schema)
+        )
+    response_format = None
+    if output and not output.is_plain_text():
+        response_format = tools.build_output_format("final_output", output.json_schema())
+    return approximate_exchange(list(map(messages.read_message, items)), definitions, response_format=response_format)

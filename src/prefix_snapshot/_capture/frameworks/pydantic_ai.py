@@ -1,66 +1,77 @@
-"""pydantic-ai's `Model`: `TestModel`, `FunctionModel`, and any other subclass."""
+"""Captures the calls of pydantic-ai's `TestModel`, `FunctionModel` and every other `Model` subclass."""
 
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
-from prefix_snapshot._capture.diverting import Diversions
-from prefix_snapshot._capture.frameworks.seam import Reading, divert_each
+from prefix_snapshot._capture.code_patching import CodePatches
+from prefix_snapshot._capture.frameworks.model_calls import ModelCallInterceptor, patch_functions
 from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.shapes import messages, tools
-from prefix_snapshot._capture.shapes.fields import field, is_list, is_text
+from prefix_snapshot._capture.shapes.fields import get_field, is_list, is_text
 from prefix_snapshot._capture.shapes.request import approximate_exchange
 from prefix_snapshot._capture.subclasses import for_each_subclass
 from prefix_snapshot._core.exchange import Exchange, Json
 
 
 def patch(models: ModuleType) -> Undo:
-    diversions = Diversions()
+    patches = CodePatches()
     names = ("self", "messages", "model_settings", "model_request_parameters")
-    reading = Reading("a call of a pydantic-ai model", names, _read)
-    diversions.also(
-        for_each_subclass(
-            models.Model, lambda kind: divert_each(diversions, kind, ("request", "request_stream"), reading)
+    interceptor = ModelCallInterceptor("a call of a pydantic-ai model", names, _read_request)
+
+    def patch_class(model_class: type) -> None:
+        patch_functions(patches, model_class, ("request", "request_stream"), interceptor)
+
+    patches.add_undo(for_each_subclass(models.Model, patch_class))
+    return patches.undo
+
+
+def _read_request(arguments: dict[str, Any]) -> Exchange:
+    model_messages, parameters = arguments["messages"], arguments.get("model_request_parameters")
+    history = [converted for message in model_messages for converted in _convert_message(message)]
+    # As pydantic-ai's real models do, put the instructions after the system prompts that open the history.
+    system_end = next((index for index, converted in enumerate(history) if converted["role"] != "system"), len(history))
+    history[system_end:system_end] = [
+        {"role": "system", "content": text} for text in _read_instructions(model_messages, parameters)
+    ]
+    functions = get_field(parameters, "declared_function_tools", "function_tools") or ()
+    definitions = tools.read_tools([*functions, *(get_field(parameters, "output_tools") or ())])
+    output = get_field(parameters, "output_object")
+    if output and get_field(parameters, "output_mode") in ("native", "prompted"):
+        output_schema = {"description": output.description, **output.json_schema}
+        return approximate_exchange(
+            history, definitions, response_format=tools.build_output_format(output.name, output_schema)
         )
-    )
-    return diversions.undo
-
-
-def _read(arguments: dict[str, Any]) -> Exchange:
-    given, parameters = arguments["messages"], arguments.get("model_request_parameters")
-    history = [each for message in given for each in _messages(message)]
-    # As its real models do, put the instructions after the system prompts that open the history.
-    end = next((index for index, each in enumerate(history) if each["role"] != "system"), len(history))
-    history[end:end] = [{"role": "system", "content": text} for text in _instructions(given, parameters)]
-    functions = field(parameters, "declared_function_tools", "function_tools") or ()
-    definitions = tools.tools([*functions, *(field(parameters, "output_tools") or ())])
-    output = field(parameters, "output_object")
-    if output and field(parameters, "output_mode") in ("native", "prompted"):
-        described = {"description": output.description, **output.json_schema}
-        return approximate_exchange(history, definitions, response_format=tools.output_format(output.name, described))
     return approximate_exchange(history, definitions)
 
 
-def _instructions(given: list[Any], parameters: Any) -> list[str]:
-    if (parts := field(parameters, "instruction_parts")) is not None:
+def _read_instructions(model_messages: list[Any], parameters: Any) -> list[str]:
+    """Return the instructions in the request parameters, or else those of the last message that has any."""
+    if (parts := get_field(parameters, "instruction_parts")) is not None:
         return [str(part.content) for part in parts]
-    return [str(text) for message in given if (text := field(message, "instructions"))][-1:]
+    return [str(text) for message in model_messages if (text := get_field(message, "instructions"))][-1:]
 
 
-def _messages(message: Any) -> Iterator[Json]:
+def _convert_message(message: Any) -> Iterator[Json]:
+    """Yield one Chat Completions message for each part of a pydantic-ai message."""
     for part in message.parts:
-        kind, content = field(part, "part_kind"), field(part, "content")
+        kind, content = get_field(part, "part_kind"), get_field(part, "content")
         if kind == "tool-call":
-            call = messages.tool_call(part.tool_name, part.args, part.tool_call_id)
+            call = messages.build_tool_call(part.tool_name, part.args, part.tool_call_id)
             yield {"role": "assistant", "content": None, "tool_calls": [call]}
         elif kind == "tool-return":
-            yield {"role": "tool", "tool_call_id": part.tool_call_id, "content": _text(content)}
+            yield {"role": "tool", "tool_call_id": part.tool_call_id, "content": _convert_to_text(content)}
+        elif kind == "system-prompt":
+            yield {"role": "system", "content": _convert_to_text(content)}
         else:
-            role = "system" if kind == "system-prompt" else "assistant" if message.kind == "response" else "user"
-            yield {"role": role, "content": _text(content)}
+            role = "assistant" if message.kind == "response" else "user"
+            yield {"role": role, "content": _convert_to_text(content)}
 
 
-def _text(content: Any) -> str:
-    """Messages are not stored, so files and results need only keep their place."""
+def _convert_to_text(content: Any) -> str:
+    """Return the content as text, with a type name in place of each item that is not text.
+
+    Messages are not stored, so a file or a tool result needs only to keep its place in the history.
+    """
     items = content if is_list(content) else [content]
     return "\n".join(str(item) if is_text(item) else f"<{type(item).__name__}>" for item in items)

@@ -1,1 +1,1 @@
-"""Reads a request out of Python values that follow no SDK: by their shape, and by the names that they go by."""
+"""Reads a request out of Python values that follow no SDK's format, by their structure and their names."""

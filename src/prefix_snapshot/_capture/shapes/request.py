@@ -1,4 +1,8 @@
-"""Sorts a call's arguments into the parts of a request."""
+"""Sorts the arguments of an arbitrary function call into the parts of a request, and builds the request.
+
+For example, in `ask(persona="Be brief.", history=[...], question="Why?")` the three arguments have the meanings
+"system", "messages" and "question".
+"""
 
 import inspect
 import json
@@ -8,15 +12,23 @@ from functools import lru_cache
 from typing import Any
 
 from prefix_snapshot._capture.arguments import exchange_from_arguments
-from prefix_snapshot._capture.plain import is_mock, is_omitted, plain
+from prefix_snapshot._capture.json_data import is_mock, is_omitted, to_json_data
 from prefix_snapshot._capture.shapes import messages, tools
-from prefix_snapshot._capture.shapes.fields import SCALARS, field, has, held, is_list, is_text, require_rereadable
+from prefix_snapshot._capture.shapes.fields import (
+    SCALARS,
+    get_field,
+    get_stored_fields,
+    has_field,
+    is_list,
+    is_text,
+    require_rereadable,
+)
 from prefix_snapshot._core.exchange import Exchange, Json
 
 Arguments = Iterable[tuple[str, Any]]
 """Names and values. The name is empty for a positional argument of an unknown signature."""
 
-_MEANINGS = {
+_NAME_PATTERNS_BY_MEANING = {
     "system": r"(\w+_)?(system|sys|developer)_(prompt|message|msg|text|instruction|content|block|part)s?"
     r"|system|(\w+_)?instructions|preamble|persona",
     "messages": r"(\w+_)?(messages|msgs|history)|conversation|contents|input|input_items|turns",
@@ -29,120 +41,151 @@ _MEANINGS = {
     "payload": r"body|data|content",
     "receiver": r"self|cls",
 }
-_MEANING = re.compile("|".join(f"(?P<{meaning}>{names})" for meaning, names in _MEANINGS.items()))
+_MEANING_PATTERN = re.compile(
+    "|".join(f"(?P<{meaning}>{names})" for meaning, names in _NAME_PATTERNS_BY_MEANING.items())
+)
 _BODY_FIELDS = ("messages", "contents", "system_prompt", "system", "instructions")
-_SLOTS = (*_BODY_FIELDS, "system_message", "system_instruction", "history", "input", "prompt", "tools", "model")
-_SHORTEST_UNNAMED_SYSTEM = 200
+_KNOWN_FIELDS = (*_BODY_FIELDS, "system_message", "system_instruction", "history", "input", "prompt", "tools", "model")
+_MIN_UNNAMED_SYSTEM_CHARS = 200
 
 
 @lru_cache(maxsize=4096)
-def meaning_of(name: str) -> str | None:
-    found = _MEANING.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).strip("_").lower())
-    return found.lastgroup if found else None
+def classify_name(name: str) -> str | None:
+    """Return the part of a request that an argument's name suggests, such as "system" for `systemPrompt`."""
+    match = _MEANING_PATTERN.fullmatch(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).strip("_").lower())
+    return match.lastgroup if match else None
 
 
-def named(names: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any]) -> list[tuple[str, Any]]:
+def name_arguments(names: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any]) -> list[tuple[str, Any]]:
+    """Return a call's arguments as (name, value) pairs. Positional arguments beyond `names` get an empty name."""
     return [*((names[index] if index < len(names) else "", value) for index, value in enumerate(args)), *kwargs.items()]
 
 
-def is_body(value: Any) -> bool:
-    """Whether a dict or an object is a request as a whole."""
-    return any(has(value, name) for name in _BODY_FIELDS) and not is_mock(value) and not messages.role_of(value)
+def is_whole_request(value: Any) -> bool:
+    """Return whether a dict or an object is a whole request rather than one part of a request."""
+    return any(has_field(value, name) for name in _BODY_FIELDS) and not is_mock(value) and not messages.get_role(value)
 
 
-def approximate_exchange(history: list[Json], definitions: list[Json], **fields: Any) -> Exchange:
-    body = {"messages": history, **{name: value for name, value in {"tools": definitions, **fields}.items() if value}}
+def approximate_exchange(history: list[Json], tool_definitions: list[Json], **fields: Any) -> Exchange:
+    """Return a Chat Completions exchange for a request whose real wire format is unknown."""
+    optional_fields = {"tools": tool_definitions, **fields}
+    body = {"messages": history, **{name: value for name, value in optional_fields.items() if value}}
     return Exchange("/v1/chat/completions", body, approximate=True, is_inferred=True)
 
 
-class Request:
-    """Sorting only looks at the arguments. They are read, and may prove unreadable, in `exchange`."""
+class InferredRequest:
+    """A call's arguments, grouped in `parts` by meaning. Text with no known meaning goes under "text".
+
+    Grouping only inspects the arguments. They are copied, and may prove unreadable, in `build_exchange`.
+    """
 
     def __init__(self, arguments: Arguments) -> None:
-        self.parts: dict[str, list[tuple[str, Any]]] = {meaning: [] for meaning in (*_MEANINGS, "text")}
-        self._given = list(_unpacked(arguments))
-        for name, value in self._given:
-            if meaning := self._meaning(name, value):
+        self.parts: dict[str, list[tuple[str, Any]]] = {meaning: [] for meaning in (*_NAME_PATTERNS_BY_MEANING, "text")}
+        self._arguments = list(_unpack_arguments(arguments))
+        for name, value in self._arguments:
+            if meaning := self._classify(name, value):
                 self.parts[meaning].append((name, value))
         if self.has_history and not self.has_system:
             self._find_unnamed_system()
 
     @property
     def has_history(self) -> bool:
-        return any(messages.is_history(value) or messages.role_of(value) for _, value in self.parts["messages"])
+        return any(messages.is_history(value) or messages.get_role(value) for _, value in self.parts["messages"])
 
     @property
     def has_system(self) -> bool:
-        firsts = (next(iter(value), None) if is_list(value) else value for _, value in self.parts["messages"])
-        return bool(self.parts["system"]) or any(messages.role_of(each) in ("system", "developer") for each in firsts)
-
-    def take_text_as_system(self) -> None:
-        """For a watched function whose prompt is a string under a name that says little."""
-        texts = [part for part in self.parts["question"] + self.parts["text"] if is_text(part[1])]
-        if texts and not self.has_system and not (self.has_history and self.parts["question"] == texts):
-            self._promote(
-                max(texts, key=lambda part: len(part[1])), shortest=_SHORTEST_UNNAMED_SYSTEM * self.has_history
-            )
-
-    def exchange(self) -> Exchange:
-        for name, value in self.parts["system"] + self.parts["messages"] + self.parts["tools"]:
-            require_rereadable(value, name)
-        history = [_system_message(value) for _, value in self.parts["system"]]
-        for _, value in self.parts["messages"] + self.parts["question"]:
-            is_several = is_list(value) and not messages.role_of(value)
-            history += map(messages.message, value if is_several else [value])
-        definitions = [each for _, value in self.parts["tools"] for each in tools.tools(value)]
-        model = next((plain(value) for _, value in self.parts["model"]), None)
-        output = next((_output(value) for _, value in self.parts["output"]), None)
-        return (model and self._as_on_the_wire()) or approximate_exchange(
-            history, definitions, model=model, response_format=output
+        first_items = (next(iter(value), None) if is_list(value) else value for _, value in self.parts["messages"])
+        return bool(self.parts["system"]) or any(
+            messages.get_role(item) in ("system", "developer") for item in first_items
         )
 
-    def _as_on_the_wire(self) -> Exchange | None:
-        """With a model and markers of its own, a request in an SDK's terms leaves nothing to guess."""
+    def take_text_as_system(self) -> None:
+        """Treat the longest text argument as the system text, if the call has no other system text.
+
+        This is for a watched function whose prompt is a string under an uninformative name.
+        """
+        texts = [part for part in self.parts["question"] + self.parts["text"] if is_text(part[1])]
+        if texts and not self.has_system and not (self.has_history and self.parts["question"] == texts):
+            longest = max(texts, key=lambda part: len(part[1]))
+            self._promote_to_system(longest, min_chars=_MIN_UNNAMED_SYSTEM_CHARS if self.has_history else 0)
+
+    def build_exchange(self) -> Exchange:
+        for name, value in self.parts["system"] + self.parts["messages"] + self.parts["tools"]:
+            require_rereadable(value, name)
+        history = [_read_system_message(value) for _, value in self.parts["system"]]
+        for _, value in self.parts["messages"] + self.parts["question"]:
+            is_several = is_list(value) and not messages.get_role(value)
+            history += map(messages.read_message, value if is_several else [value])
+        tool_definitions = [tool for _, value in self.parts["tools"] for tool in tools.read_tools(value)]
+        model = next((to_json_data(value) for _, value in self.parts["model"]), None)
+        output = next((_read_output_format(value) for _, value in self.parts["output"]), None)
+        if model and (exact_exchange := self._build_exact_exchange()):
+            return exact_exchange
+        return approximate_exchange(history, tool_definitions, model=model, response_format=output)
+
+    def _build_exact_exchange(self) -> Exchange | None:
+        """Return the exact request if the arguments are in an SDK's format, and otherwise None.
+
+        The arguments must include a model and cache markers, so that nothing is left to guess.
+        """
         names = {name for meaning in ("system", "messages", "tools", "model") for name, _ in self.parts[meaning]}
-        given = {name: value for name, value in self._given if type(value) in (*SCALARS, bool, list, tuple, dict)}
-        if not {"model", "messages"} <= names <= {"model", "messages", "system", "tools"} & given.keys():
+        builtin_arguments = {
+            name: value for name, value in self._arguments if type(value) in (*SCALARS, bool, list, tuple, dict)
+        }
+        sdk_names = {"model", "messages", "system", "tools"} & builtin_arguments.keys()
+        if not {"model", "messages"} <= names <= sdk_names:
             return None
-        if not all(type(each) is dict for each in given["messages"]):
+        if not all(type(message) is dict for message in builtin_arguments["messages"]):
             return None
-        marked = [given, *given["messages"], *(given[name] for name in names & {"system", "tools"})]
-        if not any(map(_is_marked, marked)):
+        markable = [
+            builtin_arguments,
+            *builtin_arguments["messages"],
+            *(builtin_arguments[name] for name in names & {"system", "tools"}),
+        ]
+        if not any(map(_has_cache_marker, markable)):
             return None
-        exchange = exchange_from_arguments(given)
+        exchange = exchange_from_arguments(builtin_arguments)
         exchange.is_inferred = True
         return exchange
 
-    def _meaning(self, name: str, value: Any) -> str | None:
-        meaning = meaning_of(name)
+    def _classify(self, name: str, value: Any) -> str | None:
+        """Return the key of `parts` under which an argument belongs, or None to ignore the argument."""
+        meaning = classify_name(name)
         if meaning == "system":
             return meaning
-        if messages.is_history(value) or messages.role_of(value):
+        if messages.is_history(value) or messages.get_role(value):
             return "messages"
         if is_text(value):
             by_name = {"messages": "question", "question": "question", "model": "model", None: "text"}
             return by_name.get(None if meaning == "payload" else meaning)
         if meaning is None and not name and tools.is_tool_list(value):
             return "tools"
-        return meaning if meaning in ("messages", "tools", "output") and type(value) not in (*SCALARS, bool) else None
+        if meaning in ("messages", "tools", "output") and type(value) not in (*SCALARS, bool):
+            return meaning
+        return None
 
     def _find_unnamed_system(self) -> None:
-        """Text that comes just before the messages is the system text. Elsewhere it may be a question."""
-        first_history = next(index for index, part in enumerate(self._given) if part[1] is self.parts["messages"][0][1])
-        for index, part in enumerate(self._given):
-            if not part[0] and is_text(part[1]) and " " in part[1] and not self.parts["system"]:
-                self._promote(part, shortest=0 if index == first_history - 1 else _SHORTEST_UNNAMED_SYSTEM)
+        """Look for the system text among the positional arguments that have no name.
 
-    def _promote(self, part: tuple[str, Any], shortest: int) -> None:
-        if len(part[1]) >= shortest:
+        Text just before the messages is the system text. Text elsewhere may be a question, so only long text counts.
+        """
+        _, history = self.parts["messages"][0]
+        history_index = next(index for index, (_, value) in enumerate(self._arguments) if value is history)
+        for index, part in enumerate(self._arguments):
+            name, value = part
+            if not name and is_text(value) and " " in value and not self.parts["system"]:
+                self._promote_to_system(part, min_chars=0 if index == history_index - 1 else _MIN_UNNAMED_SYSTEM_CHARS)
+
+    def _promote_to_system(self, part: tuple[str, Any], min_chars: int) -> None:
+        if len(part[1]) >= min_chars:
             self.parts["question"] = [other for other in self.parts["question"] if other is not part]
             self.parts["system"].append(part)
 
 
-def _unpacked(arguments: Arguments, depth: int = 2) -> Iterator[tuple[str, Any]]:
-    """A request may come whole: as a dict, an object or JSON text."""
+def _unpack_arguments(arguments: Arguments, depth: int = 2) -> Iterator[tuple[str, Any]]:
+    """Yield the non-empty arguments, with a whole request (a dict, an object or JSON text) split into its fields."""
     for name, value in arguments:
-        meaning = meaning_of(name)
+        meaning = classify_name(name)
         if value is None or meaning == "receiver" or is_omitted(value) or is_mock(value):
             continue
         if type(value) in (str, list, tuple, dict) and not value:
@@ -150,10 +193,14 @@ def _unpacked(arguments: Arguments, depth: int = 2) -> Iterator[tuple[str, Any]]
         if meaning == "payload" and is_json_body(value):
             value = json.loads(value)
         is_part = meaning in ("system", "tools", "model", "output") or type(value) in SCALARS
-        if depth and not is_part and (meaning == "options" or is_body(value)):
-            names = [key for key in dict.fromkeys((*held(value), *_SLOTS)) if type(key) is str and has(value, key)]
-            inner = ((key, field(value, key)) for key in names)
-            yield from _unpacked((part for part in inner if not inspect.ismethod(part[1])), depth - 1)
+        if depth and not is_part and (meaning == "options" or is_whole_request(value)):
+            names = [
+                key
+                for key in dict.fromkeys((*get_stored_fields(value), *_KNOWN_FIELDS))
+                if type(key) is str and has_field(value, key)
+            ]
+            inner = ((key, get_field(value, key)) for key in names)
+            yield from _unpack_arguments((part for part in inner if not inspect.ismethod(part[1])), depth - 1)
         else:
             yield name, value
 
@@ -164,24 +211,25 @@ def is_json_body(value: Any) -> bool:
     return type(value) is str and value[:1] + value[-1:] == "{}" and '"messages"' in value
 
 
-def _system_message(value: Any) -> Json:
-    if messages.role_of(value) or has(value, "parts"):
-        return {**messages.message(value), "role": "system"}
+def _read_system_message(value: Any) -> Json:
+    if messages.get_role(value) or has_field(value, "parts"):
+        return {**messages.read_message(value), "role": "system"}
     if messages.is_history(value):
-        contents = (messages.message(each)["content"] for each in value)
-        value = [part for each in contents for part in (each if isinstance(each, list) else [each])]
-    return {"role": "system", "content": messages.content(value)}
+        contents = (messages.read_message(item)["content"] for item in value)
+        value = [part for content in contents for part in (content if isinstance(content, list) else [content])]
+    return {"role": "system", "content": messages.read_content(value)}
 
 
-def _output(value: Any) -> Any:
+def _read_output_format(value: Any) -> Any:
+    """Return the `response_format` for an output class or schema, or None for any other value."""
     if inspect.isclass(value):
-        return tools.output_format(value.__name__, value)
+        return tools.build_output_format(value.__name__, value)
     if type(value) is not dict:
         return None
-    return tools.output_format("output", value) if "properties" in value else plain(value)
+    return tools.build_output_format("output", value) if "properties" in value else to_json_data(value)
 
 
-def _is_marked(value: Any) -> bool:
+def _has_cache_marker(value: Any) -> bool:
     if type(value) is dict:
-        return any(map(value.get, messages.MARKERS)) or _is_marked(value.get("content"))
-    return type(value) in (list, tuple) and any(map(_is_marked, value))
+        return any(map(value.get, messages.CACHE_MARKER_FIELDS)) or _has_cache_marker(value.get("content"))
+    return type(value) in (list, tuple) and any(map(_has_cache_marker, value))
