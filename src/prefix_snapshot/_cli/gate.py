@@ -40,11 +40,11 @@ def gate(base_name: str, report_paths: list[str], config: Config | None = None) 
     report = Report(compared=f"{pluralize(len(head.prefixes), 'prefix', 'prefixes')} compared with {base_name}")
     for missing in find_undeclared(bases, heads):
         found = changes.account(missing.change, missing.test)
-        found = completion.completed(replace(found, source=missing.test, fix=""))
+        found = completion.present(replace(found, source=missing.test, fix=""))
         fix = f"{found.fix}\nIf this is intended:\n{command}".lstrip()
         report.findings.append(replace(found, message=f"{found.message}, with no declaration", fix=fix))
     for declaration in sorted(declarations_only_in(head, base), key=lambda each: each.date):
-        accounts = tuple(map(completion.as_declared, changes.declared_in(declaration)))
+        accounts = tuple(map(completion.present_as_declared, changes.declared_in(declaration)))
         report.invalidations.append(invalidation_row(declaration)._replace(changes=accounts))
     if not bases:
         report.notes.append(f"there is no store at the merge base with {base_name}, so every prefix is new")

@@ -13,7 +13,7 @@ from prefix_snapshot._report import text
 from prefix_snapshot._suite.checker import Checker
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import RequestLog
-from prefix_snapshot._suite.results import Result, WorkerPayload
+from prefix_snapshot._suite.results import CheckResult, WorkerPayload
 
 OTHER_FINDINGS = pytest.StashKey[list[Finding]]()
 """What the stand-in has to say about the phase of a test that has just run."""
@@ -28,10 +28,10 @@ class Checking:
         self._parcel = WorkerPayload()
         self._prefixes: list[Prefix] = []
         self._sent: set[str] = set()
-        self._result: Result | None = None
+        self._result: CheckResult | None = None
         """That of the phase that has just run, until its report says whether the test itself passed."""
         self._failure: BaseException | None = None
-        self._failed_attempts: dict[str, Result] = {}
+        self._failed_attempts: dict[str, CheckResult] = {}
         self._in_call = False
         recording.on_fixture_done = self._fixture_done
 
@@ -77,7 +77,7 @@ class Checking:
             self._send(report)
         return report
 
-    def _counts(self, result: Result, report: pytest.TestReport) -> bool:
+    def _counts(self, result: CheckResult, report: pytest.TestReport) -> bool:
         """For a test that failed on our findings alone. `xfail` may expect a break, but never drift."""
         if hasattr(report, "wasxfail"):
             if self._project.settings.update:
@@ -100,7 +100,7 @@ class Checking:
             # What one attempt sent, production can send. A rerun that goes well does not take it back.
             if attempt := self._failed_attempts.get(log.owner):
                 self._result.findings, self._result.drift = attempt.findings, attempt.drift
-                self._result.volatile |= attempt.volatile
+                self._result.is_volatile |= attempt.is_volatile
                 # Some rerun plugins drop the reports of a failed attempt.
                 self._sent.clear()
 
@@ -130,7 +130,7 @@ class Checking:
         self._parcel, self._prefixes = WorkerPayload(), []
 
 
-def _unchecked(result: Result) -> Result:
+def _unchecked(result: CheckResult) -> CheckResult:
     """The test's own failure is what its author needs to see."""
     result.passed, result.findings, result.drift = False, [], []
     return result

@@ -11,7 +11,8 @@ from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._plugin.ids import id_of
 from prefix_snapshot._plugin.markers import marked
 from prefix_snapshot._store.records import module_of
-from prefix_snapshot._suite.project import TEARDOWN, Project, fixture_name
+from prefix_snapshot._suite.owners import TEARDOWN_SUFFIX, parse_fixture_name
+from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run import Absences
 
 
@@ -44,11 +45,11 @@ class Collection:
         whole = set() if picked and self._config.option.pyargs else whole
         gone = []
         for owner in self._recorded:
-            module, test = module_of(owner), owner.removesuffix(TEARDOWN)
+            module, test = module_of(owner), owner.removesuffix(TEARDOWN_SUFFIX)
             if test in self._items:
                 is_gone = _is_disabled(self._items[test])
             else:
-                is_gone = not exists(module) or (module in whole and not fixture_name(owner))
+                is_gone = not exists(module) or (module in whole and not parse_fixture_name(owner))
             if is_gone:
                 gone.append(owner)
         return Absences(gone, [owner for owner in self._recorded if module_of(owner) in self._skipped])

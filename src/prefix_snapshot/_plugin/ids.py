@@ -6,7 +6,8 @@ from typing import Any
 
 import pytest
 
-from prefix_snapshot._suite.project import FIXTURE, Project
+from prefix_snapshot._suite.owners import FIXTURE_SEPARATOR
+from prefix_snapshot._suite.project import Project
 from prefix_snapshot._text.credentials import hide_api_keys
 
 _ID = pytest.StashKey[str]()
@@ -27,4 +28,4 @@ def id_of_fixture(project: Project, definition: pytest.FixtureDef[Any], request:
         code = getattr(inspect.unwrap(definition.func), "__code__", None)
         scope = (code and project.sources.relative(Path(code.co_filename))) or ""
     case = f"[{getattr(request, 'param_index', 0)}]" if hasattr(request, "param") else ""
-    return f"{scope}{FIXTURE}{definition.argname}>{case}"
+    return f"{scope}{FIXTURE_SEPARATOR}{definition.argname}>{case}"

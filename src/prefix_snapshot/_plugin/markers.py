@@ -8,7 +8,7 @@ from prefix_snapshot._analysis.config import SCOPES
 from prefix_snapshot._analysis.engine import DeclaredInvalidation
 from prefix_snapshot._core.errors import InputError, parse_choice
 from prefix_snapshot._rules.catalog import rule_ids
-from prefix_snapshot._suite.marks import MarkerOptions, parse_invalidation
+from prefix_snapshot._suite.marker_options import MarkerOptions, parse_invalidation
 
 Node = pytest.Item | pytest.Collector
 

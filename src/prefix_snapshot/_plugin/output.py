@@ -18,9 +18,10 @@ from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Invalidation, Report
 from prefix_snapshot._report.terminal import details, paragraphs
 from prefix_snapshot._store.declarations import invalidation_row
+from prefix_snapshot._suite.owners import parse_fixture_name
 from prefix_snapshot._suite.presenter import FindingPresenter
-from prefix_snapshot._suite.project import Project, fixture_name
-from prefix_snapshot._suite.results import Result
+from prefix_snapshot._suite.project import Project
+from prefix_snapshot._suite.results import CheckResult
 from prefix_snapshot._suite.run import Run
 from prefix_snapshot._suite.verdict import Verdict
 
@@ -36,17 +37,17 @@ class Output:
         self._completion = FindingPresenter(project.sources, shows_text=project.settings.config.store_text)
         self._explained: dict[tuple[str, str], Any] = {}
 
-    def explain(self, report: pytest.TestReport, results: list[Result]) -> None:
+    def explain(self, report: pytest.TestReport, results: list[CheckResult]) -> None:
         """Give the first test of each cause the full text, for JUnit and IDEs. They read it from the report now."""
         for result in results:
             findings = result.findings + ([] if self._project.settings.update else result.drift)
             errors = {(found.rule, found.group): found for found in reversed(findings) if found.severity == "error"}
-            if errors and result.passed and not fixture_name(result.owner):
+            if errors and result.passed and not parse_fixture_name(result.owner):
                 self.repeats.add(report, frozenset(errors))
             for cause, found in reversed(errors.items()):
                 is_new = cause not in self._explained and len(self._explained) < _EXPLAINED_CAUSES
                 if is_new and hasattr(report.longrepr, "addsection"):
-                    explanation = details([price_finding(self._completed(found, result.volatile))])
+                    explanation = details([price_finding(self._completed(found, result.is_volatile))])
                     self._explained[cause] = report.longrepr
                     self._explained[cause].addsection(_TITLE, explanation)
 
@@ -57,7 +58,7 @@ class Output:
 
     def write_files(self, verdict: Verdict, run: Run) -> None:
         settings, report = self._project.settings, verdict.report
-        volatile = {result.owner for result in run.results.values() if result.volatile}
+        volatile = {result.owner for result in run.results.values() if result.is_volatile}
         # Searches are limited, so errors go first.
         ranked = (found for cause in report.causes() for found in cause)
         completed = {id(found): self._completed(found, found.source in volatile) for found in ranked}
@@ -72,7 +73,7 @@ class Output:
             for path in settings.reports:
                 write_report(replace(report, invalidations=declared), path)
             if settings.trace:
-                write_text(settings.trace, "".join(result.trace for result in run.in_order()))
+                write_text(settings.trace, "".join(result.trace for result in run.list_results()))
         except InputError as error:
             verdict.problems.append(str(error))
 
@@ -97,7 +98,7 @@ class Output:
         terminal.line(last_line)
 
     def _completed(self, finding: Finding, volatile: bool) -> Finding:
-        finding = self._completion.completed(finding, volatile=volatile)
+        finding = self._completion.present(finding, volatile=volatile)
         return replace(finding, fix=self._runnable(finding.fix))
 
     def _runnable(self, advice: str) -> str:
@@ -108,9 +109,11 @@ class Output:
         """An update shows what it has just declared."""
         if not declared.date:
             return declared
-        drift = (found for result in run.in_order() for found in result.drift if found.prefix in declared.subjects)
+        drift = (found for result in run.list_results() for found in result.drift if found.prefix in declared.subjects)
         changes = {(found.prefix, found.group): found for found in drift if found.edits or found.recurring}
-        return declared._replace(changes=tuple(self._completion.as_declared(found) for found in changes.values()))
+        return declared._replace(
+            changes=tuple(self._completion.present_as_declared(found) for found in changes.values())
+        )
 
 
 def _behind_stored_prefixes(verdict: Verdict) -> Iterable[Invalidation]:

@@ -18,7 +18,8 @@ from prefix_snapshot._plugin.options import FIXTURES
 from prefix_snapshot._providers import is_llm_route
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._suite.coverage.files import python_files
-from prefix_snapshot._suite.project import TEARDOWN, Project
+from prefix_snapshot._suite.owners import TEARDOWN_SUFFIX
+from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import RequestLog
 
 
@@ -70,7 +71,9 @@ class Recording:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_teardown(self) -> Generator[None]:
         if self.test:
-            self.teardown = RequestLog(self.test.owner + TEARDOWN, self.test.owner, self.test.marked, [], self._project)
+            self.teardown = RequestLog(
+                self.test.owner + TEARDOWN_SUFFIX, self.test.owner, self.test.marker_options, [], self._project
+            )
             self._owners = [self.teardown]
         try:
             yield
@@ -131,9 +134,9 @@ class Recording:
     def _failed(self, message: str) -> None:
         if not (owners := self._owners[-1:]):
             self.failures.add(message)
-        elif all(found.message != message for found in owners[0].findings):
+        elif all(found.message != message for found in owners[0].capture_findings):
             application = self.capture.application
             calls = (Location(application.relative(file) or file, line, False) for file, line in application.frames())
-            owners[0].findings.append(
+            owners[0].capture_findings.append(
                 make_finding("capture-failed", message, group=message, location=next(calls, None))
             )

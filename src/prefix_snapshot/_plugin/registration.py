@@ -96,7 +96,7 @@ def _start_recording(config: pytest.Config, project: Project, *, every_test: boo
 
 
 def _read_store(project: Project) -> Store:
-    settings, folder = project.settings, StoreFolder(project.settings.folder)
+    settings, folder = project.settings, StoreFolder(project.settings.store_folder)
     if not (settings.update or settings.prune):
         store = folder.read()
     else:

@@ -12,7 +12,7 @@ from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._rules.variants import SentPrefix
 from prefix_snapshot._store.records import Store, hashes_of
 from prefix_snapshot._suite.project import Project
-from prefix_snapshot._suite.results import Result
+from prefix_snapshot._suite.results import CheckResult
 from prefix_snapshot._suite.run import Run
 from prefix_snapshot._text import pluralize
 
@@ -26,20 +26,20 @@ _TEMPLATE_FIX = (
 def variant_findings(run: Run, project: Project) -> Iterator[Finding]:
     """Also marks the results whose prefix turns out to be volatile."""
     first_uses: dict[str, SentPrefix] = {}
-    users: defaultdict[str, dict[str, Result]] = defaultdict(dict)
-    for result in run.in_order():
-        for digest, request, provider, wire_format in result.uses if result.passed else ():
+    users: defaultdict[str, dict[str, CheckResult]] = defaultdict(dict)
+    for result in run.list_results():
+        for digest, request, provider, wire_format in result.prefix_uses if result.passed else ():
             users[digest][result.owner] = result
             if digest not in first_uses:
                 first_uses[digest] = SentPrefix(run.prefixes[digest], result.owner, request, provider, wire_format)
     for found, pair in find_variants(first_uses.values(), project.sources.contains):
         first, second = (users[use.prefix.hash] for use in pair)
-        ignored = [rule for use in pair for rule in run.results[use.source].marked.ignore]
+        ignored = [rule for use in pair for rule in run.results[use.source].marker_options.ignore]
         # A test that sent both has reported them itself.
-        if first.keys().isdisjoint(second) and (counting := project.graded([found], ignored)):
+        if first.keys().isdisjoint(second) and (counting := project.apply_severities([found], ignored)):
             found = replace(counting[0], group=group_key(counting[0]))
             for result in (*first.values(), *second.values()):
-                result.volatile |= found.rule == "volatile-prefix" and found.severity == "error"
+                result.is_volatile |= found.rule == "volatile-prefix" and found.severity == "error"
             yield found
 
 
@@ -65,28 +65,28 @@ def abandoned(name: str, model: str) -> Finding:
 
 def unguarded(store: Store, run: Run) -> Iterator[Finding]:
     """A green run must not look as if it guarded a prompt."""
-    results = run.in_order()
+    results = run.list_results()
     if not any(result.requests for result in results):
         if not (store.tests or store.prefixes):
             yield make_finding("nothing-recorded", "no test sent an LLM request that could be recorded")
         return
     senders: defaultdict[str, dict[bytes, str]] = defaultdict(dict)
     for result in results:
-        for start, request in result.unstored:
+        for start, request in result.unstored_templates:
             senders[start].setdefault(request, result.owner)
     for tests in (list(each.values()) for each in senders.values() if len(each) > 1):
         message = (
             f"{pluralize(len(tests), 'request')} open their final message with one long template, which is not stored"
         )
         yield make_finding("nothing-guarded", message, source=tests[0], fix=_TEMPLATE_FIX, group="template")
-    is_on_its_way = any(result.volatile or hashes_of(result.record) - store.prefixes.keys() for result in results)
+    is_on_its_way = any(result.is_volatile or hashes_of(result.record) - store.prefixes.keys() for result in results)
     if not (is_on_its_way or any(prefix.blocks for prefix in store.prefixes.values())):
         yield make_finding("nothing-guarded", "requests were seen, but the store holds no prompt text of theirs")
 
 
 def limits_of_the_check(run: Run) -> Iterator[str]:
     """What ran but was not checked."""
-    results = run.in_order()
+    results = run.list_results()
     yield from sorted({note for result in results for note in result.notes})
     if uncached := [result.owner for result in results if any(UNCACHED in each.prefixes for each in result.record)]:
         who = uncached[0] if len(uncached) == 1 else f"{uncached[0]} and {pluralize(len(uncached) - 1, 'other test')}"

@@ -13,10 +13,10 @@ from prefix_snapshot._report.model import Invalidation
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._store.drift import DriftChecker
 from prefix_snapshot._store.records import Store
-from prefix_snapshot._suite.masks import Masks
+from prefix_snapshot._suite.masks import MaskAdvisor
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import RequestLog
-from prefix_snapshot._suite.results import Result
+from prefix_snapshot._suite.results import CheckResult
 from prefix_snapshot._text.difference import LIVE_CAUSES
 
 _VOLATILE_FIRST = "Deal with the live value first: no update records a prefix that holds one."
@@ -27,35 +27,37 @@ class Checker:
         self._project = project
         self._store = store
         self._drift = DriftChecker(store)
-        self._masks = Masks(project)
+        self._masks = MaskAdvisor(project)
 
     def concerns(self, log: RequestLog) -> bool:
-        return log.marked.enabled and bool(log.entries or log.excuses or log.findings or self.has_record(log.owner))
+        return log.marker_options.enabled and bool(
+            log.entries or log.invalidations or log.capture_findings or self.has_record(log.owner)
+        )
 
     def has_record(self, owner: str) -> bool:
         return owner in self._store.tests
 
     def result(
         self, log: RequestLog, fixtures: Iterable[RequestLog], others: Iterable[Finding] = ()
-    ) -> tuple[Result, list[Prefix]]:
+    ) -> tuple[CheckResult, list[Prefix]]:
         """As if the owner had passed. `fixtures` are those whose replies it may hold."""
         settings = self._project.settings
-        whole = (log.marked.scope or settings.config.scope) == "all"
-        engine = log.engine()
-        result = Result(log.owner, log.test, passed=True, marked=log.marked)
+        whole = (log.marker_options.scope or settings.config.scope) == "all"
+        engine = log.run_engine()
+        result = CheckResult(log.owner, log.test, passed=True, marker_options=log.marker_options)
         result.requests = engine.rows(with_breakpoints=bool(settings.reports))
-        replies = (request for fixture in fixtures for request in fixture.settled_requests)
+        replies = (request for fixture in fixtures for request in fixture.setup_requests)
         observation = Observation(engine.requests, engine.context.recipe, whole, replies)
         findings = engine.findings + _unused_excuses(log, engine)
-        findings += [replace(found, source=log.owner) for found in (*log.findings, *others)]
+        findings += [replace(found, source=log.owner) for found in (*log.capture_findings, *others)]
         drift = self._drift.findings(log.owner, observation)
         self._add_findings(result, log, engine, observation, findings, drift)
         statics = (digest for digest, prefix in observation.prefixes.items() if prefix.kind == "static")
         result.record, result.first_prefix = observation.record, next(statics, "")
-        result.uses = [(use.prefix.hash, use.request, use.provider, use.wire_format) for use in engine.uses]
+        result.prefix_uses = [(use.prefix.hash, use.request, use.provider, use.wire_format) for use in engine.uses]
         result.invalidations = [Invalidation(excuse.reason, (log.owner,)) for excuse in engine.excused]
         result.notes = engine.notes
-        result.unstored = {
+        result.unstored_templates = {
             (text_digest(repr(key)), request.prompt.digests)
             for request in observation.unstored
             if (key := template_key(request))
@@ -67,7 +69,7 @@ class Checker:
 
     def _add_findings(
         self,
-        result: Result,
+        result: CheckResult,
         log: RequestLog,
         engine: Engine,
         seen: Observation,
@@ -76,21 +78,24 @@ class Checker:
     ) -> None:
         above_the_wire = any(each.approximate or each.is_inferred for each, *_ in log.entries)
         if above_the_wire and not any(found.rule == "volatile-prefix" for found in findings):
-            findings += [replace(found, source=log.owner) for found in self._masks.machine_paths(seen)]
-        findings = [self._masks.advised(found, seen, above_the_wire) for found in log.graded(findings, engine)]
-        result.volatile = any(map(_shows_live_value, findings))
-        if result.volatile:
+            findings += [replace(found, source=log.owner) for found in self._masks.find_machine_paths(seen)]
+        findings = [
+            self._masks.add_mask_advice(found, seen, above_the_wire)
+            for found in log.finalize_findings(findings, engine)
+        ]
+        result.is_volatile = any(map(_shows_live_value, findings))
+        if result.is_volatile:
             drift = [replace(found, fix=_VOLATILE_FIRST) for found in drift if found.rule != "snapshot-missing"]
         else:
-            drift = [self._masks.advised(found, seen, above_the_wire) for found in drift]
-        result.findings = self._project.enforced(findings)
-        result.drift = self._project.enforced(log.graded(drift, engine))
+            drift = [self._masks.add_mask_advice(found, seen, above_the_wire) for found in drift]
+        result.findings = self._project.apply_strict(findings)
+        result.drift = self._project.apply_strict(log.finalize_findings(drift, engine))
 
 
 def _unused_excuses(log: RequestLog, engine: Engine) -> list[Finding]:
     return [
         make_finding("unused-invalidation", f"no break needed {excuse.reason!r}", source=log.owner, group=excuse.reason)
-        for excuse in log.excuses
+        for excuse in log.invalidations
         if excuse not in engine.excused and log.owner == log.test
     ]
 

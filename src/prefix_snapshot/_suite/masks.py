@@ -25,7 +25,7 @@ _PYTEST_FOLDER = "pytest-of-"
 _PYTEST_PATHS = rf"(?<![\w./\\~:-]){_PATH_REST}{_PYTEST_FOLDER}{_PATH_REST}"
 
 
-class Masks:
+class MaskAdvisor:
     def __init__(self, project: Project) -> None:
         self._project = project
         folders = {"the project's folder": project.settings.root, "the home folder": Path.home()}
@@ -34,7 +34,7 @@ class Masks:
         self._folders = {what: re.compile(rf"{each}(?![\w-]){_PATH_REST}") for what, each in patterns.items()}
         self._paths: dict[str, list[Finding]] = {}
 
-    def machine_paths(self, observation: Observation) -> Iterator[Finding]:
+    def find_machine_paths(self, observation: Observation) -> Iterator[Finding]:
         """A prompt built above the wire often names the working directory, and would drift on the next machine."""
         for digest, prefix in observation.prefixes.items():
             if prefix.kind == "static":
@@ -43,7 +43,7 @@ class Masks:
                 request = observation.places[digest].request
                 yield from (replace(found, request=request.number) for found in self._paths[digest])
 
-    def advised(self, found: Finding, observation: Observation, above_the_wire: bool) -> Finding:
+    def add_mask_advice(self, found: Finding, observation: Observation, above_the_wire: bool) -> Finding:
         """Adds the masks. On the wire only for a path: a clock or an id there is the bug itself."""
         if found.cause not in ("clock", "id", "path") or found.rule not in ("volatile-prefix", "snapshot-drift"):
             return found

@@ -11,7 +11,7 @@ from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import total_usage
 from prefix_snapshot._providers import UnreadableRequest, parse_prompts
-from prefix_snapshot._suite.marks import parse_invalidation
+from prefix_snapshot._suite.marker_options import parse_invalidation
 from prefix_snapshot._suite.request_log import RequestLog
 
 
@@ -35,18 +35,18 @@ class PrefixCache:
     @property
     def findings(self) -> list[Finding]:
         """Those of the rules. The comparison with the store follows after the test."""
-        engine = self._log.engine()
-        return self._log.graded(engine.findings, engine)
+        engine = self._log.run_engine()
+        return self._log.finalize_findings(engine.findings, engine)
 
     @property
     def hit_rate(self) -> float | None:
         """The share of input tokens that the cache model reads, from a cold start. None without a request."""
-        return total_usage(request.predicted for request in self._log.engine().requests).hit_rate
+        return total_usage(request.predicted for request in self._log.run_engine().requests).hit_rate
 
     @property
     def observed_hit_rate(self) -> float | None:
         """The same from the usage in the responses. None if they report none."""
-        return total_usage(request.reply.usage for request in self._log.engine().requests).hit_rate
+        return total_usage(request.reply.usage for request in self._log.run_engine().requests).hit_rate
 
     def record(self, body: Mapping[str, Any]) -> None:
         """Add a request that capture cannot see: a body, or an SDK method's keyword arguments."""

@@ -26,7 +26,7 @@ class FindingPresenter:
         self._searches = 0
         self._locate = cache(self._search)
 
-    def completed(self, finding: Finding, *, volatile: bool = False) -> Finding:
+    def present(self, finding: Finding, *, volatile: bool = False) -> Finding:
         """`volatile` says that its test has a prefix which an update would refuse."""
         edits = tuple(map(self._edit, finding.edits))
         places = (edit.location for edit in edits if edit.location)
@@ -38,9 +38,9 @@ class FindingPresenter:
             edits=edits,
         )
 
-    def as_declared(self, finding: Finding) -> Finding:
+    def present_as_declared(self, finding: Finding) -> Finding:
         """The account alone, of a change that is no fault."""
-        return replace(self.completed(finding), severity="warning", source="", request=None, fix="")
+        return replace(self.present(finding), severity="warning", source="", request=None, fix="")
 
     def _edit(self, edit: Edit) -> Edit:
         edit = edit._replace(location=self._locate(edit.needles), needles=(), inserted="")

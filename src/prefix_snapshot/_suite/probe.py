@@ -14,7 +14,7 @@ from prefix_snapshot._store.prefix_diff import diff_prefixes, prefix_similarity
 from prefix_snapshot._store.records import hashes_of
 from prefix_snapshot._suite.probe_factors import ALTERNATIVES, Factors
 from prefix_snapshot._suite.project import Project
-from prefix_snapshot._suite.results import Result
+from prefix_snapshot._suite.results import CheckResult
 from prefix_snapshot._suite.run import Run
 from prefix_snapshot._text import pluralize
 from prefix_snapshot._text.difference import describe_value
@@ -34,7 +34,9 @@ class Probe:
     def __call__(self, run: Run) -> tuple[list[Finding], list[str]]:
         """Also marks the results whose prefix is volatile."""
         self._prefixes = dict(run.prefixes)
-        results = [each for each in run.in_order() if each.passed and hashes_of(each.record) and not each.volatile]
+        results = [
+            each for each in run.list_results() if each.passed and hashes_of(each.record) and not each.is_volatile
+        ]
         if not results:
             return [], ["the probe had no test to run again"]
         first = {result.owner: hashes_of(result.record) for result in results}
@@ -42,10 +44,12 @@ class Probe:
         suspects = [result for result in results if any(_changed(first, sent, result) for sent in repeats)]
         findings = [*self._explain(suspects, first, repeats), *self._paths(results, first)]
         findings = [
-            kept for each in findings for kept in self._project.graded([each], run.results[each.source].marked.ignore)
+            kept
+            for each in findings
+            for kept in self._project.apply_severities([each], run.results[each.source].marker_options.ignore)
         ]
         for found in findings:
-            run.results[found.source].volatile |= found.severity == "error"
+            run.results[found.source].is_volatile |= found.severity == "error"
         explained = {found.source for found in findings}
         missed = [
             owner
@@ -58,7 +62,7 @@ class Probe:
             *truncate_lines(notes, "tests", limit=10),
         ]
 
-    def _explain(self, suspects: list[Result], first: Sent, repeats: list[Sent]) -> Iterator[Finding]:
+    def _explain(self, suspects: list[CheckResult], first: Sent, repeats: list[Sent]) -> Iterator[Finding]:
         """Two runs with nothing changed tell chance from the stand-in's replies. Then one factor changes at a time."""
         if not suspects:
             return
@@ -83,7 +87,7 @@ class Probe:
                 found = self._finding(result, "with the hash seed", first, control)
                 yield from [found] if found.cause == "order" else []
 
-    def _paths(self, results: list[Result], first: Sent) -> Iterator[Finding]:
+    def _paths(self, results: list[CheckResult], first: Sent) -> Iterator[Finding]:
         """These folders cannot be moved for a run, so the text is searched for them."""
         folders = {"the project's folder": self._project.settings.root, "the home folder": Path.home()}
         places = {}
@@ -99,7 +103,7 @@ class Probe:
                 what, fields = places[digest]
                 yield self._volatile(result, self._prefixes[digest], f"holds the path of {what}", fields, 0)
 
-    def _finding(self, result: Result, how: str, before: Sent, after: Sent) -> Finding:
+    def _finding(self, result: CheckResult, how: str, before: Sent, after: Sent) -> Finding:
         old, new = before[result.owner], after[result.owner]
         gone = min(old - new, key=lambda digest: (self._prefixes[digest].kind != "static", digest))
         successor = max(sorted(new - old), key=partial(prefix_similarity, self._prefixes, gone))
@@ -109,7 +113,7 @@ class Probe:
         return self._volatile(result, self._prefixes[gone], f"changes {how}", fields, block)
 
     def _volatile(
-        self, result: Result, prefix: Prefix, what: str, fields: dict[str, Any], block: int | None
+        self, result: CheckResult, prefix: Prefix, what: str, fields: dict[str, Any], block: int | None
     ) -> Finding:
         message = f"the {'static prefix' if prefix.kind == 'static' else 'lead-in'} {what}"
         return make_finding(
@@ -124,13 +128,13 @@ class Probe:
             **fields,
         )
 
-    def _repeat(self, results: Iterable[Result], factors: Factors) -> Sent:
+    def _repeat(self, results: Iterable[CheckResult], factors: Factors) -> Sent:
         run = self._rerun([result.test for result in results], factors)
         self._prefixes |= run.prefixes
         return {owner: hashes_of(result.record) for owner, result in run.results.items()}
 
 
-def _changed(before: Sent, after: Sent, result: Result) -> bool:
+def _changed(before: Sent, after: Sent, result: CheckResult) -> bool:
     """One prefix in the place of another. Offline, a conversation may well be shorter or longer."""
     old, new = before.get(result.owner, set()), after.get(result.owner, set())
     return bool(old - new and new - old)

@@ -10,28 +10,20 @@ from prefix_snapshot._core.finding import Finding, Location
 from prefix_snapshot._suite.project_files import ProjectFiles
 from prefix_snapshot._suite.settings import Settings
 
-TEARDOWN = " <teardown>"
-FIXTURE = "::<fixture "
-
 
 class Project:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.sources = ProjectFiles(settings.root, {settings.folder, *settings.reports})
+        self.sources = ProjectFiles(settings.root, {settings.store_folder, *settings.reports})
         self.context = AnalysisContext(settings.config, self.sources.contains)
 
-    def graded(self, findings: Iterable[Finding], ignored: Collection[str] = ()) -> list[Finding]:
+    def apply_severities(self, findings: Iterable[Finding], ignored: Collection[str] = ()) -> list[Finding]:
         return apply_severities(findings, self.settings.config, ignored)
 
-    def enforced(self, findings: list[Finding]) -> list[Finding]:
+    def apply_strict(self, findings: list[Finding]) -> list[Finding]:
         """Return the findings as errors under `--prefix-strict`, and otherwise as they are."""
         return [replace(found, severity="error") for found in findings] if self.settings.strict else findings
 
     def call_location(self, file: str, line: int) -> Location | None:
         relative = self.sources.relative(Path(file))
         return Location(relative, line, holds_text=False) if relative else None
-
-
-def fixture_name(owner: str) -> str | None:
-    _, is_fixture, rest = owner.partition(FIXTURE)
-    return rest.partition(">")[0] if is_fixture else None

@@ -71,7 +71,7 @@ class ProjectFiles:
                 quoted = quoted or places[0]
         return quoted
 
-    def file_of(self, prompt: str) -> str | None:
+    def find_source_file(self, prompt: str) -> str | None:
         """The file that most of a prompt comes from, unless that is a test."""
         lines = [line for line in map(str.strip, prompt.split("\n")) if len(line) >= _TELLING_LINE]
         sample = lines[:: len(lines) // _SAMPLED_LINES + 1]

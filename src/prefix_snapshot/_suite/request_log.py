@@ -12,7 +12,7 @@ from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.recipe import PrefixEntry
 from prefix_snapshot._replay.request import SimulatedRequest
-from prefix_snapshot._suite.marks import MarkerOptions
+from prefix_snapshot._suite.marker_options import MarkerOptions
 from prefix_snapshot._suite.project import Project
 
 _conversation: ContextVar[str | None] = ContextVar("prefix_snapshot_conversation", default=None)
@@ -20,18 +20,23 @@ _conversation: ContextVar[str | None] = ContextVar("prefix_snapshot_conversation
 
 class RequestLog:
     def __init__(
-        self, owner: str, test: str, marked: MarkerOptions, excuses: list[DeclaredInvalidation], project: Project
+        self,
+        owner: str,
+        test: str,
+        marker_options: MarkerOptions,
+        excuses: list[DeclaredInvalidation],
+        project: Project,
     ) -> None:
         self.owner = owner
         self.test = test
         """The test during which the owner first ran."""
         self.passed = True
-        self.marked = marked
+        self.marker_options = marker_options
         self.project = project
         self._entries: list[tuple[Exchange, str | None, tuple[DeclaredInvalidation, ...]]] = []
-        self.findings: list[Finding] = []
+        self.capture_findings: list[Finding] = []
         """Those that no rule can find, since the request never got to it."""
-        self.excuses = excuses
+        self.invalidations = excuses
         self._in_force = tuple(excuses)
         self._open_conversations: list[tuple[int, str]] = []
 
@@ -50,7 +55,7 @@ class RequestLog:
 
     @contextmanager
     def excusing(self, excuse: DeclaredInvalidation) -> Iterator[None]:
-        self.excuses.append(excuse)
+        self.invalidations.append(excuse)
         self._in_force = (excuse, *self._in_force)
         try:
             yield
@@ -67,20 +72,20 @@ class RequestLog:
             self._open_conversations.remove(opened)
             _conversation.reset(token)
 
-    def engine(self) -> Engine:
+    def run_engine(self) -> Engine:
         engine = Engine(self.owner, self.project.context)
         for entry in self.entries:
             engine.add(*entry)
         return engine
 
     @cached_property
-    def settled_requests(self) -> list[SimulatedRequest]:
+    def setup_requests(self) -> list[SimulatedRequest]:
         """For a fixture that has been set up, which many tests then ask."""
-        return self.engine().requests
+        return self.run_engine().requests
 
-    def graded(self, findings: list[Finding], engine: Engine) -> list[Finding]:
+    def finalize_findings(self, findings: list[Finding], engine: Engine) -> list[Finding]:
         """The findings that count here, each with the line that made its call."""
-        counting = self.project.graded(findings, self.marked.ignore)
+        counting = self.project.apply_severities(findings, self.marker_options.ignore)
         for index, found in enumerate(counting):
             if found.request and (caller := engine.requests[found.request - 1].caller):
                 counting[index] = replace(found, location=self.project.call_location(*caller))

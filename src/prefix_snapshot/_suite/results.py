@@ -7,13 +7,13 @@ from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._prefix.record import Record
 from prefix_snapshot._report.model import Invalidation, RequestRow
-from prefix_snapshot._suite.marks import MarkerOptions
+from prefix_snapshot._suite.marker_options import MarkerOptions
 
 _ATTRIBUTE = "prefix_snapshot_parcel"
 
 
 @dataclass(slots=True)
-class Result:
+class CheckResult:
     """Of a test, its teardown or a fixture."""
 
     owner: str
@@ -21,16 +21,16 @@ class Result:
     """The test during which it ran."""
     passed: bool
     """Whether its own assertions passed. Only then does it count for the store."""
-    marked: MarkerOptions = field(default_factory=MarkerOptions)
+    marker_options: MarkerOptions = field(default_factory=MarkerOptions)
     record: Record = ()
-    unstored: set[tuple[str, bytes]] = field(default_factory=set)
+    unstored_templates: set[tuple[str, bytes]] = field(default_factory=set)
     """For each long final message that no record holds: the hash of its start, and that of the request."""
     first_prefix: str = ""
     findings: list[Finding] = field(default_factory=list)
     drift: list[Finding] = field(default_factory=list)
     """The findings that an update would resolve."""
-    volatile: bool = False
-    uses: list[tuple[str, int, str, str]] = field(default_factory=list)
+    is_volatile: bool = False
+    prefix_uses: list[tuple[str, int, str, str]] = field(default_factory=list)
     """Hash, request, provider and wire format of the static prefixes to compare with those of other tests."""
     requests: list[RequestRow] = field(default_factory=list)
     invalidations: list[Invalidation] = field(default_factory=list)
@@ -42,7 +42,7 @@ class Result:
 class WorkerPayload:
     """Rides on a test report, the one channel that xdist, pytest-forked and a plain run have in common."""
 
-    results: list[Result] = field(default_factory=list)
+    results: list[CheckResult] = field(default_factory=list)
     prefixes: list[Prefix] = field(default_factory=list)
     """Each is sent once by a process, which keeps reports small."""
     finished: str | None = None

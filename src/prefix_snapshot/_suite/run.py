@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._store.records import Store
-from prefix_snapshot._suite.project import TEARDOWN, fixture_name
-from prefix_snapshot._suite.results import Result, WorkerPayload
+from prefix_snapshot._suite.owners import TEARDOWN_SUFFIX, parse_fixture_name
+from prefix_snapshot._suite.results import CheckResult, WorkerPayload
 
 
 class Absences(NamedTuple):
@@ -18,7 +18,7 @@ class Absences(NamedTuple):
 
 @dataclass
 class Run:
-    results: dict[str, Result] = field(default_factory=dict)
+    results: dict[str, CheckResult] = field(default_factory=dict)
     prefixes: dict[str, Prefix] = field(default_factory=dict)
     unattributed_requests: Counter[str] = field(default_factory=Counter)
     absences: Absences = field(default_factory=lambda: Absences([], []))
@@ -35,7 +35,7 @@ class Run:
         self._unused_fixtures.update(parcel.unused_fixtures)
         for result in parcel.results:
             # A rerun replaces a test's result. A fixture runs once on each worker, and its worst result counts.
-            earlier = self.results.get(result.owner) if fixture_name(result.owner) else None
+            earlier = self.results.get(result.owner) if parse_fixture_name(result.owner) else None
             if earlier is None or _gravity(result) > _gravity(earlier):
                 self.results[result.owner] = result
         if parcel.finished:
@@ -43,24 +43,26 @@ class Run:
             if parcel.teardown_failed and parcel.finished in self.results:
                 self.results[parcel.finished].passed = False
 
-    def in_order(self) -> list[Result]:
+    def list_results(self) -> list[CheckResult]:
         """The same order whichever worker ran which test, and when."""
         return [self.results[owner] for owner in sorted(self.results)]
 
     def is_full(self, store: Store) -> bool:
         """Whether every recorded test that still exists had its turn."""
         accounted = self._finished.union(*self.absences)
-        tests = (owner.removesuffix(TEARDOWN) for owner in store.tests if not fixture_name(owner))
-        return not self.narrowed and all(test in accounted or test + TEARDOWN in accounted for test in tests)
+        tests = (owner.removesuffix(TEARDOWN_SUFFIX) for owner in store.tests if not parse_fixture_name(owner))
+        return not self.narrowed and all(test in accounted or test + TEARDOWN_SUFFIX in accounted for test in tests)
 
-    def gone(self, store: Store) -> set[str]:
+    def find_removed_owners(self, store: Store) -> set[str]:
         """A fixture is gone when a whole run did without it."""
         gone = set(self.absences.gone)
         if self.is_full(store) and not (self.absences.skipped or self.deselected):
             unseen = store.tests.keys() - self.results.keys()
-            gone |= {owner for owner in unseen if (name := fixture_name(owner)) and name not in self._unused_fixtures}
+            gone |= {
+                owner for owner in unseen if (name := parse_fixture_name(owner)) and name not in self._unused_fixtures
+            }
         return gone
 
 
-def _gravity(result: Result) -> tuple[bool, int, str]:
+def _gravity(result: CheckResult) -> tuple[bool, int, str]:
     return result.passed, len(result.findings + result.drift), repr(result.record)

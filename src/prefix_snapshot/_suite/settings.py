@@ -10,7 +10,7 @@ from prefix_snapshot._analysis.config import Config
 class Settings:
     root: Path
     """What the ids in the store are relative to."""
-    folder: Path
+    store_folder: Path
     id_prefix: str
     """Leads from `root` to pytest's root directory."""
     config: Config

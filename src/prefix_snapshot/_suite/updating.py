@@ -25,16 +25,18 @@ class UpdateResult(NamedTuple):
 
 
 def update_store(run: Run, gone: set[str], project: Project) -> UpdateResult:
-    settings, folder = project.settings, StoreFolder(project.settings.folder)
-    recordable = [result for result in run.in_order() if settings.update and result.passed and not result.volatile]
+    settings, folder = project.settings, StoreFolder(project.settings.store_folder)
+    recordable = [
+        result for result in run.list_results() if settings.update and result.passed and not result.is_volatile
+    ]
     update = Update(
         records={result.owner: result.record for result in recordable},
         prefixes=run.prefixes,
-        requested_names={result.owner: (result.marked.name, result.first_prefix) for result in recordable},
+        requested_names={result.owner: (result.marker_options.name, result.first_prefix) for result in recordable},
         gone=gone if settings.prune else None,
         store_text=settings.config.store_text,
         has_reason=settings.reason is not None,
-        source_of=project.sources.file_of,
+        source_of=project.sources.find_source_file,
     )
     with folder.locked():
         # Another update may have finished since this run began.
@@ -60,7 +62,7 @@ def update_store(run: Run, gone: set[str], project: Project) -> UpdateResult:
 def _undeclared(planned: UpdatePlan, before: Store, run: Run) -> list[Finding]:
     """Errors whatever the rules' severities, since the update did not happen."""
     moved = {function_of(move.test): move for move in planned.moves}
-    findings = [found for result in run.in_order() if function_of(result.owner) in moved for found in result.drift]
+    findings = [found for result in run.list_results() if function_of(result.owner) in moved for found in result.drift]
     for function in sorted(moved.keys() - {function_of(found.source) for found in findings}):
         name = before.names.get(moved[function].old, "its cached messages")
         findings.append(make_finding("snapshot-drift", f"a test would leave {name}", source=function, group=name))

@@ -11,7 +11,8 @@ from prefix_snapshot._report.text import truncate_lines
 from prefix_snapshot._store.declarations import invalidation_row
 from prefix_snapshot._store.records import Store, hashes_of
 from prefix_snapshot._suite import across_tests
-from prefix_snapshot._suite.project import Project, fixture_name
+from prefix_snapshot._suite.owners import parse_fixture_name
+from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run import Run
 from prefix_snapshot._suite.run_checks import FinishedRun, RunCheck
 from prefix_snapshot._suite.updating import update_store
@@ -34,12 +35,12 @@ class Verdict:
 def verdict_on(
     run: Run, store: Store, project: Project, probe: Probe | None, checks: Sequence[RunCheck], *, interrupted: bool
 ) -> Verdict:
-    settings, results = project.settings, run.in_order()
+    settings, results = project.settings, run.list_results()
     verdict = Verdict(store)
     report, late = verdict.report, verdict.late_findings
     for result in results:
         findings = result.findings + ([] if settings.update else result.drift)
-        (late if fixture_name(result.owner) else report.findings).extend(findings)
+        (late if parse_fixture_name(result.owner) else report.findings).extend(findings)
         report.requests += result.requests
         report.invalidations += result.invalidations
     report.notes += across_tests.limits_of_the_check(run)
@@ -61,10 +62,10 @@ def _check_whole_run(
     verdict: Verdict, run: Run, project: Project, probe: Probe | None, checks: Sequence[RunCheck]
 ) -> None:
     settings, report, late = project.settings, verdict.report, verdict.late_findings
-    is_full, gone = run.is_full(verdict.store), run.gone(verdict.store)
+    is_full, gone = run.is_full(verdict.store), run.find_removed_owners(verdict.store)
 
     def add(findings: Iterable[Finding], *, may_fail: bool) -> None:
-        for found in project.enforced(project.graded(findings)):
+        for found in project.apply_strict(project.apply_severities(findings)):
             late.append(found if may_fail else replace(found, severity="warning"))
 
     add(across_tests.variant_findings(run, project), may_fail=is_full)
@@ -99,7 +100,7 @@ def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> Non
     results = [result for result in run.results.values() if result.requests and project.settings.update]
     for why, count in (
         ("that did not pass", sum(not result.passed for result in results)),
-        ("with a volatile prefix", sum(result.passed and result.volatile for result in results)),
+        ("with a volatile prefix", sum(result.passed and result.is_volatile for result in results)),
     ):
         verdict.report.notes += [f"not recorded: {pluralize(count, 'test')} {why}"] if count else []
 

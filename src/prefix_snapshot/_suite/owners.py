@@ -1,0 +1,15 @@
+"""The spelling of owner ids. An owner is what a request is stored under: a test, a test's teardown or a fixture.
+
+tests/test_chat.py::test_reply
+tests/test_chat.py::test_reply <teardown>
+tests/conftest.py::<fixture agent>
+"""
+
+TEARDOWN_SUFFIX = " <teardown>"
+FIXTURE_SEPARATOR = "::<fixture "
+
+
+def parse_fixture_name(owner: str) -> str | None:
+    """Return the name in a fixture's id, or None if the owner is a test or a teardown."""
+    _, is_fixture, rest = owner.partition(FIXTURE_SEPARATOR)
+    return rest.partition(">")[0] if is_fixture else None
