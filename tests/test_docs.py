@@ -83,6 +83,20 @@ def test_samples_pass(shell, tmp_path):
     assert "unused-invalidation" not in output
 
 
+def test_the_annotated_request_is_stored_as_its_comments_say(shell, tmp_path):
+    [sample] = blocks(ROOT / "docs/concepts.md", "python")
+    (tmp_path / "sample.py").write_text(sample, encoding="utf-8")
+
+    shell("pytest sample.py --prefix-offline --prefix-snapshot-update")
+
+    files = [read(path) for path in (tmp_path / "snapshots/prefixes").iterdir()]
+    [static] = [text for text in files if '"kind": "static"' in text]
+    [lead_in] = [text for text in files if '"kind": "lead-in"' in text]
+    assert all(text in static for text in ("claude-sonnet-4-6", "find_order", "Quote the refund policy."))
+    assert all(text in lead_in for text in ("Can I return a tent?", "Yes, within 30 days."))
+    assert not any(text in static + lead_in for text in ("Customer: C-17", "And boots?"))
+
+
 @pages_with(lambda page: blocks(page, "toml"))
 def test_configurations_are_accepted(page, shell, tmp_path):
     for configuration in blocks(page, "toml"):
@@ -109,5 +123,6 @@ def test_the_table_of_rules_is_the_catalog():
 
 def test_every_flag_and_ini_key_has_a_row():
     defined = re.findall(r'"(--[a-z-]+)"|addini\("(\w+)"', read(Path(options.__file__)))
-    rows = re.findall(r"^\| `(--[a-z-]+|prefix_[a-z_]+)[` ]", read(ROOT / "docs/options.md"), re.MULTILINE)
+    pytest_sections = read(ROOT / "docs/options.md").partition("\n## Commands\n")[0]
+    rows = re.findall(r"^\| `(--[a-z-]+|prefix_[a-z_]+)[` ]", pytest_sections, re.MULTILINE)
     assert {flag or key for flag, key in defined} == {*rows} - options.FIXTURES
