@@ -131,7 +131,7 @@ def test_switching_web_search_on_keeps_the_entry_of_the_tools(marked):
     _, second = review(requests).requests
 
     assert errors(*requests) == ["settings-changed"]
-    assert second.predicted.read == second.prompt.tokens(1)
+    assert second.predicted.read == second.prompt.tokens_before(1)
 
 
 def test_an_hour_marker_reads_a_five_minute_entry():

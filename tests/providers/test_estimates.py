@@ -154,6 +154,6 @@ def test_a_block_that_two_models_share_is_counted_for_each():
 
 def test_a_part_of_a_block_gets_its_share():
     [step] = review([claude([user(PROSE * 40)])]).requests
-    before, after = step.prompt.tokens(1), step.prompt.tokens(2)
-    shares = [step.prompt.tokens_into(1, len(PROSE) * part) for part in (0, 20, 40)]
+    before, after = step.prompt.tokens_before(1), step.prompt.tokens_before(2)
+    shares = [step.prompt.tokens_before(1, len(PROSE) * part) for part in (0, 20, 40)]
     assert shares == [before, pytest.approx((before + after) / 2, abs=1), after]

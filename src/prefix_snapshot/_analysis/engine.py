@@ -145,7 +145,8 @@ class Engine:
     @property
     def notes(self) -> set[str]:
         models = {
-            (prompt.model, prompt.policy.assumed) for prompt in (request.shared_prompt for request in self.requests)
+            (prompt.model, prompt.policy.assumed_rules)
+            for prompt in (request.shared_prompt for request in self.requests)
         }
         return {
             f"{model or 'A model without a name'} is not in the cache data of {AS_OF}, and got the rules of {assumed}"
@@ -158,7 +159,9 @@ class Engine:
         for request in self.requests:
             prompt = request.shared_prompt
             points = request.breakpoints if with_breakpoints else ()
-            marks = tuple([BreakpointMark(prompt.path(end - 1), prompt.tokens(end), ttl) for end, ttl, _ in points])
+            marks = tuple(
+                [BreakpointMark(prompt.path(end - 1), prompt.tokens_before(end), ttl) for end, ttl, _ in points]
+            )
             place = self.source, request.number, request.conversation
             usage = request.predicted, request.reply.usage
             rows.append(RequestRow(*place, prompt.policy.provider, prompt.model, *usage, marks))

@@ -6,13 +6,12 @@ from prefix_snapshot._core.bill import Bill
 from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_for
 from prefix_snapshot._providers.policy import LONG_TTLS
-from prefix_snapshot._providers.route import parse_route
 from prefix_snapshot._replay.request import SimulatedRequest
 
 
 def observed(request: SimulatedRequest) -> Usage | None:
     """None also where the usage has no field for cached tokens."""
-    return request.reply.usage if request.reply.counts_reads else None
+    return request.reply.usage if request.reply.reports_cache_reads else None
 
 
 def scale_of(request: SimulatedRequest) -> float:
@@ -32,7 +31,9 @@ def billed(request: SimulatedRequest, scale: float) -> Bill:
         if point.ttl in LONG_TTLS:
             is_last = point.position == request.cached_end
             long_write = (
-                write if is_last else min(max(round(request.prompt.tokens(point.position) * scale) - read, 0), write)
+                write
+                if is_last
+                else min(max(round(request.prompt.tokens_before(point.position) * scale) - read, 0), write)
             )
     return Bill(read, write, long_write, uncached)
 
@@ -50,4 +51,4 @@ def hides_markers(request: SimulatedRequest) -> bool:
 
 @lru_cache(maxsize=256)
 def _takes_markers(model: str) -> bool:
-    return policy_for(model, UNKNOWN_WITH_MARKERS, parse_route("")).has_breakpoints
+    return policy_for(model, UNKNOWN_WITH_MARKERS).has_breakpoints

@@ -47,7 +47,7 @@ def loss_of(
     """`is_shown` says that a rule has examples enough."""
     predicted, miss, parent = request.predicted.read, request.miss, request.parent
     if parent and (findings := find_breaks(request, lambda rule: is_shown(rule.id))):
-        found, due = findings[-1], parent.shared_prompt.tokens(parent.cached_end)
+        found, due = findings[-1], parent.shared_prompt.tokens_before(parent.cached_end)
         if lost := _lost(request, bill, scale, due - due % request.prompt.policy.step, predicted):
             return Loss(found.rule, lost, found)
     if (
@@ -89,7 +89,7 @@ def _paid_by_parent(request: SimulatedRequest, due: int) -> int | None:
     if not (parent and observed(request) and (usage := observed(parent))):
         return None
     prompt = parent.shared_prompt
-    if hides_markers(request) or (prompt.policy.has_breakpoints and prompt.tokens(parent.cached_end) == due):
+    if hides_markers(request) or (prompt.policy.has_breakpoints and prompt.tokens_before(parent.cached_end) == due):
         return usage.read + usage.write
     return None
 

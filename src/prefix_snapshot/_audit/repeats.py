@@ -8,7 +8,7 @@ from xxhash import xxh3_128_intdigest
 
 from prefix_snapshot._audit.merging import LogPosition
 from prefix_snapshot._core.exchange import Exchange
-from prefix_snapshot._providers.blocks import compact_json
+from prefix_snapshot._providers.json_values import compact_json
 from prefix_snapshot._providers.reply import Reply
 from prefix_snapshot._text import to_utf8
 

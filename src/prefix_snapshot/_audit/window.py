@@ -182,8 +182,8 @@ class _Auditor:
             totals.lacking["markers"] += 1
         elif not (request.breakpoints or bill.read or bill.write) and tokens >= prompt.policy.minimum:
             totals.lacking["breakpoints"] += 1
-        if prompt.policy.assumed:
-            totals.assumed[prompt.model] = prompt.policy.assumed
+        if prompt.policy.assumed_rules:
+            totals.assumed[prompt.model] = prompt.policy.assumed_rules
         if has_choice:
             self._count_what_ifs(request, model, bill, scale, loss)
         if loss:

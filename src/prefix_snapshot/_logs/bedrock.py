@@ -7,7 +7,7 @@ from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._logs.skipped import FAILED, NO_BODY, NO_REQUEST, Skipped
 from prefix_snapshot._logs.times import moment
 from prefix_snapshot._logs.trace import BODY_FIELDS, documents_of, llm_url
-from prefix_snapshot._providers.blocks import as_object
+from prefix_snapshot._providers.json_values import as_object
 from prefix_snapshot._providers.reply import token_count, usage_from_parts
 
 KEYS: tuple[str, ...] = ("schemaType",)

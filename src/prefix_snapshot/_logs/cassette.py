@@ -11,7 +11,7 @@ from prefix_snapshot._logs.bodies import as_bytes, from_base64, response_in, unp
 from prefix_snapshot._logs.headers import header
 from prefix_snapshot._logs.skipped import NO_BODY, OTHER_ROUTE, Skipped
 from prefix_snapshot._logs.trace import llm_url
-from prefix_snapshot._providers.blocks import as_list, as_object
+from prefix_snapshot._providers.json_values import as_list, as_object
 
 KEYS: tuple[str, ...] = ("interactions", "http_interactions", "responses", "when", "rawHeaders", "request")
 

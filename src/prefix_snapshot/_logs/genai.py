@@ -13,7 +13,7 @@ from prefix_snapshot._logs.dotted import dotted_list
 from prefix_snapshot._logs.skipped import NO_BODY, REDACTED, Skipped
 from prefix_snapshot._logs.times import seconds
 from prefix_snapshot._logs.trace import PLACEHOLDERS, logged_usage, translated_url
-from prefix_snapshot._providers.blocks import as_list, as_object
+from prefix_snapshot._providers.json_values import as_list, as_object
 
 _READ = ("cache_read.input_tokens", "cache_read_input_tokens")
 _WRITE = ("cache_write.input_tokens", "cache_creation.input_tokens", "cache_creation_input_tokens")

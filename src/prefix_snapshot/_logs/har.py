@@ -14,7 +14,7 @@ from prefix_snapshot._logs.headers import header
 from prefix_snapshot._logs.skipped import FAILED, NO_BODY, OTHER_ROUTE, Skipped
 from prefix_snapshot._logs.times import moment
 from prefix_snapshot._logs.trace import has_failed, llm_url
-from prefix_snapshot._providers.blocks import as_object
+from prefix_snapshot._providers.json_values import as_object
 
 KEYS: tuple[str, ...] = ("log",)
 _UNTIL_RESPONSE = ("blocked", "dns", "connect", "send", "wait")  # `connect` includes `ssl`

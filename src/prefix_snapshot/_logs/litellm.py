@@ -9,7 +9,7 @@ from prefix_snapshot._logs.headers import header
 from prefix_snapshot._logs.skipped import FAILED, NO_BODY, OTHER_ROUTE, REDACTED, Skipped
 from prefix_snapshot._logs.times import moment
 from prefix_snapshot._logs.trace import PLACEHOLDERS, documents_of, logged_usage, translated_url
-from prefix_snapshot._providers.blocks import as_list, as_object
+from prefix_snapshot._providers.json_values import as_list, as_object
 
 KEYS: tuple[str, ...] = ("call_type",)
 _ROUTES = {

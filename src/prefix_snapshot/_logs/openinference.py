@@ -9,7 +9,7 @@ from prefix_snapshot._logs import genai
 from prefix_snapshot._logs.dotted import dotted_list
 from prefix_snapshot._logs.skipped import NO_BODY, REDACTED, Skipped
 from prefix_snapshot._logs.trace import BODY_FIELDS, documents_of, logged_usage
-from prefix_snapshot._providers.blocks import as_list, as_object
+from prefix_snapshot._providers.json_values import as_list, as_object
 
 _COUNTS = ("prompt", "prompt_details.cache_read", "prompt_details.cache_write")
 _REPLY_ID = re.compile(r'"id": ?"((?:chatcmpl-|msg_|resp_)[\w-]+)"')

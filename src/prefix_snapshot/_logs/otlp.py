@@ -6,7 +6,7 @@ from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._logs import genai, openinference
 from prefix_snapshot._logs.skipped import FAILED, NO_BODY, SECOND_SPAN, ExchangeOrError, Skipped, attempt
-from prefix_snapshot._providers.blocks import as_list, as_object
+from prefix_snapshot._providers.json_values import as_list, as_object
 
 KEYS: tuple[str, ...] = ("resourceSpans",)
 _ERROR = (2, "2", "STATUS_CODE_ERROR")

@@ -30,7 +30,7 @@ class Loops:
         last_message = blocks[-1].fingerprint if blocks else None
         has_grown = request.parent is not None and len(blocks) > len(request.parent.prompt.blocks)
         if has_grown and conversation.turns:
-            has_result = any(block.kind == "result" for block in blocks[request.prompt.final_start :])
+            has_result = any(block.kind == "result" for block in blocks[request.prompt.last_message_start :])
             is_looping = has_result or last_message == conversation.last_message
             conversation.rounds = conversation.rounds + 1 if is_looping else 0
         conversation.turns += has_grown or not conversation.turns

@@ -18,7 +18,7 @@ def cached_messages_end(request: SimulatedRequest) -> int:
     prompt = request.prompt
     if prompt.policy.needs_markers or not request.breakpoints or request.breakpoints[-1].explicit:
         return max(request.cached_end, prompt.messages_start)
-    return max([prompt.final_start, *(point.position for point in request.breakpoints if point.explicit)])
+    return max([prompt.last_message_start, *(point.position for point in request.breakpoints if point.explicit)])
 
 
 def lead_in_end(request: SimulatedRequest) -> int:
@@ -29,7 +29,7 @@ def lead_in_end(request: SimulatedRequest) -> int:
         return start
     question = next((index for index in range(len(blocks) - 1, start, -1) if _is_question(blocks[index])), start)
     examples = next((end for end in range(question, start, -1) if blocks[end - 1].role == "assistant"), start)
-    marked = max((end for end in prompt.marked if examples < end <= question), default=examples)
+    marked = max((end for end in prompt.marker_positions if examples < end <= question), default=examples)
     long_enough = sum(block.weight for block in blocks[examples:marked] if block.kind != "result") >= LONG_TEXT
     has_media = any(block.kind == "media" for block in blocks[examples:marked])
     return min(marked if long_enough or has_media else examples, cached)
@@ -37,7 +37,7 @@ def lead_in_end(request: SimulatedRequest) -> int:
 
 def template_key(request: SimulatedRequest) -> tuple[bytes, str] | None:
     """Equal for requests whose final message opens with the same long text, which the provider caches by itself."""
-    prompt, index = request.prompt, request.prompt.final_start
+    prompt, index = request.prompt, request.prompt.last_message_start
     if index >= len(prompt.blocks) or len(prompt.blocks[index].text) < _TEMPLATE or prompt.approximate:
         return None
     if cached_messages_end(request) == index < request.cached_end and _is_question(prompt.blocks[index]):
@@ -54,7 +54,7 @@ def templates(openers: Iterable[SimulatedRequest]) -> dict[SimulatedRequest, Par
     found: dict[SimulatedRequest, Part] = {}
     for requests in groups.values():
         if len({request.prompt.digests for request in requests}) > 1:
-            blocks = [request.prompt.blocks[request.prompt.final_start] for request in requests]
+            blocks = [request.prompt.blocks[request.prompt.last_message_start] for request in requests]
             shared = blocks[0].text[: min(common_prefix_length(blocks[0].text, block.text) for block in blocks)]
             if any(block.text != shared for block in blocks):
                 shared = shared[: (shared.rfind("\n", LONG_TEXT) + 1) or (shared.rfind(" ") + 1) or None]

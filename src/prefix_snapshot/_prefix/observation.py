@@ -117,7 +117,7 @@ class Observation:
         parts = [part for index in range(start, end) if (part := own[index])]
         if (
             simulated in self._templates
-            and end == simulated.prompt.final_start
+            and end == simulated.prompt.last_message_start
             and own[end] is simulated.prompt.blocks[end]
         ):
             parts.append(self._templates[simulated])

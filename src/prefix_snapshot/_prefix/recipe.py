@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest
 
-from prefix_snapshot._providers.blocks import Block, compact_json
+from prefix_snapshot._providers.blocks import Block
+from prefix_snapshot._providers.json_values import compact_json
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._text import to_utf8
@@ -98,7 +99,7 @@ class Recipe:
         if not static.key:
             return None
         settings = sorted((name, setting.value) for name, setting in prompt.settings.items() if setting.in_snapshot)
-        markers = [(end, prompt.blocks[end - 1].markers) for end in prompt.marked if end <= static.end]
+        markers = [(end, prompt.blocks[end - 1].markers) for end in prompt.marker_positions if end <= static.end]
         key = (prompt.model, prompt.approximate, static.key, *settings, *markers)
         if key not in self._prefixes:
             entries = self._entries(prompt, static.blocks(prompt), 0)
@@ -144,7 +145,7 @@ class Recipe:
             if block.digest not in self._texts:
                 self._texts[block.digest] = self._stored(block.text, block.kind)
             text, digest = self._texts[block.digest]
-            tokens = prompt.tokens(index + 1) - prompt.tokens(index)
+            tokens = prompt.tokens_before(index + 1) - prompt.tokens_before(index)
             entries.append(PrefixEntry(block.label, digest, block.markers, text, prompt.path(index), tokens))
         return entries
 

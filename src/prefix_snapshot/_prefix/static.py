@@ -40,8 +40,8 @@ class Boundaries:
 
 
 def last_system_marker(prompt: Prompt) -> int:
-    before = bisect_right(prompt.marked, prompt.messages_start)
-    end = prompt.marked[before - 1] if before else 0
+    before = bisect_right(prompt.marker_positions, prompt.messages_start)
+    end = prompt.marker_positions[before - 1] if before else 0
     return end if end > prompt.system_start else 0
 
 
@@ -64,5 +64,5 @@ def find_static_prefix(
     key = prompt.digests_between(0, end)
     if not (boundary and boundary.start):
         return StaticPrefix(end, None, bool(boundary), key or b"no text")
-    partial = prompt.blocks[end].cut(boundary.start)
+    partial = prompt.blocks[end].truncated(boundary.start)
     return StaticPrefix(end, partial, True, key + partial.digest)

@@ -1,9 +1,11 @@
 """Wire formats. Each module reads its requests into a `Prompt` and its responses into a `Reply`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from msgspec import Struct
 
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._providers import anthropic, chat, converse, gemini, interactions, nova, responses
@@ -23,6 +25,8 @@ class WireFormat(Protocol):
     def recognises(self, body: Json) -> bool:
         """Whether a body that came without a URL is of this format."""
 
+    def read_model(self, body: Json, route: Route) -> str: ...
+
     def read(self, body: Json, route: Route, betas: str) -> Prompt | None:
         """None if the body is not an LLM request."""
 
@@ -37,9 +41,39 @@ class UnreadableRequest(Exception):
     """A request went to an LLM route, but its body cannot be read."""
 
 
-class ParsedExchange(NamedTuple):
-    prompts: list[Prompt]
-    read_reply: Callable[[Sequence[Json]], Reply]
+class ParsedExchange(Struct, gc=False):
+    """An exchange whose wire format is known. The model and the reply can be read without parsing a prompt."""
+
+    _exchange: Exchange
+    _route: Route
+    _body: Json
+    _format: WireFormat | None
+
+    @property
+    def model(self) -> str:
+        """The model that the URL or the body names. It is empty for a batch, whose prompts each name their own."""
+        return (self._format or chat).read_model(self._body, self._route)
+
+    def read_reply(self, documents: Sequence[Json]) -> Reply:
+        """Return the reply in the response's documents. A usage or id that the log kept apart takes precedence."""
+        exchange = self._exchange
+        reply = (self._format or chat).read_reply(documents)
+        if exchange.usage:
+            reply.usage, reply.reports_cache_reads = exchange.usage, True
+        reply.id = exchange.reply_id or reply.id
+        return reply
+
+    def read_prompts(self) -> list[Prompt]:
+        """Return one prompt, several for a batch, or none if the body holds no prompt. Raises `UnreadableRequest`."""
+        body, wire_format = self._body, self._format
+        if wire_format is None:
+            return []
+        try:
+            bodies = anthropic.batch_entries(body) if "requests" in body and wire_format is anthropic else [body]
+            return [prompt for each in bodies if (prompt := _prompt(wire_format, each, self._route, self._exchange))]
+        except (RecursionError, ValueError) as error:
+            _raise_if_llm_request(self._exchange, error)
+            return []
 
 
 @lru_cache(maxsize=256)
@@ -82,18 +116,20 @@ class RequestParser:
                 raise ValueError
             if exchange.approximate and "messages" in body and "model" not in body and "/model/" not in url:
                 body = {**body, "model": ""}
-            if wire_format := _format_of(body, route):
-                bodies = anthropic.batch_entries(body) if "requests" in body and wire_format is anthropic else [body]
-                prompts = [prompt for each in bodies if (prompt := _prompt(wire_format, each, route, exchange))]
-                return ParsedExchange(prompts, wire_format.read_reply)
-        except RecursionError:
-            raise UnreadableRequest("its body is nested too deeply") from None
-        except ValueError:
-            # Chat and mail services have a /messages route too, and take forms there.
-            names_model = isinstance(exchange.body, dict) or b'"model"' in bytes(exchange.body)
-            if url and _formats_at(url) and (names_model or _is_distinct(url)):
-                raise UnreadableRequest("its body is not a JSON object in UTF-8") from None
-        return ParsedExchange([], chat.read_reply)
+            return ParsedExchange(exchange, route, body, _format_of(body, route))
+        except (RecursionError, ValueError) as error:
+            _raise_if_llm_request(exchange, error)
+            return ParsedExchange(exchange, route, {}, None)
+
+
+def _raise_if_llm_request(exchange: Exchange, error: Exception) -> None:
+    if isinstance(error, RecursionError):
+        raise UnreadableRequest("its body is nested too deeply") from None
+    # Chat and mail services have a /messages route too, and take forms there.
+    url = exchange.url.rstrip("/")
+    names_model = isinstance(exchange.body, dict) or b'"model"' in bytes(exchange.body)
+    if url and _formats_at(url) and (names_model or _is_distinct(url)):
+        raise UnreadableRequest("its body is not a JSON object in UTF-8") from None
 
 
 def _prompt(wire_format: WireFormat, body: Json, route: Route, exchange: Exchange) -> Prompt | None:
@@ -112,4 +148,4 @@ def _is_distinct(url: str) -> bool:
 
 
 def parse_prompts(exchange: Exchange) -> list[Prompt]:
-    return RequestParser().read(exchange).prompts
+    return RequestParser().read(exchange).read_prompts()

@@ -8,13 +8,15 @@ from msgspec.structs import replace
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
-from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.blocks import Block, Group, envelope
 from prefix_snapshot._providers.decoding import derive_each
+from prefix_snapshot._providers.json_values import as_list, as_object, compact_json
 from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_for
 from prefix_snapshot._providers.policy import Policy
-from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, TOOLS, Prompt, Section, Setting, setting
+from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, TOOLS, Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_parts
 from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.settings import Setting, setting
 
 ROUTE = re.compile(r"/messages(?:/batches)?$|/model/.+/invoke(?:-with-response-stream)?$|:(?:streamR|r)awPredict$")
 _OWN_BLOCK_TYPES = frozenset({"tool_use", "tool_result", "thinking", "image", "document"})
@@ -57,11 +59,15 @@ def batch_entries(body: Json) -> list[Json]:
     ]
 
 
+def read_model(body: Json, route: Route) -> str:
+    return route.model or str(body.get("model", ""))
+
+
 def read(body: Json, route: Route, betas: str) -> Prompt | None:
     if "messages" not in body or not (route.model or "model" in body):
         return None
-    model = route.model or str(body["model"])
-    policy = policy_for(model, UNKNOWN_WITH_MARKERS, route)
+    model = read_model(body, route)
+    policy = policy_for(model, UNKNOWN_WITH_MARKERS, route.platform)
     system = derive_each(body.get("system") or None, _system)
     if system and not route.model and system[0][0].text.startswith(_ATTRIBUTION):
         system[0] = ()
@@ -77,7 +83,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
     if is_plain:
         return prompt
     if (thread := as_object(body.get("thread"))).get("type") == "continue":
-        prompt.continues = str(thread.get("previous_message_id"))
+        prompt.previous_response_id = str(thread.get("previous_message_id"))
     prompt.automatic = marker_ttl(body)
     if prompt.automatic and route.platform == "bedrock":
         prompt.rejected_markers += (("cache_control", "bedrock-runtime takes no top-level cache_control"),)
@@ -132,7 +138,7 @@ def _tool(tool: Any) -> Group:
     if members.get("defer_loading"):
         return ()
     defaults = [key for key, default in (("type", "custom"), ("defer_loading", False)) if members.get(key) == default]
-    definition = blocks.tool_block(envelope(members, defaults) if members else tool)
+    definition = blocks.make_tool_block(envelope(members, defaults) if members else tool)
     definition.trait = "web tool" if str(members.get("type")).startswith(("web_search_", "web_fetch_")) else ""
     ttl = marker_ttl(tool)
     return (definition.marked(ttl) if ttl else definition,)
@@ -195,10 +201,12 @@ def _without_usual_caller(members: Json) -> Json:
 def _rare_block(role: str, kind: str, part: Json) -> Block:
     members = _without_usual_caller(envelope(part, ("cache_control",)))
     if kind in ("thinking", "redacted_thinking"):
-        return blocks.block(role, "thinking", str(part.get("thinking", "")), part.get("signature") or part.get("data"))
+        return blocks.make_block(
+            role, "thinking", str(part.get("thinking", "")), part.get("signature") or part.get("data")
+        )
     if kind in ("image", "document"):
         source = as_object(part.get("source"))
-        size = len(blocks.compact_json(source)) if source.get("type") in ("text", "content") else blocks.MEDIA_WEIGHT
+        size = len(compact_json(source)) if source.get("type") in ("text", "content") else blocks.MEDIA_WEIGHT
         block = blocks.media_block(role, kind, members, size)
     else:
         block = blocks.other_block(role, members)
@@ -225,7 +233,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
             _add_part(reply, str(event.get("index")), as_object(streamed))
     read = counts.get("cache_read_input_tokens")
     reply.usage = usage_from_parts(counts.get("input_tokens"), read, counts.get("cache_creation_input_tokens"))
-    reply.counts_reads = read is not None
+    reply.reports_cache_reads = read is not None
     return reply
 
 

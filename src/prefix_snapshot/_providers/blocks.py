@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_digest, xxh3_64_hexdigest, xxh3_64_intdigest
 
 from prefix_snapshot._core.exchange import Json
-from prefix_snapshot._providers.decoding import as_list as as_list
+from prefix_snapshot._providers.json_values import as_text, compact_json
 from prefix_snapshot._providers.media import Media, measured
 from prefix_snapshot._text import to_utf8
 from prefix_snapshot._text.credentials import readable_text, without_secret_fields
@@ -24,7 +24,6 @@ _TOOL_TURN_WEIGHT = 100
 MEDIA_WEIGHT = 5000
 _NOTHING: tuple[object, ...] = (None, [])
 
-compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _sorted_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 
 
@@ -68,11 +67,11 @@ class Block(Struct, eq=False, gc=False):
     def marked(self, ttl: str) -> "Block":
         return replace(self, markers=(*self.markers, ttl))
 
-    def cut(self, length: int) -> "Block":
+    def truncated(self, length: int) -> "Block":
         """The first characters of a text block, as a block of their own."""
         return replace(text_block(self.role, self.text[:length]), label=self.label)
 
-    def readable(self) -> str:
+    def readable_text(self) -> str:
         """The text as diffs and snapshots show it."""
         return readable_text(self.text, self.kind)
 
@@ -110,7 +109,7 @@ def placed(parts: list[Block], field: str, content: Any) -> list[Block]:
     return parts
 
 
-def block(role: str, kind: BlockKind, text: str, ids: Any = "", gist: str | None = None, weight: int = 0) -> Block:
+def make_block(role: str, kind: BlockKind, text: str, ids: Any = "", gist: str | None = None, weight: int = 0) -> Block:
     """`ids` count for the cache but not for a snapshot. `gist` replaces the text in the fingerprint."""
     role, label, seed, density, framing = _heading(role, kind)
     data = to_utf8(text)
@@ -124,20 +123,24 @@ def block(role: str, kind: BlockKind, text: str, ids: Any = "", gist: str | None
 
 def text_block(role: str, text: Any, extras: Json | None = None) -> Block:
     text = text if isinstance(text, str) else compact_json(text)
-    return block(role, "text", with_extras(text, extras), gist=text.strip()) if extras else block(role, "text", text)
+    return (
+        make_block(role, "text", with_extras(text, extras), gist=text.strip())
+        if extras
+        else make_block(role, "text", text)
+    )
 
 
-def tool_block(definition: Any) -> Block:
+def make_tool_block(definition: Any) -> Block:
     if isinstance(definition, dict):
         definition = envelope(without_secret_fields(definition), ("cache_control",))
-    return block("", "tool", compact_json(definition))
+    return make_block("", "tool", compact_json(definition))
 
 
 def call_block(role: str, name: Any, arguments: Any, ids: Any = "", extras: Json | None = None) -> Block:
     text = f"{name} {as_text(arguments)}"
     # With one object of one member, there is no order to ignore.
     has_order = isinstance(arguments, str) or text.count("{") + text.count(',"') > 1
-    return block(
+    return make_block(
         role, "call", with_extras(text, extras), ids, f"{name} {_order_free(arguments)}" if has_order else text
     )
 
@@ -146,7 +149,7 @@ def result_block(role: str, parts: Sequence[Block], ids: Any, extras: Json | Non
     """One block for a tool result, whatever it holds."""
     text = "\n\n".join([part.text for part in parts])
     weight = sum([part.weight for part in parts])
-    result = block(role, "result", with_extras(text, extras), (ids, len(parts)), text, weight)
+    result = make_block(role, "result", with_extras(text, extras), (ids, len(parts)), text, weight)
     for part in parts:
         result.markers += part.markers
         result.media += part.media
@@ -156,7 +159,7 @@ def result_block(role: str, parts: Sequence[Block], ids: Any, extras: Json | Non
 
 def media_block(role: str, name: str, members: Any, weight: int = MEDIA_WEIGHT) -> Block:
     data = to_utf8(_sorted_compact(members))
-    media = block(role, "media", f"{name}, {len(data):,} bytes, xxh3 {xxh3_64_hexdigest(data)}", weight=weight)
+    media = make_block(role, "media", f"{name}, {len(data):,} bytes, xxh3 {xxh3_64_hexdigest(data)}", weight=weight)
     media.trait = "images" if "image" in name else ""
     media.media = (measured(name, members),)
     return media
@@ -165,9 +168,9 @@ def media_block(role: str, name: str, members: Any, weight: int = MEDIA_WEIGHT) 
 def other_block(role: str, members: Any, kind: BlockKind = "other") -> Block:
     """A block of a type that has no reader. It is content like any other."""
     if not isinstance(members, dict):
-        return block(role, kind, compact_json(members))
+        return make_block(role, kind, compact_json(members))
     ids = {key: value for key, value in members.items() if key in ("id", "signature") or key.endswith("_id")}
-    return block(role, kind, compact_json(envelope(members, ids)), sorted(ids.items()))
+    return make_block(role, kind, compact_json(envelope(members, ids)), sorted(ids.items()))
 
 
 def envelope(members: Json, without: Container[str] = ()) -> Json:
@@ -177,14 +180,6 @@ def envelope(members: Json, without: Container[str] = ()) -> Json:
 
 def with_extras(text: str, extras: Json | None) -> str:
     return f"{text}\n{compact_json(extras)}" if extras else text
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else compact_json(value)
-
-
-def as_object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def _order_free(arguments: Any) -> str:

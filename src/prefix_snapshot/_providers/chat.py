@@ -7,8 +7,9 @@ from typing import Any
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.anthropic import marker_ttl
-from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.blocks import Block, Group, envelope
 from prefix_snapshot._providers.decoding import derive_each
+from prefix_snapshot._providers.json_values import as_list, as_object, as_text
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.openai_shared import (
     content_blocks,
@@ -18,9 +19,10 @@ from prefix_snapshot._providers.openai_shared import (
     with_caching,
 )
 from prefix_snapshot._providers.policy import Policy
-from prefix_snapshot._providers.prompt import Prompt, Section, Setting
+from prefix_snapshot._providers.prompt import Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_total
 from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.settings import Setting
 
 ROUTE = re.compile(r"/chat/completions$")
 _DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
@@ -42,11 +44,15 @@ def recognises(body: Json) -> bool:
     return "messages" in body and "model" in body
 
 
+def read_model(body: Json, route: Route) -> str:
+    return str(body.get("model") or (found[1] if (found := _DEPLOYMENT.search(route.url)) else route.model))
+
+
 def read(body: Json, route: Route, betas: str) -> Prompt | None:
     if "messages" not in body:
         return None
-    model = str(body.get("model") or (found[1] if (found := _DEPLOYMENT.search(route.url)) else route.model))
-    policy = policy_for(model, UNKNOWN_AUTOMATIC, route)
+    model = read_model(body, route)
+    policy = policy_for(model, UNKNOWN_AUTOMATIC, route.platform)
     tools_field = "functions" if body.get("functions") else "tools"
     sections = [
         Section(tools_field, derive_each(body.get(tools_field), tool_group)),
@@ -85,7 +91,7 @@ def _message(message: Any) -> Group:
         parts = [part for part in parts if part.text]
     heading = [blocks.other_block(role, extras)] if extras else []
     thinking = [message[field] for field in _THINKING_FIELDS if message.get(field)]
-    thoughts = [blocks.block(role, "thinking", blocks.as_text(thought)) for thought in thinking[:1]]
+    thoughts = [blocks.make_block(role, "thinking", as_text(thought)) for thought in thinking[:1]]
     return (*thoughts, *message_group(message, heading + parts + calls))
 
 
@@ -108,7 +114,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
             reads = [details.get("cached_tokens"), *map(usage.get, _READ_FIELDS)]
             write = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
             reply.usage = usage_from_total(usage.get("prompt_tokens"), next(filter(None, reads), 0), write)
-            reply.counts_reads = reads.count(None) < len(reads)
+            reply.reports_cache_reads = reads.count(None) < len(reads)
         for choice in map(as_object, as_list(document.get("choices"))):
             message = as_object(choice.get("message") or choice.get("delta"))
             reply.add(str(choice.get("index")), message.get("content"))

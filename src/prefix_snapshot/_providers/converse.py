@@ -7,14 +7,16 @@ from typing import Any
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.anthropic import model_settings
-from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.blocks import Block, Group, envelope
 from prefix_snapshot._providers.decoding import derive_each
+from prefix_snapshot._providers.json_values import as_list, as_object
 from prefix_snapshot._providers.marker_policy import MarkerPolicy
 from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_for
 from prefix_snapshot._providers.policy import adapted
-from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt, Section, setting
+from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_parts
 from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.settings import setting
 
 ROUTE = re.compile(r"/model/(.+)/converse(?:-stream)?$")
 _CACHE_POINT = "cache point"
@@ -24,9 +26,13 @@ def recognises(body: Json) -> bool:
     return "messages" in body and "model" not in body and "anthropic_version" not in body
 
 
+def read_model(body: Json, route: Route) -> str:
+    return route.model or str(body.get("modelId", ""))
+
+
 def read(body: Json, route: Route, betas: str) -> Prompt:
-    model = route.model or str(body.get("modelId", ""))
-    policy = policy_for(model, UNKNOWN_WITH_MARKERS, route)
+    model = read_model(body, route)
+    policy = policy_for(model, UNKNOWN_WITH_MARKERS, route.platform)
     # Bedrock runs the open models itself, without the cache of their maker's API.
     if not policy.needs_markers and policy.provider != "openai":
         policy = adapted(policy, MarkerPolicy)
@@ -63,7 +69,7 @@ def _tool(tool: Any) -> Group:
     members = as_object(tool)
     if "cachePoint" in members:
         return (_block("", tool),)
-    return (blocks.tool_block(members.get("toolSpec", tool)),)
+    return (blocks.make_tool_block(members.get("toolSpec", tool)),)
 
 
 def _system(part: Any) -> Group:
@@ -91,7 +97,7 @@ def _block(role: str, part: Any) -> Block:
     if kind == "text":
         return blocks.text_block(role, value)
     if kind == "cachePoint":
-        point = blocks.block(role, "other", str(members.get("ttl") or "5m"))
+        point = blocks.make_block(role, "other", str(members.get("ttl") or "5m"))
         point.trait = _CACHE_POINT
         return point
     if kind == "toolUse":
@@ -102,7 +108,7 @@ def _block(role: str, part: Any) -> Block:
         return blocks.result_block(role, inner, members.get("toolUseId"), failed)
     if kind == "reasoningContent":
         thought = as_object(members.get("reasoningText"))
-        return blocks.block(role, "thinking", str(thought.get("text", "")), thought.get("signature"))
+        return blocks.make_block(role, "thinking", str(thought.get("text", "")), thought.get("signature"))
     if kind in ("image", "document", "video", "audio"):
         block = blocks.media_block(role, kind, envelope(members))
     else:
@@ -119,7 +125,10 @@ def read_reply(documents: Sequence[Json]) -> Reply:
             # Nova's own body has the longer names.
             read = usage.get("cacheReadInputTokens", usage.get("cacheReadInputTokenCount"))
             write = usage.get("cacheWriteInputTokens", usage.get("cacheWriteInputTokenCount"))
-            reply.usage, reply.counts_reads = usage_from_parts(usage.get("inputTokens"), read, write), read is not None
+            reply.usage, reply.reports_cache_reads = (
+                usage_from_parts(usage.get("inputTokens"), read, write),
+                read is not None,
+            )
         parts = enumerate(as_list(as_object(as_object(event.get("output")).get("message")).get("content")))
         streamed = str(event.get("contentBlockIndex")), event.get("start") or event.get("delta")
         for index, part in (*parts, streamed):

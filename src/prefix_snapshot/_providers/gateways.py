@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from prefix_snapshot._core.exchange import Json
-from prefix_snapshot._providers.blocks import as_list, as_object, compact_json
 from prefix_snapshot._providers.decoding import is_list
+from prefix_snapshot._providers.json_values import as_list, as_object, compact_json
 from prefix_snapshot._providers.policy import MARKER_LIMIT
 
 _SHORTHANDS = frozenset({"cache_control_injection_points", "prompt_cache_options", "service_tier"})

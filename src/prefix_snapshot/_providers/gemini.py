@@ -6,12 +6,14 @@ from typing import Any
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
-from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.blocks import Block, Group, envelope
 from prefix_snapshot._providers.decoding import derive_each
+from prefix_snapshot._providers.json_values import as_list, as_object
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
-from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section, Setting, setting
+from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_total
 from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.settings import Setting, setting
 
 ROUTE = re.compile(r"/([^/]+):(?:streamG|g)enerateContent$")
 _SNAKE_CASE = re.compile(r"_([a-z])")
@@ -21,10 +23,14 @@ def recognises(body: Json) -> bool:
     return "contents" in body
 
 
+def read_model(body: Json, route: Route) -> str:
+    in_url = ROUTE.search(route.url)
+    return in_url[1] if in_url else str(body.get("model", "")).removeprefix("models/")
+
+
 def read(body: Json, route: Route, betas: str) -> Prompt:
     body = _camel_case(body)
-    in_url = ROUTE.search(route.url)
-    model = in_url[1] if in_url else str(body.get("model", "")).removeprefix("models/")
+    model = read_model(body, route)
     instruction = body.get("systemInstruction")
     system = as_list(as_object(instruction).get("parts", instruction))
     sections = [
@@ -35,7 +41,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt:
     settings: dict[str, Setting] = {}
     # The name of a stored cache is new in every run.
     setting(settings, "cachedContent", body.get("cachedContent"), TOOLS, severity="warning", in_snapshot=False)
-    return Prompt(model, policy_for(model, UNKNOWN_AUTOMATIC, route), sections, settings)
+    return Prompt(model, policy_for(model, UNKNOWN_AUTOMATIC, route.platform), sections, settings)
 
 
 def _camel_case(members: Any) -> Json:
@@ -47,9 +53,9 @@ def _tool(tool: Any) -> Group:
     members = _camel_case(tool)
     group = []
     for index, declaration in enumerate(as_list(members.pop("functionDeclarations", None))):
-        group.append(blocks.tool_block(_camel_case(declaration)))
+        group.append(blocks.make_tool_block(_camel_case(declaration)))
         group[-1].suffix = f".functionDeclarations[{index}]"
-    return (*group, blocks.tool_block(members)) if envelope(members) else tuple(group)
+    return (*group, blocks.make_tool_block(members)) if envelope(members) else tuple(group)
 
 
 def _content(content: Any) -> Group:
@@ -65,7 +71,7 @@ def _block(role: str, part: Any) -> Block:
         return blocks.text_block(role, part)
     members = envelope(_camel_case(part), ("thoughtSignature",))
     if members.get("thought"):
-        return blocks.block(role, "thinking", str(members.get("text", "")))
+        return blocks.make_block(role, "thinking", str(members.get("text", "")))
     if "text" in members:
         return blocks.text_block(role, members["text"])
     if call := as_object(members.get("functionCall")):
@@ -84,7 +90,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
     for number, chunk in enumerate(documents):
         if usage := as_object(chunk.get("usageMetadata")):
             reply.usage = usage_from_total(usage.get("promptTokenCount"), usage.get("cachedContentTokenCount"))
-            reply.counts_reads = usage.get("cachedContentTokenCount") is not None
+            reply.reports_cache_reads = usage.get("cachedContentTokenCount") is not None
         for candidate in map(as_object, as_list(chunk.get("candidates"))):
             for index, part in enumerate(map(as_object, as_list(as_object(candidate.get("content")).get("parts")))):
                 if call := as_object(part.get("functionCall")):

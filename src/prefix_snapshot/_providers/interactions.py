@@ -6,8 +6,9 @@ from typing import Any
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
-from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.blocks import Block, Group, envelope
 from prefix_snapshot._providers.decoding import derive_each, is_list
+from prefix_snapshot._providers.json_values import as_list, as_object
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.prompt import Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_total
@@ -26,8 +27,12 @@ def recognises(body: Json) -> bool:
     )
 
 
+def read_model(body: Json, route: Route) -> str:
+    return str(body.get("model") or body.get("agent") or "").removeprefix("models/")
+
+
 def read(body: Json, route: Route, betas: str) -> Prompt | None:
-    model = str(body.get("model") or body.get("agent") or "").removeprefix("models/")
+    model = read_model(body, route)
     if not model or "input" not in body:
         return None
     system, previous = body.get("system_instruction"), body.get("previous_interaction_id")
@@ -36,12 +41,12 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
         Section("system_instruction", [(blocks.text_block("system", system),)] if system else [], indexed=False),
         Section("input", derive_each(body["input"], _step), indexed=is_list(body["input"])),
     ]
-    policy = policy_for(model, UNKNOWN_AUTOMATIC, route)
-    return Prompt(model, policy, sections, {}, continues=str(previous) if previous else None)
+    policy = policy_for(model, UNKNOWN_AUTOMATIC, route.platform)
+    return Prompt(model, policy, sections, {}, previous_response_id=str(previous) if previous else None)
 
 
 def _tool(tool: Any) -> Group:
-    return (blocks.tool_block(tool),)
+    return (blocks.make_tool_block(tool),)
 
 
 def _step(step: Any) -> Group:
@@ -65,7 +70,7 @@ def _block(role: str, part: Any) -> Block:
         return blocks.text_block(role, part.get("text"))
     if kind == "thought":
         summary = "\n".join(str(as_object(piece).get("text")) for piece in as_list(part.get("summary")))
-        return blocks.block("model", "thinking", summary, part.get("signature"))
+        return blocks.make_block("model", "thinking", summary, part.get("signature"))
     if kind == "function_call":
         return blocks.call_block("model", part.get("name"), part.get("arguments") or {}, part.get("id"))
     if kind == "function_result":
@@ -91,7 +96,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
         reply.identify(interaction.get("id") or None)
         if usage := as_object(interaction.get("usage")):
             reply.usage = usage_from_total(usage.get("total_input_tokens"), usage.get("total_cached_tokens"))
-            reply.counts_reads = usage.get("total_cached_tokens") is not None
+            reply.reports_cache_reads = usage.get("total_cached_tokens") is not None
         if "index" in event:
             _add(reply, str(event["index"]), as_object(event.get("step") or event.get("content") or event.get("delta")))
         elif not reply.texts():

@@ -21,16 +21,16 @@ class MarkerPolicy(Policy):
         points = explicit_breakpoints(prompt)[-self.markers_used :]
         return with_automatic(points, prompt, _automatic_position(prompt)) if prompt.automatic else points
 
-    def lookups(self, prompt: Prompt, breakpoints: tuple[Breakpoint, ...]) -> Iterable[int]:
+    def lookup_positions(self, prompt: Prompt, breakpoints: tuple[Breakpoint, ...]) -> Iterable[int]:
         if breakpoints and breakpoints[-1].position <= LOOKBACK:
             return range(breakpoints[-1].position, 0, -1)
         return _windows(prompt, breakpoints)
 
-    def may_find(self, prompt: Prompt, entry: int, breakpoint: int) -> bool:
+    def may_reach_entry(self, prompt: Prompt, entry: int, breakpoint: int) -> bool:
         server_tools = any(block.trait == "server tools" for block in prompt.blocks[entry:breakpoint])
         return server_tools or _window_start(prompt, breakpoint, generous=True) <= entry
 
-    def asks_in_vain(self, prompt: Prompt) -> bool:
+    def may_ignore_markers(self, prompt: Prompt) -> bool:
         # Converse also serves models that cache nothing.
         return prompt.platform == "bedrock" and self.provider not in ("anthropic", "bedrock")
 
@@ -60,7 +60,7 @@ class FiveMinutePolicy(MarkerPolicy):
 class NovaPolicy(FiveMinutePolicy):
     def rejections(self, prompt: Prompt) -> Iterator[Rejection]:
         yield from super().rejections(prompt)
-        if prompt.marked and (end := prompt.marked[0]) <= prompt.system_start:
+        if prompt.marker_positions and (end := prompt.marker_positions[0]) <= prompt.system_start:
             yield Rejection("invalid-breakpoint", "Nova takes no cache point in the tools", prompt.path(end - 1))
 
 
@@ -70,17 +70,17 @@ class NoCachePolicy(MarkerPolicy):
     def breakpoints(self, prompt: Prompt) -> tuple[Breakpoint, ...]:
         return ()
 
-    def asks_in_vain(self, prompt: Prompt) -> bool:
-        return bool(prompt.marked) or self.provider != "anthropic"
+    def may_ignore_markers(self, prompt: Prompt) -> bool:
+        return bool(prompt.marker_positions) or self.provider != "anthropic"
 
     def rejections(self, prompt: Prompt) -> Iterator[Rejection]:
-        for end in prompt.marked[:1]:
+        for end in prompt.marker_positions[:1]:
             message = "this endpoint ignores markers, and caches nothing"
             yield Rejection("invalid-breakpoint", message, prompt.path(end - 1), "warning")
 
 
 def explicit_breakpoints(prompt: Prompt) -> tuple[Breakpoint, ...]:
-    return _shared(*[(position, prompt.blocks[position - 1].markers[-1]) for position in prompt.marked])
+    return _shared(*[(position, prompt.blocks[position - 1].markers[-1]) for position in prompt.marker_positions])
 
 
 @lru_cache(maxsize=1024)
@@ -90,7 +90,7 @@ def _shared(*markers: tuple[int, str]) -> tuple[Breakpoint, ...]:
 
 
 def with_automatic(points: tuple[Breakpoint, ...], prompt: Prompt, position: int) -> tuple[Breakpoint, ...]:
-    if not (prompt.automatic and position) or position in prompt.marked:
+    if not (prompt.automatic and position) or position in prompt.marker_positions:
         return points
     return tuple(sorted([*points, Breakpoint(position, prompt.automatic, False)]))
 
@@ -133,11 +133,11 @@ def _window_start(prompt: Prompt, position: int, *, generous: bool = False) -> i
 
 def _has_usual_markers(prompt: Prompt) -> bool:
     """As in most requests: a few, all for five minutes, on blocks of no special kind."""
-    for end in prompt.marked:
+    for end in prompt.marker_positions:
         block = prompt.blocks[end - 1]
         if block.markers != ("5m",) or block.trait or not block.text:
             return False
-    return len(prompt.marked) <= MARKER_LIMIT and not (prompt.automatic or prompt.rejected_markers)
+    return len(prompt.marker_positions) <= MARKER_LIMIT and not (prompt.automatic or prompt.rejected_markers)
 
 
 def _ttl_order(prompt: Prompt, markers: _Markers) -> Iterator[Rejection]:

@@ -20,8 +20,8 @@ class MessageEndPolicy(Policy):
         points = explicit_breakpoints(prompt)[-(MARKER_LIMIT - bool(prompt.automatic)) :]
         return with_automatic(points, prompt, next(_eligible_ends(prompt), 0))
 
-    def lookups(self, prompt: Prompt, breakpoints: tuple[Breakpoint, ...]) -> Iterable[int]:
-        positions = {*prompt.marked[:2], *prompt.marked[-_MARKERS_LOOKED_UP:]}
+    def lookup_positions(self, prompt: Prompt, breakpoints: tuple[Breakpoint, ...]) -> Iterable[int]:
+        positions = {*prompt.marker_positions[:2], *prompt.marker_positions[-_MARKERS_LOOKED_UP:]}
         if prompt.automatic:
             positions |= {*islice(_eligible_ends(prompt), LOOKBACK + 1), prompt.messages_start}
         return sorted(positions - {0}, reverse=True)
@@ -29,7 +29,7 @@ class MessageEndPolicy(Policy):
     def looks_back(self, prompt: Prompt) -> bool:
         return bool(prompt.automatic)
 
-    def asks_in_vain(self, prompt: Prompt) -> bool:
+    def may_ignore_markers(self, prompt: Prompt) -> bool:
         # Store format 1 reads a body in Anthropic's format without GPT's own breakpoint.
         return prompt.wire_format.endswith(".anthropic")
 

@@ -19,7 +19,7 @@ from prefix_snapshot._providers import tokenizers
 from prefix_snapshot._providers.marker_policy import FiveMinutePolicy, MarkerPolicy, NovaPolicy
 from prefix_snapshot._providers.message_end_policy import MessageEndPolicy
 from prefix_snapshot._providers.policy import Policy, WholeRequestPolicy
-from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.route import Platform
 
 AS_OF = "2026-12-25"
 DAY = 24 * 3600.0
@@ -62,31 +62,31 @@ _GEMINI_ID = re.compile(r"gemini-(\d)(?:\.\d)?")
 _LONGER_ON_VERTEX = re.compile(r"gemini-(?:3-flash-preview|3\.1-pro-preview|3\.[78]-flash(?!-lite))")
 
 UNKNOWN_WITH_MARKERS = MarkerPolicy(
-    "other", 512, tokenizers.OTHER_WITH_MARKERS, drops_old_thinking=False, assumed="the newest Claude"
+    "other", 512, tokenizers.OTHER_WITH_MARKERS, drops_old_thinking=False, assumed_rules="the newest Claude"
 )
-UNKNOWN_AUTOMATIC = Policy("other", 1024, tokenizers.OTHER, step=128, assumed="an automatic prefix cache")
+UNKNOWN_AUTOMATIC = Policy("other", 1024, tokenizers.OTHER, step=128, assumed_rules="an automatic prefix cache")
 
 
 @lru_cache(maxsize=1024)
-def policy_for(model: str, unknown: Policy, route: Route) -> Policy:
+def policy_for(model: str, unknown: Policy, platform: Platform = "direct") -> Policy:
     """The model's name decides, not the host or the wire format: gateways serve any model in any format."""
     name = model.lower()
     if "claude" in name:
-        return _claude(name, route)
+        return _claude(name, platform)
     if gpt := _GPT_ID.search(name):
-        return _gpt(name, float(f"{gpt[1] or 4}.{gpt[2] or 0}"), route)
+        return _gpt(name, float(f"{gpt[1] or 4}.{gpt[2] or 0}"), platform)
     if "gemini" in name:
         generation = _GEMINI_ID.search(name)
         assumed = None if generation and generation[1] in "234" else "the newest Gemini"
         minimum = 2048 if generation and generation[1] == "2" else 4096
-        if (route.platform == "vertex" or name.startswith("vertex")) and _LONGER_ON_VERTEX.search(name):
+        if (platform == "vertex" or name.startswith("vertex")) and _LONGER_ON_VERTEX.search(name):
             minimum = 6144
         return Policy(
             "google",
             minimum,
             tokenizers.gemini(float(generation[0][7:]) if generation else 9),
             lifetime=DAY,
-            assumed=assumed,
+            assumed_rules=assumed,
         )
     if "deepseek" in name:
         return WholeRequestPolicy("deepseek", 0, tokenizers.DEEPSEEK)
@@ -97,13 +97,13 @@ def policy_for(model: str, unknown: Policy, route: Route) -> Policy:
     return unknown
 
 
-def _claude(name: str, route: Route) -> Policy:
+def _claude(name: str, platform: Platform) -> Policy:
     match = _CLAUDE_ID.search(name)
     family = (match[1] or match[4] or "") if match else "mythos" if "mythos-preview" in name else ""
     version = float(f"{match[2]}.{match[3] or 0}") if match else _UNNUMBERED
     unlisted = (512 if version >= 5 else 1024, _UNLISTED_CLAUDE_EFFORT.get((family, version)))
     minimum, effort = _CLAUDE.get((family, version), unlisted)
-    on_bedrock = "anthropic.claude" in name or route.platform == "bedrock"
+    on_bedrock = "anthropic.claude" in name or platform == "bedrock"
     if (family, version) == ("opus", 4.7) and on_bedrock:
         minimum = 4096
     # From the first version on the check depends on the account, and from the second it runs for all.
@@ -119,13 +119,13 @@ def _claude(name: str, route: Route) -> Policy:
         can_bind_thinking=version >= may_bind,
         default_effort=effort,
         default_thinking="adaptive" if version >= 5 else "disabled",
-        assumed=None if (family, version) in _CLAUDE else nearest,
+        assumed_rules=None if (family, version) in _CLAUDE else nearest,
     )
 
 
-def _gpt(name: str, version: float, route: Route) -> Policy:
+def _gpt(name: str, version: float, platform: Platform) -> Policy:
     if version < 5.6:
-        lifetime = IN_MEMORY_SECONDS if route.platform == "azure" and version < 5.5 else DAY
+        lifetime = IN_MEMORY_SECONDS if platform == "azure" and version < 5.5 else DAY
         return Policy("openai", 1024, tokenizers.gpt(name), step=2048 if version == 5.5 else 128, lifetime=lifetime)
     return MessageEndPolicy(
         "openai",
@@ -134,5 +134,5 @@ def _gpt(name: str, version: float, route: Route) -> Policy:
         lifetime=1800.0,
         drops_old_thinking=False,
         instructions_cached=version < 6.2,
-        assumed="the newest GPT" if version > _NEWEST_GPT else None,
+        assumed_rules="the newest GPT" if version > _NEWEST_GPT else None,
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import converse
-from prefix_snapshot._providers.blocks import as_list, as_object
+from prefix_snapshot._providers.json_values import as_list, as_object
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.reply import Reply
 from prefix_snapshot._providers.route import Route
@@ -17,6 +17,10 @@ _EVENTS = ("contentBlockStart", "contentBlockDelta", "metadata")
 
 def recognises(body: Json) -> bool:
     return "messages" in body and "schemaVersion" in body
+
+
+def read_model(body: Json, route: Route) -> str:
+    return converse.read_model(body, route)
 
 
 def read(body: Json, route: Route, betas: str) -> Prompt | None:

@@ -7,10 +7,12 @@ from xxhash import xxh3_64_digest
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
 from prefix_snapshot._providers.anthropic import marker_ttl
-from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.blocks import Block, Group, envelope
+from prefix_snapshot._providers.json_values import as_list, as_object
 from prefix_snapshot._providers.models import DAY, IN_MEMORY_SECONDS, UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS
 from prefix_snapshot._providers.policy import Policy
-from prefix_snapshot._providers.prompt import TOOLS, Prompt, Setting, setting
+from prefix_snapshot._providers.prompt import TOOLS, Prompt
+from prefix_snapshot._providers.settings import Setting, setting
 
 DEFAULT_TTL = "30m"
 _MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
@@ -59,7 +61,7 @@ def tool_group(tool: Any) -> Group:
     if members.get("defer_loading"):
         return ()
     function = as_object(members.get("function"))
-    definition = blocks.tool_block({**members, "function": envelope(function, _MARKER_KEYS)} if function else tool)
+    definition = blocks.make_tool_block({**members, "function": envelope(function, _MARKER_KEYS)} if function else tool)
     kind = str(members.get("type"))
     definition.trait = (
         "web tool" if kind.startswith(("web_search", "web_fetch")) else kind if kind == "namespace" else ""

@@ -69,7 +69,7 @@ class Policy:
     instructions_cached: bool = True
     default_effort: str | None = None
     default_thinking: str = "disabled"
-    assumed: str | None = None
+    assumed_rules: str | None = None
     """For a model that is not listed: whose rules it gets."""
 
     @property
@@ -80,7 +80,7 @@ class Policy:
         """Where a request writes entries."""
         return (Breakpoint(len(prompt.blocks), "", False),) if prompt.blocks else ()
 
-    def lookups(self, prompt: "Prompt", breakpoints: tuple[Breakpoint, ...]) -> Iterable[int]:
+    def lookup_positions(self, prompt: "Prompt", breakpoints: tuple[Breakpoint, ...]) -> Iterable[int]:
         """Every position at which the provider would find an entry, the furthest first."""
         return range(len(prompt.blocks), 0, -1)
 
@@ -88,11 +88,11 @@ class Policy:
         """Whether an entry is also found before a breakpoint, and not only at it."""
         return True
 
-    def may_find(self, prompt: "Prompt", entry: int, breakpoint: int) -> bool:
+    def may_reach_entry(self, prompt: "Prompt", entry: int, breakpoint: int) -> bool:
         """Whether a breakpoint reaches an entry if all that is not documented goes in the request's favour."""
         return False
 
-    def asks_in_vain(self, prompt: "Prompt") -> bool:
+    def may_ignore_markers(self, prompt: "Prompt") -> bool:
         """Whether a marker might cache nothing here."""
         return False
 
@@ -124,4 +124,4 @@ def adapted(policy: Policy, kind: type[Policy] | None = None, **changes: Any) ->
 
 def approximated(policy: Policy) -> Policy:
     """For a request whose markers are unknown: whatever could be cached is taken to be."""
-    return adapted(policy, Policy, step=1, assumed=None, binds_thinking=False)
+    return adapted(policy, Policy, step=1, assumed_rules=None, binds_thinking=False)

@@ -3,7 +3,7 @@
 _PRICE_LISTS = {"bedrock": "aws", "other": None}
 
 
-def price_list(provider: str, model: str) -> str | None:
+def price_list_for(provider: str, model: str) -> str | None:
     """A model's spelling can show who sells it. With None, genai-prices picks the list by the model's name."""
     if "anthropic." in model:
         return "aws"

@@ -6,13 +6,12 @@ from collections.abc import Sequence, Set
 from copy import copy
 from itertools import accumulate
 from operator import eq
-from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from prefix_snapshot._core.finding import Severity
-from prefix_snapshot._providers.blocks import Block, Group, as_text
+from prefix_snapshot._providers.blocks import Block, Group
 from prefix_snapshot._providers.policy import Policy
+from prefix_snapshot._providers.settings import Setting
 from prefix_snapshot._text import common_prefix_length
 
 TOOLS, SYSTEM, MESSAGES = range(3)
@@ -22,24 +21,6 @@ WEB_TOOLS = "tools (web search and fetch)"
 _CONTENT_SWITCHES = {"citations": SYSTEM, "images": MESSAGES}
 
 _NO_TRAITS = frozenset[str]()
-
-
-class Setting(NamedTuple):
-    value: str
-    tier: int
-    """The first tier that a change loses."""
-    severity: Severity = "error"
-    """A warning where the provider does not document the loss, or it can hardly be avoided."""
-    in_snapshot: bool = True
-    in_key: bool = True
-    """False where the cache model gives a change the benefit of the doubt."""
-    may_be_default: bool = False
-
-
-def setting(settings: dict[str, Setting], name: str, value: Any, tier: int, default: Any = None, **how: Any) -> None:
-    """Add a setting, unless it is absent or only spells out the default."""
-    if value not in (None, default, {}, [], ""):
-        settings[name] = Setting(as_text(value), tier, **how)
 
 
 class Section(Struct, frozen=True, gc=False):
@@ -64,11 +45,11 @@ class Prompt(Struct, eq=False, gc=False):
     """The TTL of the breakpoint that the provider places by itself, if it does."""
     platform: str = ""
     wire_format: str = ""
-    continues: str | None = None
+    previous_response_id: str | None = None
     """The response whose history the server puts ahead of the messages."""
-    keeps_head: bool = False
+    inherits_tools_and_system: bool = False
     """Whether the server also keeps the tools and the system text of that response's request."""
-    thread: str | None = None
+    thread_id: str | None = None
     """The server-side conversation that the request adds to."""
     instructions: Block | None = None
     """Text that the provider renders after the messages, and never caches."""
@@ -83,7 +64,7 @@ class Prompt(Struct, eq=False, gc=False):
     # The rest follows from the sections.
     blocks: list[Block] = []
     digests: bytes = b""
-    marked: list[int] = []
+    marker_positions: list[int] = []
     """The position after each block that has a marker."""
     traits: Set[str] = _NO_TRAITS
     system_start: int = 0
@@ -102,7 +83,7 @@ class Prompt(Struct, eq=False, gc=False):
                         marked.append(len(blocks))
                     if block.trait:
                         traits.append(block.trait)
-        self.blocks, self.marked, self.digests = blocks, marked, b"".join(digests)
+        self.blocks, self.marker_positions, self.digests = blocks, marked, b"".join(digests)
         self.traits = frozenset(traits) if traits else _NO_TRAITS
         self._tokens, self._known_group_ends = self.policy.tokenizer.totals(blocks, self.settings), ()
         tools = position = 0
@@ -122,7 +103,7 @@ class Prompt(Struct, eq=False, gc=False):
         return self._known_group_ends
 
     @property
-    def final_start(self) -> int:
+    def last_message_start(self) -> int:
         """Where the last message begins."""
         earlier_groups = bisect_right(self._group_ends, len(self.blocks) - 1)
         return max(self._group_ends[earlier_groups - 1] if earlier_groups else 0, self.messages_start)
@@ -133,7 +114,7 @@ class Prompt(Struct, eq=False, gc=False):
 
     def markers(self) -> list[tuple[int, str]]:
         """The block and the TTL of each."""
-        return [(end - 1, ttl) for end in self.marked for ttl in self.blocks[end - 1].markers]
+        return [(end - 1, ttl) for end in self.marker_positions for ttl in self.blocks[end - 1].markers]
 
     def effective_settings(self) -> dict[str, Setting]:
         """The settings, with those that Claude takes from the content."""
@@ -151,14 +132,14 @@ class Prompt(Struct, eq=False, gc=False):
             and self.wire_format == other.wire_format
         )
 
-    def shared_start(self, other: "Prompt") -> tuple[int, int]:
+    def common_prefix(self, other: "Prompt") -> tuple[int, int]:
         """How many blocks both start with, and how many characters of the next."""
         blocks = common_prefix_length(self.digests, other.digests) // DIGEST_SIZE
         if blocks in (len(self.blocks), len(other.blocks)):
             return blocks, 0
         return blocks, common_prefix_length(self.blocks[blocks].text, other.blocks[blocks].text)
 
-    def has_groups_of(self, other: "Prompt") -> bool:
+    def has_same_grouping(self, other: "Prompt") -> bool:
         """For one that it starts with: whether each block has the same place in the body."""
         own, earlier = self.sections[-1].groups, other.sections[-1].groups
         same_head = (
@@ -178,7 +159,7 @@ class Prompt(Struct, eq=False, gc=False):
         sections[section] = sections[section].with_groups(groups)
         return self.with_sections(sections)
 
-    def until(self, position: int) -> "Prompt":
+    def truncated(self, position: int) -> "Prompt":
         """Without the messages after a position."""
         groups = self.sections[-1].groups
         dropped = len(self._group_ends) - bisect_right(self._group_ends, position)
@@ -193,11 +174,7 @@ class Prompt(Struct, eq=False, gc=False):
     def digests_between(self, start: int, end: int) -> bytes:
         return self.digests[start * DIGEST_SIZE : end * DIGEST_SIZE]
 
-    def tokens(self, position: int) -> int:
-        """An estimate of the tokens before a position."""
-        return self._tokens[position]
-
-    def tokens_into(self, position: int, characters: int) -> int:
+    def tokens_before(self, position: int, characters: int = 0) -> int:
         """The tokens before a position, and in the first characters of the block there."""
         if not characters:
             return self._tokens[position]

@@ -2,12 +2,13 @@
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import anthropic, chat, rendering, responses
-from prefix_snapshot._providers.blocks import as_list, as_object
+from prefix_snapshot._providers.json_values import as_list, as_object
 from prefix_snapshot._providers.marker_policy import NoCachePolicy
 from prefix_snapshot._providers.openai_shared import with_caching
 from prefix_snapshot._providers.policy import MARKER_LIMIT, Policy, adapted
-from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt, Setting, setting
+from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt
 from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.settings import Setting, setting
 
 _OPENAI_FORMATS = (chat.__name__, responses.__name__)
 _THINKING_SWITCHES = frozenset({"reasoning", "context_management", "thinking", "chat_template_kwargs"})
@@ -24,13 +25,13 @@ def as_served(prompt: Prompt, body: Json, route: Route) -> Prompt:
     if prompt.policy.provider == "openai" and prompt.wire_format not in _OPENAI_FORMATS:
         prompt.settings.pop("tool_choice", None)
         prompt = with_caching(rendering.with_message_ends(prompt), body)
-    if prompt.continues and prompt.wire_format == anthropic.__name__:
-        prompt.keeps_head = True
+    if prompt.previous_response_id and prompt.wire_format == anthropic.__name__:
+        prompt.inherits_tools_and_system = True
     if "thinking" in prompt.traits or prompt.policy.provider == "deepseek" or not _THINKING_SWITCHES.isdisjoint(body):
         prompt.policy = adapted(prompt.policy, drops_old_thinking=_drops_old_thinking(prompt, body))
     if _caches_nothing(prompt, body, route):
         prompt.policy = adapted(prompt.policy, NoCachePolicy)
-    elif len(prompt.marked) > MARKER_LIMIT and not prompt.policy.limits_markers(prompt):
+    elif len(prompt.marker_positions) > MARKER_LIMIT and not prompt.policy.limits_markers(prompt):
         prompt.policy = adapted(prompt.policy, markers_used=MARKER_LIMIT)
     return rendering.as_rendered(prompt, body)
 
@@ -78,10 +79,10 @@ def _as_another_family(prompt: Prompt, body: Json, route: Route) -> None:
     policy = prompt.policy
     if key := body.get("cache_salt") or (policy.provider == "deepseek" and _user_id(body)):
         prompt.cache_key = str(key)
-    if policy.provider == "google" and prompt.marked and route.platform == "openrouter":
+    if policy.provider == "google" and prompt.marker_positions and route.platform == "openrouter":
         prompt.lifetime = _GATEWAY_MARKER_SECONDS
-    if policy.needs_markers and policy.assumed and "qwen" in prompt.model.lower():
-        prompt.policy = adapted(policy, minimum=1024, assumed=None)
+    if policy.needs_markers and policy.assumed_rules and "qwen" in prompt.model.lower():
+        prompt.policy = adapted(policy, minimum=1024, assumed_rules=None)
     if effort := as_object(body.get("outputConfig")).get("effort"):
         how = {"severity": "error" if policy.provider == "openai" else "warning"}
         setting(prompt.settings, "outputConfig.effort", effort, MESSAGES, may_be_default=effort == "medium", **how)

@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import anthropic, blocks
-from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
-from prefix_snapshot._providers.prompt import SYSTEM, WEB_TOOLS, Prompt, setting
+from prefix_snapshot._providers.blocks import Block, Group, envelope
+from prefix_snapshot._providers.json_values import as_list, as_object
+from prefix_snapshot._providers.prompt import SYSTEM, WEB_TOOLS, Prompt
+from prefix_snapshot._providers.settings import setting
 
 _SHOWN_WHILE_DEFERRED = ("type", "name", "description", "server_label", "server_description")
 _REFERENCE = re.compile(
@@ -29,7 +31,7 @@ def as_rendered(prompt: Prompt, body: Json) -> Prompt:
             prompt = _with_bound_reminders(prompt, as_list(body.get("messages")))
         if "compaction" in traits:
             prompt = _from_last_compaction(prompt)
-    for end in prompt.marked:
+    for end in prompt.marker_positions:
         if not policy.foreign_ttls.isdisjoint(prompt.blocks[end - 1].markers):
             return _with_own_ttls(prompt, str(as_object(body.get("prompt_cache_options")).get("ttl") or ""))
     return prompt
@@ -64,10 +66,10 @@ def _with_deferred_names(prompt: Prompt, tools: list[Any]) -> Prompt:
     for index, tool in enumerate(map(as_object, tools[: len(groups)])):
         if tool.get("defer_loading"):
             members = tool | as_object(tool.get("function"))
-            groups[index] = (blocks.tool_block({key: members.get(key) for key in _SHOWN_WHILE_DEFERRED}),)
+            groups[index] = (blocks.make_tool_block({key: members.get(key) for key in _SHOWN_WHILE_DEFERRED}),)
         elif tool.get("type") == "namespace":
             loaded = [inner for inner in as_list(tool.get("tools")) if not as_object(inner).get("defer_loading")]
-            groups[index] = (blocks.tool_block({**tool, "tools": loaded}),)
+            groups[index] = (blocks.make_tool_block({**tool, "tools": loaded}),)
     return prompt.with_groups(0, groups)
 
 
@@ -82,7 +84,7 @@ def _with_loaded_tools(prompt: Prompt, tools: list[Any]) -> Prompt:
     def expanded(block: Block) -> Block:
         for names in _REFERENCE.findall(block.text) if block.trait else ():
             if tool := deferred.get("".join(names)):
-                block = block.extended(blocks.tool_block(envelope(tool, ("defer_loading",))))
+                block = block.extended(blocks.make_tool_block(envelope(tool, ("defer_loading",))))
         return block
 
     return prompt if prompt.traits <= {"thinking"} else _with_each_block(prompt, expanded)

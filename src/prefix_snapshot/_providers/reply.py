@@ -6,13 +6,14 @@ from typing import Any
 from msgspec import Struct
 
 from prefix_snapshot._core.usage import Usage
-from prefix_snapshot._providers.blocks import as_text, call_block, text_block
+from prefix_snapshot._providers.blocks import call_block, text_block
+from prefix_snapshot._providers.json_values import as_text
 
 
 class Reply(Struct, gc=False):
     id: str | None = None
     usage: Usage | None = None
-    counts_reads: bool = False
+    reports_cache_reads: bool = False
     """Whether the usage has a field for cached tokens. No figure is not a figure of zero."""
     _parts: dict[Hashable, list[str]] | None = None
     """Each has a tool's name, empty for text, and then its pieces."""

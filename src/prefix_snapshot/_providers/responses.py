@@ -6,8 +6,9 @@ from typing import Any
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers import blocks
-from prefix_snapshot._providers.blocks import Block, Group, as_list, as_object, envelope
+from prefix_snapshot._providers.blocks import Block, Group, envelope
 from prefix_snapshot._providers.decoding import derive_each, is_list
+from prefix_snapshot._providers.json_values import as_list, as_object
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.openai_shared import (
     content_blocks,
@@ -16,9 +17,10 @@ from prefix_snapshot._providers.openai_shared import (
     tool_group,
     with_caching,
 )
-from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section, setting
+from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_total
 from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.settings import setting
 from prefix_snapshot._text.credentials import without_secret_fields
 
 ROUTE = re.compile(r"/responses$")
@@ -29,11 +31,15 @@ def recognises(body: Json) -> bool:
     return "model" in body and "input" in body and not re.search("embed|moderation|tts", str(body["model"]))
 
 
+def read_model(body: Json, route: Route) -> str:
+    return str(body.get("model", ""))
+
+
 def read(body: Json, route: Route, betas: str) -> Prompt | None:
     if not ("model" in body or "prompt" in body):
         return None
-    model = str(body.get("model", ""))
-    policy = policy_for(model, UNKNOWN_AUTOMATIC, route)
+    model = read_model(body, route)
+    policy = policy_for(model, UNKNOWN_AUTOMATIC, route.platform)
     instructions = blocks.text_block("developer", body["instructions"]) if body.get("instructions") else None
     leading: list[Group] = []
     if instructions and policy.instructions_cached:
@@ -58,8 +64,8 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
         policy,
         sections,
         settings,
-        continues=str(previous) if previous else None,
-        thread=str(as_object(thread).get("id", thread)) if thread else None,
+        previous_response_id=str(previous) if previous else None,
+        thread_id=str(as_object(thread).get("id", thread)) if thread else None,
         instructions=instructions,
     )
     return with_caching(prompt, body)
@@ -81,7 +87,7 @@ def _block(kind: str, item: Json) -> Block:
         return blocks.result_block("tool", content_blocks("tool", item.get("output")), item.get("call_id"))
     if kind == "reasoning":
         summary = "\n".join(str(as_object(part).get("text")) for part in as_list(item.get("summary")))
-        return blocks.block("assistant", "thinking", summary, item.get("id") or item.get("encrypted_content"))
+        return blocks.make_block("assistant", "thinking", summary, item.get("id") or item.get("encrypted_content"))
     members = envelope(item, ("status",))
     if isinstance(members.get("tools"), list):
         members["tools"] = [without_secret_fields(as_object(tool)) for tool in members["tools"]]
@@ -101,7 +107,7 @@ def read_reply(documents: Sequence[Json]) -> Reply:
             details = as_object(usage.get("input_tokens_details"))
             read, write = details.get("cached_tokens"), details.get("cache_write_tokens")
             reply.usage = usage_from_total(usage.get("input_tokens"), read, write)
-            reply.counts_reads = read is not None
+            reply.reports_cache_reads = read is not None
         if event.get("type") == "response.output_item.done":
             items.append(event.get("item"))
         items = list(as_list(response.get("output"))) or items

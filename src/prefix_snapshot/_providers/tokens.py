@@ -15,7 +15,7 @@ from prefix_snapshot._providers.media import Media
 from prefix_snapshot._text import to_utf8
 
 if TYPE_CHECKING:
-    from prefix_snapshot._providers.prompt import Setting
+    from prefix_snapshot._providers.settings import Setting
 
 # A letter of two bytes counts as lower case. The first byte of a longer one is in no class, so each is a word.
 _LOWER_CASE = string.ascii_lowercase.encode() + bytes(range(0x80, 0xE0))

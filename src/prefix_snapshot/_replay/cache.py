@@ -53,7 +53,7 @@ class Cache:
         self, prompt: Prompt, breakpoints: tuple[Breakpoint, ...], keys: CacheKeys, now: RequestTiming
     ) -> CacheResult:
         """Read what the request can, and store what it writes."""
-        total = prompt.tokens(len(prompt.blocks))
+        total = prompt.tokens_before(len(prompt.blocks))
         if prompt.instructions:
             total += prompt.tokens_of(prompt.instructions)
         if prompt.policy.has_breakpoints:
@@ -76,12 +76,12 @@ class Cache:
         for position, ttl, _ in breakpoints:
             long_until = position if ttl in LONG_TTLS else long_until
         miss = None
-        for position in policy.lookups(prompt, breakpoints):
+        for position in policy.lookup_positions(prompt, breakpoints):
             if not entries.knows(key := keys[position], now):
                 continue
             matched_blocks = matched_blocks or position
             if (entry := entries.readable(key, now)) is None:
-                miss = miss or _miss(entries, key, now, position, prompt.tokens(position))
+                miss = miss or _miss(entries, key, now, position, prompt.tokens_before(position))
             # A short-lived entry does not count when a long-lived one has to be written beyond it.
             elif position >= long_until + policy.rewrites_to_prolong or entry.lifetime > LIFETIMES["30m"]:
                 billed = position
@@ -91,10 +91,13 @@ class Cache:
             if position != billed:
                 lifetime = self._lifetime_of(policy.long_ttl if position <= long_until else ttl, prompt)
                 entries.use(keys[position], now, lifetime, prolong=policy.rewrites_to_prolong)
-        read, written = prompt.tokens(billed), prompt.tokens(breakpoints[-1].position) if breakpoints else 0
+        read, written = (
+            prompt.tokens_before(billed),
+            prompt.tokens_before(breakpoints[-1].position) if breakpoints else 0,
+        )
         read = read if read >= policy.minimum else 0
         write = max(written - read, 0) if written >= policy.minimum else 0
-        long_write = min(max(prompt.tokens(long_until) - read, 0), write) if long_until else 0
+        long_write = min(max(prompt.tokens_before(long_until) - read, 0), write) if long_until else 0
         miss = miss if miss and miss.tokens >= policy.minimum else None
         return CacheResult(Usage(read, write, total - read - write), matched_blocks, long_write, miss)
 
@@ -117,7 +120,7 @@ class Cache:
             live = next(
                 (end for end in range(min(live, matched_blocks), 0, -1) if self._whole.readable(keys[end], now)), 0
             )
-            read, due = prompt.tokens(live), (prompt.tokens(matched_blocks), keys[matched_blocks])
+            read, due = prompt.tokens_before(live), (prompt.tokens_before(matched_blocks), keys[matched_blocks])
             self._whole.use(keys[shared], now, lifetime)
             self._whole.use(keys[len(ends)], now, lifetime)
         else:
@@ -150,7 +153,7 @@ class Cache:
                 counts = self._entries.readable(key, now) if readable else self._entries.knows(key, now)
                 if counts and (length := common_prefix_length(text, block.text)) > shared:
                     shared, holder = length, key
-        tokens = prompt.tokens_into(position, shared)
+        tokens = prompt.tokens_before(position, shared)
         return tokens - tokens % prompt.policy.step, holder
 
 

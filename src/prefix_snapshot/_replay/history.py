@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from prefix_snapshot._providers.blocks import Block, block
+from prefix_snapshot._providers.blocks import Block, make_block
 from prefix_snapshot._providers.prompt import WEB_TOOLS, Prompt, Section
 
 STORED_HISTORY = "(history on the server)"
@@ -16,10 +16,10 @@ def with_stored_history(prompt: Prompt, earlier: Prompt | None) -> Prompt:
             inherited += [
                 replace(part, markers=()) if part.markers else part for group in section.groups for part in group
             ]
-    inherited.append(block("assistant", "other", STORED_HISTORY, prompt.continues or prompt.thread))
+    inherited.append(make_block("assistant", "other", STORED_HISTORY, prompt.previous_response_id or prompt.thread_id))
     history = Section(STORED_HISTORY, [tuple(inherited)], indexed=False)
     head = prompt.sections[:-1]
-    if earlier and prompt.keeps_head:
+    if earlier and prompt.inherits_tools_and_system:
         head = [own if own.groups else kept for own, kept in zip(head, earlier.sections, strict=False)]
         if WEB_TOOLS in earlier.settings:
             prompt.settings.setdefault(WEB_TOOLS, earlier.settings[WEB_TOOLS])

@@ -4,7 +4,8 @@ from functools import lru_cache
 
 from xxhash import xxh3_64_intdigest
 
-from prefix_snapshot._providers.prompt import DIGEST_SIZE, MESSAGES, SYSTEM, TOOLS, Prompt, Setting
+from prefix_snapshot._providers.prompt import DIGEST_SIZE, MESSAGES, SYSTEM, TOOLS, Prompt
+from prefix_snapshot._providers.settings import Setting
 from prefix_snapshot._text import to_utf8
 
 

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.util import find_spec
 
 from prefix_snapshot._core.bill import Prices
-from prefix_snapshot._providers.price_lists import price_list
+from prefix_snapshot._providers.price_lists import price_list_for
 
 # Small enough to stay below every long-context price tier.
 _SAMPLE_TOKENS = 1000
@@ -27,7 +27,7 @@ def prices_for(provider: str | None, model: str) -> Prices | None:
     from genai_prices import Usage, calc_price
 
     model = model.removeprefix("models/")
-    seller = price_list(provider or "other", model)
+    seller = price_list_for(provider or "other", model)
     size = _SAMPLE_TOKENS
     usages = [
         Usage(input_tokens=size, cache_read_tokens=size),

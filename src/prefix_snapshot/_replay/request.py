@@ -64,7 +64,7 @@ class SimulatedRequest(Struct, eq=False, gc=False):
     def prompt(self) -> Prompt:
         """A folded step's is cut out anew. It has the later one's markers, so go by `breakpoints`."""
         prompt = self.held.prompt
-        return prompt if len(prompt.blocks) == self.length else prompt.until(self.length)
+        return prompt if len(prompt.blocks) == self.length else prompt.truncated(self.length)
 
     @property
     def shared_prompt(self) -> Prompt:
@@ -74,6 +74,6 @@ class SimulatedRequest(Struct, eq=False, gc=False):
     def share_prompt_with(self, child: "SimulatedRequest") -> None:
         """Give up the prompt if the child's holds all of it, so that a conversation keeps its text once."""
         old, new = self.held.prompt, child.held.prompt
-        is_plain = not (new.continues or new.thread or old.instructions or "thinking" in old.traits)
-        if child.extends_parent and is_plain and len(old.blocks) == self.length and new.has_groups_of(old):
+        is_plain = not (new.previous_response_id or new.thread_id or old.instructions or "thinking" in old.traits)
+        if child.extends_parent and is_plain and len(old.blocks) == self.length and new.has_same_grouping(old):
             self.held.prompt, child.held = new, self.held

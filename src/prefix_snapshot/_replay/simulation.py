@@ -49,7 +49,8 @@ class Simulation:
 
         `name` puts the request into a conversation by hand. A request whose reply `is_repeat` is left out.
         """
-        prompts, read_reply = self._reader.read(exchange)
+        parsed = self._reader.read(exchange)
+        prompts, read_reply = parsed.read_prompts(), parsed.read_reply
         if not prompts:
             return []
         while self._awaited:
@@ -57,9 +58,6 @@ class Simulation:
             request, response, read_late = self._awaited.pop()
             request.reply = read_late(documents) if (documents := response()) else request.reply
         reply = read_reply(documents := exchange.response())
-        if exchange.usage:
-            reply.usage, reply.counts_reads = exchange.usage, True
-        reply.id = exchange.reply_id or reply.id
         if is_repeat and is_repeat(reply):
             return []
         requests = [self._step(prompt, reply, exchange, name) for prompt in prompts]
@@ -69,8 +67,8 @@ class Simulation:
 
     def _step(self, prompt: Prompt, reply: Reply, exchange: Exchange, name: str | None) -> SimulatedRequest:
         now = self._moment(exchange, prompt)
-        parent = self._stored_parent(prompt) if prompt.continues or prompt.thread else None
-        if parent or prompt.continues:
+        parent = self._stored_parent(prompt) if prompt.previous_response_id or prompt.thread_id else None
+        if parent or prompt.previous_response_id:
             prompt = with_stored_history(prompt, parent.prompt if parent else None)
         if prompt.policy.drops_old_thinking and "thinking" in prompt.traits:
             prompt = without_thinking(prompt, last_question(prompt))
@@ -95,7 +93,7 @@ class Simulation:
         turns = Turns(request) if name is None and exchange.is_sent else None
         if name is not None and exchange.is_sent:
             parent, self._by_name["test", name] = self._by_name.get(("test", name)), request
-        elif turns and turns.final_turn and not (parent or prompt.continues):
+        elif turns and turns.final_turn and not (parent or prompt.previous_response_id):
             parent = self._candidates[exchange.test].parent_of(turns, now.start - self._horizon)
         request.parent = parent
         if parent:
@@ -105,8 +103,8 @@ class Simulation:
             request.conversation = self.conversations = self.conversations + 1
         if turns and turns.blocks:
             self._candidates[exchange.test].add(turns)
-        if prompt.thread:
-            self._by_name["thread", prompt.thread] = request
+        if prompt.thread_id:
+            self._by_name["thread", prompt.thread_id] = request
         self._unindexed.append(request)
         return request
 
@@ -122,7 +120,11 @@ class Simulation:
         while self._unindexed:
             if reply_id := (request := self._unindexed.popleft()).reply.id:
                 self._by_name["reply", reply_id] = request
-        parent = self._by_name.get(("reply", prompt.continues) if prompt.continues else ("thread", prompt.thread or ""))
+        parent = self._by_name.get(
+            ("reply", prompt.previous_response_id)
+            if prompt.previous_response_id
+            else ("thread", prompt.thread_id or "")
+        )
         return parent if parent and self._now - parent.timing.start <= self._horizon else None
 
     def _forget(self, now: RequestTiming) -> None:

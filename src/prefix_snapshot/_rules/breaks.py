@@ -47,7 +47,7 @@ def _search(pair: Pair) -> Iterator[Finding]:
 def _merely_opens_alike(parent: SimulatedRequest, request: SimulatedRequest) -> bool:
     """One first question, but a reply that the parent never got, and nothing else in common."""
     old, new = parent.prompt, request.prompt
-    if any(block.role == "assistant" for block in old.blocks) or new.continues or new.thread:
+    if any(block.role == "assistant" for block in old.blocks) or new.previous_response_id or new.thread_id:
         return False
     if _head(old) == _head(new) or not _head(old).isdisjoint(_head(new)):
         return False

@@ -10,8 +10,8 @@ def loss_fields(paid: SimulatedRequest, kept_until: int, kept_characters: int = 
     """The fields of a finding for a request whose entries are now read only up to a position."""
     prompt = paid.prompt
     kept_until = min(kept_until, paid.cached_end)
-    total = prompt.tokens(paid.cached_end)
-    kept = prompt.tokens_into(kept_until, kept_characters) if kept_until < paid.cached_end else total
+    total = prompt.tokens_before(paid.cached_end)
+    kept = prompt.tokens_before(kept_until, kept_characters) if kept_until < paid.cached_end else total
     extents = [
         (name, prompt.tier_start(tier), min(prompt.tier_start(tier + 1), paid.cached_end))
         for tier, name in enumerate(TIER_NAMES)

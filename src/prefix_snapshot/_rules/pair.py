@@ -61,7 +61,7 @@ class Pair:
             return None
         tier = self.old.tier_of(entry - 1)
         position = entry - self.old.tier_start(tier) + self.new.tier_start(tier)
-        if self.child.matched_blocks >= position or position in self.new.policy.lookups(
+        if self.child.matched_blocks >= position or position in self.new.policy.lookup_positions(
             self.new, self.child.breakpoints
         ):
             return None
@@ -73,7 +73,7 @@ class Pair:
         if self._is_reported(rule):
             return rule.finding(what)
         old_rest, new_rest = (_rest_of_tier(prompt, tier, offset) for prompt in (self.old, self.new))
-        before, after = (rest[0].readable() if rest else None for rest in (old_rest, new_rest))
+        before, after = (rest[0].readable_text() if rest else None for rest in (old_rest, new_rest))
         change = describe_difference(before, after)
         if tier == TOOLS and _name_of(old_rest) != _name_of(new_rest):
             # The place stays that of the first differing character.

@@ -13,10 +13,9 @@ from msgspec.structs import replace
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.recipe import Prefix, PrefixEntry, text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, messages_of
-from prefix_snapshot._providers.blocks import MEDIA_WEIGHT, Block, BlockKind, block, tool_block
+from prefix_snapshot._providers.blocks import MEDIA_WEIGHT, Block, BlockKind, make_block, make_tool_block
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS, policy_for
 from prefix_snapshot._providers.prompt import MESSAGES, TIER_NAMES, Prompt, Section
-from prefix_snapshot._providers.route import parse_route
 from prefix_snapshot._providers.setting_tiers import first_invalidated_tier
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._rules.loss import model_fields
@@ -90,8 +89,8 @@ def _asks_for(blocks: list[PrefixEntry], ttls: tuple[str, ...]) -> bool:
 
 
 def _kept_and_lost(prompt: Prompt, entries: list[PrefixEntry], kept_until: int, characters: int = 0) -> dict[str, Any]:
-    total = prompt.tokens(len(entries))
-    kept = min(prompt.tokens_into(kept_until, characters), total)
+    total = prompt.tokens_before(len(entries))
+    kept = min(prompt.tokens_before(kept_until, characters), total)
     has_text = all(entry.text is not None for entry in entries)
     if has_text and kept < min(prompt.policy.minimum, total):
         kept = kept_until = characters = 0
@@ -109,7 +108,7 @@ def _prompt_of(static: Prefix, lead_in: Prefix | None) -> Prompt:
     entries = [*static.blocks, *(lead_in.blocks if lead_in else [])]
     unknown = UNKNOWN_WITH_MARKERS if any(entry.markers for entry in entries) else UNKNOWN_AUTOMATIC
     groups: list[tuple[Block, ...]] = [(replace(_block_of(entry), markers=entry.markers),) for entry in entries]
-    policy = policy_for(static.model, unknown, parse_route(""))
+    policy = policy_for(static.model, unknown)
     return Prompt(static.model, policy, [Section("", groups)], {})
 
 
@@ -117,5 +116,5 @@ def _block_of(entry: PrefixEntry) -> Block:
     role, _, kind = entry.label.rpartition(" ")
     if kind == "tool":
         with suppress(ValueError):
-            return tool_block(json.loads(entry.text or ""))
-    return block(role, cast(BlockKind, kind), entry.text or "", weight=MEDIA_WEIGHT if kind == "media" else 0)
+            return make_tool_block(json.loads(entry.text or ""))
+    return make_block(role, cast(BlockKind, kind), entry.text or "", weight=MEDIA_WEIGHT if kind == "media" else 0)

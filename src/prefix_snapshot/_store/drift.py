@@ -106,7 +106,7 @@ class DriftChecker:
 
     def _uncached(self, digest: str, request: SimulatedRequest) -> Finding:
         found, prompt = self._accounts.uncached(digest), request.prompt
-        tokens = found.estimated_tokens_lost or prompt.tokens(prompt.messages_start)
+        tokens = found.estimated_tokens_lost or prompt.tokens_before(prompt.messages_start)
         return replace(found, request=request.number, estimated_tokens_lost=tokens, **model_fields(prompt))
 
     def _sent_uncached(self, digest: str, observation: Observation) -> SimulatedRequest | None:
@@ -116,7 +116,7 @@ class DriftChecker:
         stored, digests = "\n".join(each.text or "" for each in prefix.blocks), {each.digest for each in prefix.blocks}
 
         def resemblance(request: SimulatedRequest) -> float:
-            texts = [block.readable() for block in request.prompt.blocks[: request.prompt.messages_start]]
+            texts = [block.readable_text() for block in request.prompt.blocks[: request.prompt.messages_start]]
             same = len(digests.intersection(map(text_digest, texts))) / max(len(digests), 1)
             return max(same, shared_fraction(stored, "\n".join(texts)) if stored else 0)
 
@@ -133,7 +133,7 @@ def _messages_changed(
     details: dict[str, Any] = {"request": first.number, "fix": _UPDATE, **model_fields(prompt)}
     if old.cached and not new.cached:
         del details["fix"]
-        tokens = prompt.tokens(len(prompt.blocks)) - prompt.tokens(prompt.messages_start)
+        tokens = prompt.tokens_before(len(prompt.blocks)) - prompt.tokens_before(prompt.messages_start)
         return "every marker on the messages is gone", details | {"estimated_tokens_lost": tokens, "recurring": True}
     if old.breakpoints != new.breakpoints or old.cached != new.cached:
         before, after = (", ".join(map(_mark, each.breakpoints)) or "none" for each in (old, new))
@@ -144,7 +144,9 @@ def _messages_changed(
     if digest is None:
         return "a cached message is gone", details
     request, index = observation.places[digest]
-    details |= describe_difference(None, request.prompt.blocks[index].readable()) | loss_fields_from(request, index)
+    details |= describe_difference(None, request.prompt.blocks[index].readable_text()) | loss_fields_from(
+        request, index
+    )
     details |= {"request": request.number, "path": request.prompt.path(index), "line": None, "column": None}
     return "a cached message differs from its recorded hash", details
 

@@ -23,7 +23,7 @@ def check(requests: Sequence[SimulatedRequest], context: RuleContext) -> Iterato
     longest: dict[int, tuple[int, SimulatedRequest]] = {}
     for request in requests:
         if request.conversation not in long_enough:
-            tokens = request.shared_prompt.tokens(request.cached_end)
+            tokens = request.shared_prompt.tokens_before(request.cached_end)
             if tokens > longest.get(request.conversation, (-1,))[0]:
                 longest[request.conversation] = tokens, request
     for tokens, request in longest.values():

@@ -27,7 +27,7 @@ def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
         return
     block = prompt.blocks[boundary.block]
     if boundary.block + 1 < marked_until or block.text[boundary.end :].strip():
-        readable = block.readable()
+        readable = block.readable_text()
         start = max(readable.find(block.text[boundary.start : boundary.end], max(boundary.start - 200, 0)), 0)
         yield RULE.finding(
             "the marked system text goes on past the boundary",

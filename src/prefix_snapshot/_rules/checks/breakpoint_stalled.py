@@ -36,7 +36,7 @@ def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     start = max(end, prompt.messages_start) if end > prompt.system_start else end
     tokens = 0
     if earlier and earlier.cached_end == end:
-        tokens = prompt.tokens_into(*prompt.shared_start(earlier.prompt)) - prompt.tokens(start)
+        tokens = prompt.tokens_before(*prompt.common_prefix(earlier.prompt)) - prompt.tokens_before(start)
     stalled[key] = request, repeats + 1 if tokens >= long else 0
     if tokens >= long and repeats:
         message = f"~{tokens:,} tokens behind the last breakpoint are sent again and again, and never cached"

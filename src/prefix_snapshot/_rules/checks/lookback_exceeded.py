@@ -19,6 +19,6 @@ RULE = Rule(
 @RULE.on("break")
 def check(pair: Pair) -> Iterator[Finding]:
     if (unreached := pair.unreached_entry) and (nearest := unreached.next_breakpoint):
-        doubtful = pair.new.policy.may_find(pair.new, unreached.position, nearest)
+        doubtful = pair.new.policy.may_reach_entry(pair.new, unreached.position, nearest)
         message = f"the entry of {pair.earlier} is {nearest - unreached.position} blocks behind the next breakpoint"
         yield RULE.finding(message, severity="warning" if doubtful else "error", **unreached.details)

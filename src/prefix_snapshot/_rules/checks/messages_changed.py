@@ -29,10 +29,10 @@ def check(pair: Pair) -> Iterator[Finding]:
 def _only_final_message_replaced(pair: Pair, index: int) -> bool:
     """A trailing reminder or an edited question, with the history before it still read."""
     old, start = pair.old, pair.old.messages_start
-    if index < old.final_start or any(block.kind == "result" for block in old.blocks[index:]):
+    if index < old.last_message_start or any(block.kind == "result" for block in old.blocks[index:]):
         return False
     return (
-        old.final_start == start
+        old.last_message_start == start
         or not old.policy.has_breakpoints
         or pair.child.matched_blocks > pair.new.messages_start
         or any(start < point.position <= index for point in pair.parent.breakpoints)

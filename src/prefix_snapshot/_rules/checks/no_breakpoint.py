@@ -23,8 +23,10 @@ def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     prompt = request.prompt
     end = prompt.messages_start
     if request.parent:
-        end = max(end, prompt.shared_start(request.parent.prompt)[0])
-    if (tokens := prompt.tokens(end)) >= max(prompt.policy.minimum, 1) and not prompt.policy.asks_in_vain(prompt):
+        end = max(end, prompt.common_prefix(request.parent.prompt)[0])
+    if (tokens := prompt.tokens_before(end)) >= max(prompt.policy.minimum, 1) and not prompt.policy.may_ignore_markers(
+        prompt
+    ):
         yield RULE.finding(
             f"~{tokens:,} tokens could be cached, but the request has no breakpoint",
             path=prompt.path(end - 1),

@@ -48,7 +48,7 @@ class _Routes(defaultdict[tuple[str, str], _Route]):
 @RULE.on("unread")
 def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     usage, prompt, predicted = request.reply.usage, request.prompt, request.predicted
-    if not (usage and request.reply.counts_reads and prompt.policy.has_breakpoints):
+    if not (usage and request.reply.reports_cache_reads and prompt.policy.has_breakpoints):
         return
     routes = context.memory(_Routes)
     routes.count_reads(context.requests)

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._providers.prompt import Setting
+from prefix_snapshot._providers.settings import Setting
 from prefix_snapshot._rules.pair import Pair
 from prefix_snapshot._rules.rule import DECLARE, Rule
 from prefix_snapshot._text.credentials import readable_text

@@ -65,13 +65,13 @@ def _stranded(
     request: SimulatedRequest, index: int, earlier: SimulatedRequest, other: int, long: int
 ) -> Iterator[Finding]:
     new, old = request.prompt, earlier.shared_prompt
-    fork, characters = new.shared_start(old)
+    fork, characters = new.common_prefix(old)
     if new.model != old.model or not (new.system_start <= fork <= index and old.system_start <= fork <= other):
         return
     text = new.blocks[index].text
     start, end = _common_run(text, old.blocks[other].text)
-    tokens = new.tokens_into(index, end) - new.tokens_into(index, start)
-    variable = new.tokens_into(index, start) - new.tokens_into(fork, characters)
+    tokens = new.tokens_before(index, end) - new.tokens_before(index, start)
+    variable = new.tokens_before(index, start) - new.tokens_before(fork, characters)
     # A reply or a tool result in between cannot be moved behind the shared text.
     movable = all(block.kind == "text" and block.role != "assistant" for block in new.blocks[fork:index])
     if tokens >= long and (fork < index or start > characters or fork < other) and variable <= tokens / 2 and movable:
@@ -80,7 +80,7 @@ def _stranded(
             path=new.path(fork),
             estimated_tokens_lost=tokens,
             recurring=True,
-            **describe_difference(old.blocks[fork].readable(), new.blocks[fork].readable()),
+            **describe_difference(old.blocks[fork].readable_text(), new.blocks[fork].readable_text()),
             **model_fields(new),
         )
 

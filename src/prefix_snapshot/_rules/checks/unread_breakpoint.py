@@ -28,18 +28,20 @@ def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     long = max(new.policy.minimum, 512)
     if not (earlier and request.static.key and new.policy.has_breakpoints):
         return
-    if new.tokens(request.cached_end) - new.tokens(request.matched_blocks) < long:
+    if new.tokens_before(request.cached_end) - new.tokens_before(request.matched_blocks) < long:
         return
     old = earlier.shared_prompt
-    shared, partial = new.shared_start(old)
+    shared, partial = new.common_prefix(old)
     if shared >= min(request.cached_end, earlier.cached_end):
         return
-    unread = new.tokens_into(shared, partial) - new.tokens(request.matched_blocks)
+    unread = new.tokens_before(shared, partial) - new.tokens_before(request.matched_blocks)
     if unread >= long:
         yield RULE.finding(
             f"~{unread:,} tokens shared with request {earlier.number} are not read, as no breakpoint ends them",
             path=new.path(
-                max(shared - 1, 0) if new.tokens(shared) - new.tokens(request.matched_blocks) > unread / 2 else shared
+                max(shared - 1, 0)
+                if new.tokens_before(shared) - new.tokens_before(request.matched_blocks) > unread / 2
+                else shared
             ),
             estimated_tokens_lost=unread,
             recurring=True,

@@ -49,9 +49,9 @@ def _wasted(openers: list[SimulatedRequest]) -> Iterator[tuple[SimulatedRequest,
         if request.predicted.write and not request.has_child:
             others = (each.shared_prompt for each in ordered[max(place - 1, 0) : place + 2] if each is not request)
             shared = max([request.predicted.read, *(_shared_tokens(request.prompt, other) for other in others)])
-            if (tokens := request.prompt.tokens(request.cached_end) - shared) >= _WORTH_A_WARNING:
+            if (tokens := request.prompt.tokens_before(request.cached_end) - shared) >= _WORTH_A_WARNING:
                 yield request, tokens
 
 
 def _shared_tokens(prompt: Prompt, other: Prompt) -> int:
-    return prompt.tokens_into(*prompt.shared_start(other))
+    return prompt.tokens_before(*prompt.common_prefix(other))
