@@ -32,7 +32,7 @@ def publish(root):
 
 
 def test_one_annotation_for_each_cause():
-    error, other = map(parse, github.annotations(Report([warning(), *shared_drift(50)])))
+    error, other = map(parse, github.format_annotations(Report([warning(), *shared_drift(50)])))
     assert error[:2] == ("error", {"title": "prefix-snapshot: snapshot-drift", "file": "prompts/shop.md", "line": "12"})
     assert error[2].startswith("shop (claude-sonnet-4-6), shared by 50 tests\nsystem[0], line 12")
     assert other[:2] == ("warning", {"title": "prefix-snapshot: below-minimum"})
@@ -40,7 +40,7 @@ def test_one_annotation_for_each_cause():
 
 @pytest.mark.parametrize("content", AWKWARD, ids=range(len(AWKWARD)))
 def test_foreign_text_stays_inside_its_field(content):
-    (command,) = github.annotations(report_full_of(content))
+    (command,) = github.format_annotations(report_full_of(content))
     _, properties, message = parse(command)
     assert command.isprintable()
     assert set(properties) == {"title", "file", "line"}

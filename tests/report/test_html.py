@@ -6,7 +6,7 @@ import pytest
 from prefix_snapshot._core.finding import Excerpt
 from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._report import html
-from prefix_snapshot._report.chart import source_charts
+from prefix_snapshot._report.chart import build_source_charts
 from prefix_snapshot._report.files import write_report
 from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Report
@@ -97,7 +97,7 @@ def test_sources_with_errors_come_first_and_conversations_stay_apart():
     rows = [ROW._replace(source=source) for source in ("healthy", "warned", "failed")]
     rows += [ROW._replace(source="failed", request=2 + at, conversation=each) for at, each in enumerate([2, 3, 1])]
     report = Report([warning(source="warned"), drift(source="failed", request=4)], rows)
-    charts = source_charts(rows, report.causes())
+    charts = build_source_charts(rows, report.list_causes())
     assert [chart.source for chart in charts] == ["failed", "warned", "healthy"]
     assert [[(bar.row.request, len(bar.flags)) for bar in each.bars] for each in charts[0].conversations] == [
         [(1, 0), (4, 1)],

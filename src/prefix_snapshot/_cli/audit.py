@@ -16,8 +16,10 @@ from prefix_snapshot._audit.workers import cluster, processes
 from prefix_snapshot._cli.output import check_reports, complain
 from prefix_snapshot._cli.progress import Progress
 from prefix_snapshot._logs import SkippedInput, find_log_files
-from prefix_snapshot._report.audit import json_report, metrics, terminal, wording, write_report
+from prefix_snapshot._report.audit import json_report, metrics, terminal
+from prefix_snapshot._report.audit.files import write_report
 from prefix_snapshot._report.audit.model import Audit
+from prefix_snapshot._report.number_formats import format_percent
 
 _HORIZON = 3600.0
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -43,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace, config: Config) -> int:
-    endpoint = None if options.otlp is None else metrics.endpoint_of(options.otlp)
+    endpoint = None if options.otlp is None else metrics.parse_endpoint(options.otlp)
     audit = _audit(options, config)
     complain(audit.unreadable)
     print((json_report if options.format == "json" else terminal).render(audit), flush=True)
@@ -57,7 +59,7 @@ def run(options: argparse.Namespace, config: Config) -> int:
     minimum = config.min_hit_rate if options.min_hit_rate is None else options.min_hit_rate
     rate = audit.traffic.hit_rate or 0
     if is_low := minimum is not None and rate < minimum:
-        complain([f"the hit rate is {wording.percent(rate)}, and the minimum is {wording.percent(minimum)}"])
+        complain([f"the hit rate is {format_percent(rate)}, and the minimum is {format_percent(minimum)}"])
     return 2 if audit.unreadable else int(is_low)
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._core.errors import InputError
-from prefix_snapshot._report import json_report, summary
+from prefix_snapshot._report import summary
 from prefix_snapshot._report.log_escaping import escape_for_log
-from prefix_snapshot._report.model import Report, StoredPrefix
+from prefix_snapshot._report.model import JSON_FORMAT, Report, StoredPrefix
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._store.contents import INVALIDATIONS, path_of
 from prefix_snapshot._store.declarations import invalidation_row, new_declaration, parse_reason
@@ -55,7 +55,7 @@ def gate(base_name: str, report_paths: list[str], config: Config | None = None) 
         here = [store for folder, store in heads.items() if (repository.root / folder).is_relative_to(Path.cwd())]
         _check_verified(report, merge_stores(here) if here else head, report_paths)
     elif names := sorted(head.names[digest] for digest, prefix in head.prefixes.items() if prefix.approximate):
-        report.notes.append(summary.approximate(names))
+        report.notes.append(summary.format_approximate_note(names))
     return report
 
 
@@ -101,8 +101,8 @@ def _verified_in(path: str) -> dict[str, int]:
     """The tokens of each, by hash."""
     try:
         document = json.loads(Path(path).read_bytes())
-        if document["format"] != json_report.FORMAT:
-            raise InputError(f"{path}: this release reads reports of format {json_report.FORMAT} only")
+        if document["format"] != JSON_FORMAT:
+            raise InputError(f"{path}: this release reads reports of format {JSON_FORMAT} only")
         return {each["hash"]: int(each.get("tokens", 0)) for each in document["prefixes"] if each["verified"] is True}
     except InputError:
         raise

@@ -109,7 +109,7 @@ class Checking:
         if not (self._result and self._recording.test and self._recording.test.passed):
             return
         findings = self._result.findings + ([] if self._project.settings.update else self._result.drift)
-        if errors := [text.headline(found) for found in findings if found.severity == "error"]:
+        if errors := [text.format_headline(found) for found in findings if found.severity == "error"]:
             self._failure = pytest.fail.Exception("\n".join(text.truncate_lines(errors, "errors")), pytrace=False)
             raise self._failure
 

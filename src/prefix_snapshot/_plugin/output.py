@@ -16,7 +16,7 @@ from prefix_snapshot._report.cost import price_finding, price_report
 from prefix_snapshot._report.files import write_report, write_text
 from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Invalidation, Report
-from prefix_snapshot._report.terminal import details, paragraphs
+from prefix_snapshot._report.terminal import format_failure, format_paragraphs
 from prefix_snapshot._store.declarations import invalidation_row
 from prefix_snapshot._suite.owners import parse_fixture_name
 from prefix_snapshot._suite.presenter import FindingPresenter
@@ -47,7 +47,7 @@ class Output:
             for cause, found in reversed(errors.items()):
                 is_new = cause not in self._explained and len(self._explained) < _EXPLAINED_CAUSES
                 if is_new and hasattr(report.longrepr, "addsection"):
-                    explanation = details([price_finding(self._completed(found, result.is_volatile))])
+                    explanation = format_failure([price_finding(self._completed(found, result.is_volatile))])
                     self._explained[cause] = report.longrepr
                     self._explained[cause].addsection(_TITLE, explanation)
 
@@ -60,7 +60,7 @@ class Output:
         settings, report = self._project.settings, verdict.report
         volatile = {result.owner for result in run.results.values() if result.is_volatile}
         # Searches are limited, so errors go first.
-        ranked = (found for cause in report.causes() for found in cause)
+        ranked = (found for cause in report.list_causes() for found in cause)
         completed = {id(found): self._completed(found, found.source in volatile) for found in ranked}
         report.findings = [completed[id(found)] for found in report.findings]
         report.invalidations = [self._with_changes(each, run) for each in report.invalidations]
@@ -80,18 +80,18 @@ class Output:
     def failure(self, verdict: Verdict) -> str:
         """A line for each error that no test has failed on."""
         errors = Report([found for found in verdict.late_findings if found.severity == "error"])
-        lines = [f"{cause[0].rule}: {text.description(cause)}" for cause in errors.causes()]
+        lines = [f"{cause[0].rule}: {text.describe(cause)}" for cause in errors.list_causes()]
         return "\n".join(map(escape_for_log, [*verdict.problems, *text.truncate_lines(lines, "errors")]))
 
     def summarise(self, verdict: Verdict, terminal: pytest.TerminalReporter) -> None:
         report = verdict.report
         terminal.section(_TITLE, red=bool(report.errors or verdict.problems))
-        for paragraph in paragraphs(report, shows_all(terminal.config), VERBOSE):
+        for paragraph in format_paragraphs(report, shows_all(terminal.config), VERBOSE):
             lines = paragraph.split("\n")
             terminal.line("\n".join(colour_lines(lines) if terminal.hasmarkup else lines) + "\n")
         for line in filter(None, [self.repeats.note(), *verdict.problems, verdict.update_summary]):
             terminal.line(escape_for_log(line), bold=True)
-        *lines, last_line = summary.lines(report)
+        *lines, last_line = summary.format_closing_lines(report)
         for line in lines:
             terminal.line(line)
         github.publish(report, terminal.line, self._project.settings.root)

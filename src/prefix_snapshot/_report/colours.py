@@ -1,27 +1,26 @@
-"""Colours for the lines of the text report, on a terminal that has them."""
+"""Adds ANSI colours to the lines of the text report."""
 
 import re
 from collections.abc import Sequence
 
-from prefix_snapshot._report.emphasis import emphasised
+from prefix_snapshot._report.diff_highlight import highlight_changes
 
 _RED, _GREEN, _YELLOW, _BOLD, _INVERSE = "31", "32", "33", "1", "7"
-_HEADINGS = {"error ": f"{_BOLD};{_RED}", "warning ": f"{_BOLD};{_YELLOW}"}
-_INDENT = re.compile(r"  (?=[-+] )")
+_HEADING_STYLES = {"error ": f"{_BOLD};{_RED}", "warning ": f"{_BOLD};{_YELLOW}"}
+_DIFF_INDENT = re.compile(r"  (?=[-+] )")
 
 
 def colour_lines(lines: Sequence[str]) -> list[str]:
-    """Takes lines that are inert."""
+    """Return the lines with headings and diffs coloured. The lines must already have passed `escape_for_log`."""
     painted = []
-    diff = [line[2:] if _INDENT.match(line) else "" for line in lines]
-    for line, (sign, start, changed, end) in zip(lines, emphasised(diff), strict=True):
+    diff = [line[2:] if _DIFF_INDENT.match(line) else "" for line in lines]
+    for line, (sign, start, changed, end) in zip(lines, highlight_changes(diff), strict=True):
         if sign:
-            tone = _RED if sign == "-" else _GREEN
-            painted.append(
-                f"  {_paint(f'{sign} {start}', tone)}{_paint(changed, f'{tone};{_INVERSE}')}{_paint(end, tone)}"
-            )
+            colour = _RED if sign == "-" else _GREEN
+            highlight = _paint(changed, f"{colour};{_INVERSE}")
+            painted.append("  " + _paint(f"{sign} {start}", colour) + highlight + _paint(end, colour))
         else:
-            style = next((style for word, style in _HEADINGS.items() if line.startswith(word)), "")
+            style = next((style for word, style in _HEADING_STYLES.items() if line.startswith(word)), "")
             painted.append(_paint(line, style))
     return painted
 

@@ -7,13 +7,17 @@ from prefix_snapshot._text import escape_invisible
 
 # GitHub, Azure and TeamCity runners obey `##[`, `##vso[` and `##teamcity[` anywhere in a line of the log.
 INLINE_COMMAND = re.compile(r"#(?=#\w*\[)")
+# GitHub also obeys `::` at the start of a line.
 _LEADING_COMMAND = re.compile(r"\A( *):(?=:)")
-_NOT_PLAIN = re.compile(r"[^ -~]+")
+_NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]+")
 
 
 @lru_cache(maxsize=256)
 def escape_for_log(line: str) -> str:
-    """One line with nothing invisible and no runner command in it. What is already spelled out stays as it is."""
-    line = _NOT_PLAIN.sub(lambda match: escape_invisible(match[0]), line)
+    """Return the text as one line, with invisible characters and CI runner commands escaped.
+
+    Escapes that the text already has stay as they are, so a second call changes nothing.
+    """
+    line = _NOT_PRINTABLE_ASCII.sub(lambda match: escape_invisible(match[0]), line)
     line = INLINE_COMMAND.sub(r"\\u{23}", line)
     return _LEADING_COMMAND.sub(r"\1\\u{3a}", line)

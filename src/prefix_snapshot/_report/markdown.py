@@ -1,6 +1,7 @@
-"""Markdown for a pull request or a job summary.
+"""A run's report as Markdown, for a pull request or a job summary.
 
-GitHub finds mentions and links even in backslash-escaped text, but not in code. So all text that is not ours is code.
+GitHub finds mentions and links even in backslash-escaped text, but not in code. So all text that comes from a prompt, a
+test or a user is formatted as code.
 """
 
 import re
@@ -8,45 +9,52 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from prefix_snapshot._report import summary, text
-from prefix_snapshot._report.figures import hit_rate
 from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Invalidation, Report
-from prefix_snapshot._report.ranking import Cause, Share, shares
-from prefix_snapshot._report.totals import Declared, ModelTotals, by_model, declared_changes
+from prefix_snapshot._report.number_formats import format_hit_rate
+from prefix_snapshot._report.ranking import CauseFindings, RuleSection, allot_sections
+from prefix_snapshot._report.totals import DeclaredChanges, ModelTotals, group_declared_changes, total_by_model
 from prefix_snapshot._text import pluralize
 
 # A pull request comment holds 65,536 characters: two sections of the first size, and four of the second.
-_SECTION_BYTES, _MINOR_SECTION_BYTES = 20_000, 6_000
-_BLOCK_BYTES = 4_000
-_LAST_LINES = 8
-_GAP_BYTES = 60
-_REASONS = 10
-_LINE_CHARACTERS = 500
-_MODEL_TABLE = [
+_MAX_SECTION_BYTES, _MAX_MINOR_SECTION_BYTES = 20_000, 6_000
+_MAX_BLOCK_BYTES = 4_000
+# A code block that is too long still keeps this number of lines at its end.
+_KEPT_LAST_LINES = 8
+# Reserved beside each reason for a line that says what was left out.
+_OMISSION_NOTE_BYTES = 60
+_MAX_REASONS = 10
+_MAX_LINE_LENGTH = 500
+_MODEL_TABLE_HEAD = [
     "| Provider | Model | Requests | Predicted hit rate | Observed hit rate |",
     "|---|---|--:|--:|--:|",
 ]
 
 
 def render(report: Report) -> str:
-    rules = [*shares(report.findings)]
-    facts = [summary.tally(report), summary.traffic(report), summary.verification(report)]
+    facts = [summary.describe_counts(report), summary.describe_traffic(report), summary.describe_verification(report)]
+    errors = [_format_cause(cause) for cause in report.list_causes() if cause[0].severity == "error"]
+    declarations = _format_declarations(group_declared_changes(report))
+    warnings = [entry for section in allot_sections(report.findings) for entry in _format_warnings(section)]
+    model_rows = [_format_model_row(totals) for totals in total_by_model(report)]
+    coverage = [format_code_block(summary.describe_coverage(report), "text")] if report.coverage else []
     sections = [
-        f"## prefix-snapshot report: {summary.verdict(report)}",
+        f"## prefix-snapshot report: {summary.describe_verdict(report)}",
         "\n".join(f"- {fact}" for fact in facts if fact),
-        _section(
-            "Errors", [_cause(cause) for cause in report.causes() if cause[0].severity == "error"], _SECTION_BYTES
-        ),
-        _section("Declared invalidations", _declarations(declared_changes(report)), _SECTION_BYTES),
-        _section("Warnings", [entry for share in rules for entry in _warnings(share)]),
-        _section("Hit rate by model", [_model_row(totals) for totals in by_model(report)], head=_MODEL_TABLE),
-        _section("Coverage", [fenced(summary.coverage(report), "text")] if report.coverage else []),
-        _section("Notes", [f"- {code(note)}" for note in summary.limits(report)]),
+        _format_section("Errors", errors, _MAX_SECTION_BYTES),
+        _format_section("Declared invalidations", declarations, _MAX_SECTION_BYTES),
+        _format_section("Warnings", warnings),
+        _format_section("Hit rate by model", model_rows, head=_MODEL_TABLE_HEAD),
+        _format_section("Coverage", coverage),
+        _format_section("Notes", [f"- {format_code(note)}" for note in summary.list_caveats(report)]),
     ]
     return "\n\n".join(filter(None, sections))
 
 
-def _section(title: str, entries: list[str], room: int = _MINOR_SECTION_BYTES, head: Sequence[str] = ()) -> str:
+def _format_section(
+    title: str, entries: list[str], room: int = _MAX_MINOR_SECTION_BYTES, head: Sequence[str] = ()
+) -> str:
+    """Return a heading and the entries that fit in `room` bytes, or "" if there are no entries."""
     if not entries:
         return ""
     shown = []
@@ -59,42 +67,49 @@ def _section(title: str, entries: list[str], room: int = _MINOR_SECTION_BYTES, h
     return "\n".join([f"### {title}\n", *head, *shown]).rstrip()
 
 
-def _cause(cause: Cause) -> str:
-    lines = [f"**{code(cause[0].rule)}** {code(text.description(cause))}\n"]
-    if body := text.body(cause):
-        lines.append(fenced(body, "diff"))
+def _format_cause(cause: CauseFindings) -> str:
+    lines = [f"**{format_code(cause[0].rule)}** {format_code(text.describe(cause))}\n"]
+    if body := text.explain_with_sources(cause):
+        lines.append(format_code_block(body, "diff"))
     return "\n".join(lines)
 
 
-def _warnings(share: Share) -> list[str]:
-    first = (share.in_full + share.in_brief)[0][0]
+def _format_warnings(section: RuleSection) -> list[str]:
+    """Return the entries for one rule's warnings. A section of errors has none."""
+    first = (section.in_full + section.in_brief)[0][0]
     if first.severity == "error":
         return []
-    lines = [f"- **{code(first.rule)}** {code(text.in_brief(cause))}" for cause in share.in_brief]
-    lines += [f"- {text.the_rest(share)}"] if share.counted else []
-    return [*map(_cause, share.in_full), *(["\n".join(lines) + "\n"] if lines else [])]
+    entries = [_format_cause(cause) for cause in section.in_full]
+    bullets = [
+        f"- **{format_code(first.rule)}** {format_code(text.describe_briefly(cause))}" for cause in section.in_brief
+    ]
+    if section.omitted:
+        bullets.append(f"- {text.describe_omitted(section)}")
+    if bullets:
+        entries.append("\n".join(bullets) + "\n")
+    return entries
 
 
-def fenced(lines: list[str], language: str) -> str:
-    """A long block gives up its middle, since its end has the price and the next step."""
+def format_code_block(lines: list[str], language: str) -> str:
+    """Return a fenced code block. A long block loses its middle, because its end has the price and the next step."""
     # Only backticks at the start of a line can close the fence.
-    content = [re.sub(r"\A( *)`(?=``)", r"\1\\u{60}", _line(line)) for line in lines]
-    head, tail = content[:-_LAST_LINES], content[-_LAST_LINES:]
+    content = [re.sub(r"\A( *)`(?=``)", r"\1\\u{60}", _escape_and_shorten(line)) for line in lines]
+    head, tail = content[:-_KEPT_LAST_LINES], content[-_KEPT_LAST_LINES:]
     sizes = accumulate(len(line.encode()) + 1 for line in head)
-    fitting = sum(size <= _BLOCK_BYTES for size in sizes)
+    fitting = sum(size <= _MAX_BLOCK_BYTES for size in sizes)
     gap = [f"… {pluralize(len(head) - fitting, 'line')} left out"] if head[fitting:] else []
     return "\n".join([f"```{language}", *head[:fitting], *gap, *tail, "```\n"])
 
 
-def _declarations(groups: list[Declared]) -> list[str]:
-    """Reasons go before diffs when room is short."""
-    reasons = [[*map(_declaration, group.declarations[:_REASONS])] for group in groups]
-    room = _SECTION_BYTES - sum(len(line.encode()) + _GAP_BYTES for lines in reasons for line in lines)
+def _format_declarations(groups: list[DeclaredChanges]) -> list[str]:
+    """Return an entry for each group of declared changes. When room is short, reasons are kept and diffs left out."""
+    reasons = [[*map(_format_declaration, group.declarations[:_MAX_REASONS])] for group in groups]
+    room = _MAX_SECTION_BYTES - sum(len(line.encode()) + _OMISSION_NOTE_BYTES for lines in reasons for line in lines)
     for lines, (declarations, causes) in zip(reasons, groups, strict=True):
-        if rest := declarations[_REASONS:]:
+        if rest := declarations[_MAX_REASONS:]:
             lines.append(f"- and {pluralize(len(rest), 'more reason')}")
         for shown, cause in enumerate(causes):
-            block = fenced([text.description(cause), *text.account(cause)], "diff")
+            block = format_code_block([text.describe(cause), *text.list_evidence(cause)], "diff")
             if (size := len(block.encode()) + 2) > room:
                 lines.append(
                     f"  ({pluralize(len(causes) - shown, 'more diff is', 'more diffs are')} in the HTML report)"
@@ -105,24 +120,26 @@ def _declarations(groups: list[Declared]) -> list[str]:
     return ["\n".join(lines) for lines in reasons]
 
 
-def _declaration(declared: Invalidation) -> str:
-    subjects = ", ".join(text.truncate_lines([code(subject) for subject in declared.subjects]))
-    when = f"on {code(declared.date)} for" if declared.date else "in"
-    return f"- {code(declared.reason)}" + (f", declared {when} {subjects}" if subjects else "")
+def _format_declaration(declared: Invalidation) -> str:
+    subjects = ", ".join(text.truncate_lines([format_code(subject) for subject in declared.subjects]))
+    when = f"on {format_code(declared.date)} for" if declared.date else "in"
+    return f"- {format_code(declared.reason)}" + (f", declared {when} {subjects}" if subjects else "")
 
 
-def _model_row(totals: ModelTotals) -> str:
-    # A bar ends a cell even inside code.
-    names = [code(name.replace("|", r"\u{7c}")) for name in (totals.provider, totals.model)]
-    return f"| {' | '.join([*names, f'{totals.requests:,}', hit_rate(totals.predicted), hit_rate(totals.observed)])} |"
+def _format_model_row(totals: ModelTotals) -> str:
+    # A vertical bar ends a table cell even inside code.
+    names = [format_code(name.replace("|", r"\u{7c}")) for name in (totals.provider, totals.model)]
+    cells = [*names, f"{totals.requests:,}", format_hit_rate(totals.predicted), format_hit_rate(totals.observed)]
+    return f"| {' | '.join(cells)} |"
 
 
-def code(content: str) -> str:
-    # A longer delimiter would not do: GitHub's parser limits its length.
-    content = re.sub("`(?=`)", r"\\u{60}", _line(content))
+def format_code(content: str) -> str:
+    """Return the text as an inline code span."""
+    # Runs of backticks are escaped. A longer delimiter would not do, because GitHub's parser limits its length.
+    content = re.sub("`(?=`)", r"\\u{60}", _escape_and_shorten(content))
     return f"`` {content} ``" if "`" in content else f"`{content or ' '}`"
 
 
-def _line(content: str) -> str:
-    content = escape_for_log(content[: _LINE_CHARACTERS + 1])
-    return content if len(content) <= _LINE_CHARACTERS else content[:_LINE_CHARACTERS] + "…"
+def _escape_and_shorten(content: str) -> str:
+    content = escape_for_log(content[: _MAX_LINE_LENGTH + 1])
+    return content if len(content) <= _MAX_LINE_LENGTH else content[:_MAX_LINE_LENGTH] + "…"

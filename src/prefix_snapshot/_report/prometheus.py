@@ -1,48 +1,39 @@
-"""Prometheus text, for a Pushgateway or node_exporter's textfile collector."""
+"""A run's report as Prometheus text, for a Pushgateway or node_exporter's textfile collector."""
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import product
 
-from prefix_snapshot._report.model import Report
-from prefix_snapshot._report.totals import by_model
+from prefix_snapshot._report.gauges import USAGE_MEANINGS, GaugeSample, render_gauges, sample_usage
+from prefix_snapshot._report.model import Report, StoredPrefix
+from prefix_snapshot._report.totals import total_by_model
 
-_BASES = {"predicted": "as the cache model estimates", "observed": "as the responses reported"}
+_RUN_MEANINGS = {"requests": "LLM requests in the run.", **USAGE_MEANINGS, "findings": "Findings in the run."}
+_STORE_MEANINGS = {
+    "prefixes": "Stored prefixes.",
+    "guarded_tokens": "Estimated tokens of the stored prefixes that the run verified.",
+}
 
 
 def render(report: Report) -> str:
-    from prometheus_client import CollectorRegistry, Gauge, generate_latest
+    if report.prefixes is None:
+        return render_gauges(_RUN_MEANINGS, _sample_run(report))
+    return render_gauges(_RUN_MEANINGS | _STORE_MEANINGS, [*_sample_run(report), *_sample_store(report.prefixes)])
 
-    registry = CollectorRegistry()
 
-    # Gauges, since each file describes one run and nothing adds up between files.
-    def gauge(name: str, meaning: str, *labels: str) -> Gauge:
-        return Gauge(f"prefix_snapshot_{name}", meaning, labels, registry=registry)
-
-    models = by_model(report)
-    requests = gauge("requests", "LLM requests in the run.", "provider", "model")
-    for totals in models:
-        requests.labels(totals.provider, totals.model).set(totals.requests)
-
-    # Separate names, so that no sum over a label can mix an estimate with a measurement.
-    for basis, how in _BASES.items():
-        tokens = gauge(f"{basis}_tokens", f"Input tokens by how they are billed, {how}.", "provider", "model", "kind")
-        ratio = gauge(f"{basis}_hit_ratio", f"Share of input tokens read from the cache, {how}.", "provider", "model")
-        for totals in models:
-            usage = getattr(totals, basis)
-            if usage.total:
-                ratio.labels(totals.provider, totals.model).set(usage.hit_rate)
-                for kind, count in usage._asdict().items():
-                    tokens.labels(totals.provider, totals.model, kind).set(count)
-
-    findings = gauge("findings", "Findings in the run.", "severity")
+def _sample_run(report: Report) -> Iterator[GaugeSample]:
+    for totals in total_by_model(report):
+        labels = {"provider": totals.provider, "model": totals.model}
+        yield GaugeSample("requests", labels, totals.requests)
+        yield from sample_usage(labels, totals.predicted, totals.observed)
     severities = Counter(finding.severity for finding in report.findings)
     for severity in ("error", "warning"):
-        findings.labels(severity).set(severities[severity])
-    if report.prefixes is not None:
-        prefixes = gauge("prefixes", "Stored prefixes.", "verified", "approximate")
-        kinds = Counter((prefix.verified, prefix.approximate) for prefix in report.prefixes)
-        for verified, approximate in product((True, False), repeat=2):
-            prefixes.labels(str(verified).lower(), str(approximate).lower()).set(kinds[verified, approximate])
-        guarded = gauge("guarded_tokens", "Estimated tokens of the stored prefixes that the run verified.")
-        guarded.set(sum(prefix.tokens for prefix in report.prefixes if prefix.verified))
-    return generate_latest(registry).decode()
+        yield GaugeSample("findings", {"severity": severity}, severities[severity])
+
+
+def _sample_store(prefixes: list[StoredPrefix]) -> Iterator[GaugeSample]:
+    counts = Counter((prefix.verified, prefix.approximate) for prefix in prefixes)
+    for verified, approximate in product((True, False), repeat=2):
+        labels = {"verified": str(verified).lower(), "approximate": str(approximate).lower()}
+        yield GaugeSample("prefixes", labels, counts[verified, approximate])
+    yield GaugeSample("guarded_tokens", {}, sum(prefix.tokens for prefix in prefixes if prefix.verified))

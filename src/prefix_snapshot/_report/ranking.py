@@ -1,65 +1,78 @@
-"""The order in which causes are shown, and how much room each gets."""
+"""Decides the order in which causes are shown, and how much room each cause gets.
+
+A *cause* is a group of findings with one origin, such as one edit that fails many tests.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from prefix_snapshot._core.finding import Finding
 
-Cause = list[Finding]
+CauseFindings = list[Finding]
 
-# Ranks a loss whose model has no price among those that have one.
-_USUAL_DOLLARS_A_TOKEN = 3e-6
-_ERRORS_IN_FULL, _ERRORS_IN_BRIEF = 3, 8
-_WARNINGS_IN_FULL, _WARNINGS_IN_BRIEF = 3, 2
-
-
-class Share(NamedTuple):
-    """The causes of one rule and severity."""
-
-    in_full: list[Cause]
-    in_brief: list[Cause]
-    counted: list[Cause]
+# Stands in for an unknown price, so that every loss can be ranked in dollars.
+_TYPICAL_DOLLARS_PER_TOKEN = 3e-6
+# These limits count the causes of one rule.
+_MAX_ERRORS_IN_FULL, _MAX_ERRORS_IN_BRIEF = 3, 8
+_MAX_WARNINGS_IN_BRIEF = 2
+# The number of rules whose most expensive warning is shown in full.
+_MAX_WARNING_RULES_IN_FULL = 3
 
 
-def by_rule(findings: list[Finding]) -> list[list[Cause]]:
-    """Errors come first and keep their order. Warnings follow, the dearest first."""
-    rules: dict[tuple[str, str], dict[object, Cause]] = {}
+class RuleSection(NamedTuple):
+    """The causes of one rule and severity, split into those shown in full, shown in one line, and only counted."""
+
+    in_full: list[CauseFindings]
+    in_brief: list[CauseFindings]
+    omitted: list[CauseFindings]
+
+
+def group_by_rule(findings: list[Finding]) -> list[list[CauseFindings]]:
+    """Return the causes of each rule. Errors come first and keep their order. Warnings follow, the costliest first."""
+    rules: dict[tuple[str, str], dict[object, CauseFindings]] = {}
     for finding in findings:
         causes = rules.setdefault((finding.severity, finding.rule), {})
-        causes.setdefault(_identity(finding), []).append(finding)
-    for cause in (cause for causes in rules.values() for cause in causes.values()):
-        # So that a test run and the gate show an edit in the same one of its prefixes.
-        cause.sort(key=lambda finding: finding.prefix or "")
+        causes.setdefault(_make_cause_key(finding), []).append(finding)
+    for causes in rules.values():
+        for cause in causes.values():
+            # A cause is shown by its first finding. Sorting makes a test run and the gate pick the same prefix.
+            cause.sort(key=lambda finding: finding.prefix or "")
     errors = [[*causes.values()] for (severity, _), causes in rules.items() if severity == "error"]
     warnings = [
-        sorted(causes.values(), key=_expense, reverse=True)
+        sorted(causes.values(), key=_estimate_dollars, reverse=True)
         for (severity, _), causes in rules.items()
         if severity != "error"
     ]
-    return errors + sorted(warnings, key=lambda causes: sum(map(_expense, causes)), reverse=True)
+    return errors + sorted(warnings, key=lambda causes: sum(map(_estimate_dollars, causes)), reverse=True)
 
 
-def shares(findings: list[Finding]) -> Iterator[Share]:
-    """Beside an error, each rule's warnings get one line."""
-    rules = by_rule(findings)
-    failed = bool(rules) and rules[0][0][0].severity == "error"
-    for rank, causes in enumerate(rules):
+def allot_sections(findings: list[Finding]) -> Iterator[RuleSection]:
+    """Yield each rule's causes, split by the room that they get. After any error, a rule's warnings get one line."""
+    has_errors = any(finding.severity == "error" for finding in findings)
+    for rank, causes in enumerate(group_by_rule(findings)):
         if causes[0][0].severity == "error":
-            full, brief = _ERRORS_IN_FULL, _ERRORS_IN_BRIEF
+            full, brief = _MAX_ERRORS_IN_FULL, _MAX_ERRORS_IN_BRIEF
+        elif has_errors or rank >= _MAX_WARNING_RULES_IN_FULL:
+            full, brief = 0, 1
         else:
-            full, brief = (0, 1) if failed or rank >= _WARNINGS_IN_FULL else (1, _WARNINGS_IN_BRIEF)
-        yield Share(causes[:full], causes[full : full + brief], causes[full + brief :])
+            full, brief = 1, _MAX_WARNINGS_IN_BRIEF
+        yield RuleSection(causes[:full], causes[full : full + brief], causes[full + brief :])
 
 
-def _identity(finding: Finding) -> object:
-    """The same words may have been changed in two files. One line of a template may reach tools of any name."""
+def _make_cause_key(finding: Finding) -> object:
+    """Return a key that is equal for findings with the same cause.
+
+    Locations are part of the key, because the same words may have been changed in two files. Where every edit was
+    traced to its source line, names are left out, because one line of a template may reach tools of any name.
+    """
     if finding.edits and all(edit.location and edit.location.holds_text for edit in finding.edits):
         return frozenset((edit.key, edit.location) for edit in finding.edits)
     return finding.group or id(finding), tuple(edit.location for edit in finding.edits)
 
 
-def _expense(cause: Cause) -> float:
+def _estimate_dollars(cause: CauseFindings) -> float:
     return sum(
-        (each.estimated_dollars_lost or each.estimated_tokens_lost * _USUAL_DOLLARS_A_TOKEN) * each.occurrences
-        for each in cause
+        (finding.estimated_dollars_lost or finding.estimated_tokens_lost * _TYPICAL_DOLLARS_PER_TOKEN)
+        * finding.occurrences
+        for finding in cause
     )

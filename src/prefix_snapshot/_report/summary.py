@@ -1,55 +1,61 @@
-"""The words for a run as a whole."""
+"""The sentences that sum up a whole run: its traffic, its counts of findings, and what it verified."""
 
-from prefix_snapshot._report.figures import about_tokens, hit_rate
 from prefix_snapshot._report.ini_advice import format_ini_setting
 from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Invalidation, Report
+from prefix_snapshot._report.number_formats import format_estimated_tokens, format_hit_rate
 from prefix_snapshot._report.text import truncate_lines
-from prefix_snapshot._report.totals import merged_invalidations
+from prefix_snapshot._report.totals import merge_invalidations
 from prefix_snapshot._text import pluralize
 
-_COVERAGE_ROWS = 20
+_MAX_COVERAGE_ROWS = 20
 
 
-def lines(report: Report) -> list[str]:
-    found = [
-        f"{traffic(report)}; {tally(report)}",
-        *truncate_lines([f"declared: {_declaration(each)}" for each in merged_invalidations(report)], "declarations"),
-        *truncate_lines([f"note: {note}" for note in dict.fromkeys(report.notes)], "notes", limit=20),
-        _skipped(report),
-        *coverage(report),
-        _approximation(report),
-        verification(report),
+def format_closing_lines(report: Report) -> list[str]:
+    """Return the closing lines of the text report, escaped for a log."""
+    declarations = [f"declared: {_describe_declaration(declared)}" for declared in merge_invalidations(report)]
+    notes = [f"note: {note}" for note in dict.fromkeys(report.notes)]
+    lines = [
+        f"{describe_traffic(report)}; {describe_counts(report)}",
+        *truncate_lines(declarations, "declarations"),
+        *truncate_lines(notes, "notes", limit=20),
+        _describe_skipped(report),
+        *describe_coverage(report),
+        _describe_approximate_prefixes(report),
+        describe_verification(report),
     ]
-    return [escape_for_log(line) for line in found if line]
+    return [escape_for_log(line) for line in lines if line]
 
 
-def verdict(report: Report) -> str:
+def describe_verdict(report: Report) -> str:
     if report.errors:
         return "failed"
-    declared = len(merged_invalidations(report))
+    declared = len(merge_invalidations(report))
     return f"passed, with {pluralize(declared, 'declared invalidation')}" if declared else "passed"
 
 
-def traffic(report: Report) -> str:
+def describe_traffic(report: Report) -> str:
+    """Return text such as "12 requests, hit rate 80% predicted, 78% observed"."""
     line = report.compared or pluralize(len(report.requests), "request")
     if report.requests:
-        line += f", hit rate {hit_rate(report.predicted)} predicted"
+        line += f", hit rate {format_hit_rate(report.predicted)} predicted"
     if report.observed.total:
-        line += f", {hit_rate(report.observed)} observed"
+        line += f", {format_hit_rate(report.observed)} observed"
         answered = sum(row.observed is not None for row in report.requests)
         if answered < len(report.requests):
             line += f" (usage from {answered:,} of them)"
     return line
 
 
-def tally(report: Report) -> str:
+def describe_counts(report: Report) -> str:
+    """Return text such as "3 errors, 1 warning, from 2 causes"."""
     line = f"{pluralize(report.errors, 'error')}, {pluralize(len(report.findings) - report.errors, 'warning')}"
-    causes = len(report.causes())
+    causes = len(report.list_causes())
     return f"{line}, from {pluralize(causes, 'cause')}" if causes < len(report.findings) else line
 
 
-def verification(report: Report) -> str:
+def describe_verification(report: Report) -> str:
+    """Return how many of the stored prefixes the run verified, or "" if no store took part."""
     if report.prefixes is None:
         return ""
     verified = [prefix for prefix in report.prefixes if prefix.verified]
@@ -57,25 +63,26 @@ def verification(report: Report) -> str:
     if not (verified or report.errors):
         return f"{line}: nothing is guarded"
     tokens = sum(prefix.tokens for prefix in verified)
-    return f"{line}, guarding {about_tokens(tokens)}" if tokens else line
+    return f"{line}, guarding {format_estimated_tokens(tokens)}" if tokens else line
 
 
-def limits(report: Report) -> list[str]:
-    """All that qualifies the result."""
-    return [line for line in (_approximation(report), _skipped(report), *dict.fromkeys(report.notes)) if line]
+def list_caveats(report: Report) -> list[str]:
+    """Return the notes that qualify the result: approximate prefixes, skipped input and the report's own notes."""
+    caveats = [_describe_approximate_prefixes(report), _describe_skipped(report), *dict.fromkeys(report.notes)]
+    return [caveat for caveat in caveats if caveat]
 
 
-def coverage(report: Report) -> list[str]:
-    """What is not guarded, the least guarded first."""
+def describe_coverage(report: Report) -> list[str]:
+    """Return lines on the call sites and prompt files that are not guarded, the least guarded first."""
     if report.coverage is None:
         return []
     sites, prompts, suggestions, config_file = report.coverage
     unseen = [f"  no request through {site.file}:{site.line}" for site in sites if not site.requests]
-    files = [f"  {int(guarded * 100):3}% {file}" for file, guarded in sorted(prompts, key=lambda each: each.guarded)]
+    files = [f"  {int(guarded * 100):3}% {file}" for file, guarded in sorted(prompts, key=lambda row: row.guarded)]
     lines = [f"call sites: {len(sites) - len(unseen):,} of {len(sites):,} sent a request"]
-    lines += truncate_lines(unseen, "call sites", limit=_COVERAGE_ROWS)
+    lines += truncate_lines(unseen, "call sites", limit=_MAX_COVERAGE_ROWS)
     lines.append("prompt files, by the share of their text that is guarded:" if files else "prompt files: none found")
-    lines += truncate_lines(files, "files", limit=_COVERAGE_ROWS)
+    lines += truncate_lines(files, "files", limit=_MAX_COVERAGE_ROWS)
     if suggestions:
         lines += [
             f"to guard more, add to {config_file}:",
@@ -84,22 +91,22 @@ def coverage(report: Report) -> list[str]:
     return lines
 
 
-def approximate(names: list[str]) -> str:
-    return (
-        f"approximate (tools and system text only, as seen above the wire): {', '.join(truncate_lines(names, limit=3))}"
-    )
+def format_approximate_note(names: list[str]) -> str:
+    """Return the note that names the prefixes which were captured before they became HTTP requests."""
+    listed_names = ", ".join(truncate_lines(names, limit=3))
+    return f"approximate (tools and system text only, as seen above the wire): {listed_names}"
 
 
-def _approximation(report: Report) -> str:
+def _describe_approximate_prefixes(report: Report) -> str:
     names = [prefix.name for prefix in report.prefixes or () if prefix.approximate]
-    return approximate(names) if names else ""
+    return format_approximate_note(names) if names else ""
 
 
-def _skipped(report: Report) -> str:
+def _describe_skipped(report: Report) -> str:
     reasons = [f"{reason} ({count:,})" for reason, count in report.skipped.most_common() if count]
     return f"skipped: {'; '.join(truncate_lines(reasons, 'reasons', limit=10))}" if reasons else ""
 
 
-def _declaration(declared: Invalidation) -> str:
+def _describe_declaration(declared: Invalidation) -> str:
     subjects = ", ".join(filter(None, [*truncate_lines(declared.subjects, limit=2), declared.date]))
     return f"{declared.reason} ({subjects})" if subjects else declared.reason

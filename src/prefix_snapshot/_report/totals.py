@@ -1,4 +1,4 @@
-"""Sums and groupings that several formats show."""
+"""Sums and groupings of a run's report that several formats show."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -8,7 +8,7 @@ from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import Usage, total_usage
 from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Invalidation, Report
-from prefix_snapshot._report.ranking import Cause
+from prefix_snapshot._report.ranking import CauseFindings
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")
@@ -22,9 +22,11 @@ class ModelTotals(NamedTuple):
     observed: Usage
 
 
-class Declared(NamedTuple):
+class DeclaredChanges(NamedTuple):
+    """Changes to prefixes, with the declarations that cover them."""
+
     declarations: list[Invalidation]
-    causes: list[Cause]
+    causes: list[CauseFindings]
 
 
 def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -34,8 +36,8 @@ def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, lis
     return dict(groups)
 
 
-def by_model(report: Report) -> list[ModelTotals]:
-    """Names are made inert before grouping, so that no two rows print alike."""
+def total_by_model(report: Report) -> list[ModelTotals]:
+    """Return the totals of each model. Names are escaped before grouping, so that no two rows print alike."""
     groups = group_by(report.requests, lambda row: (escape_for_log(row.provider), escape_for_log(row.model)))
     return [
         ModelTotals(
@@ -49,33 +51,39 @@ def by_model(report: Report) -> list[ModelTotals]:
     ]
 
 
-def merged_invalidations(report: Report) -> list[Invalidation]:
-    """One entry for each reason and date: a marker on a parametrized test declares the same thing many times."""
+def merge_invalidations(report: Report) -> list[Invalidation]:
+    """Return one entry for each reason and date. A marker on a parametrized test declares one thing many times."""
     groups = group_by(report.invalidations, lambda declared: (declared.reason, declared.date))
     return [
         Invalidation(
             reason,
-            tuple(dict.fromkeys(subject for each in group for subject in each.subjects)),
+            tuple(dict.fromkeys(subject for declared in group for subject in declared.subjects)),
             date,
-            tuple(change for each in group for change in each.changes),
+            tuple(change for declared in group for change in declared.changes),
         )
         for (reason, date), group in groups.items()
     ]
 
 
-def declared_changes(report: Report) -> list[Declared]:
-    """Each change once, with all its reasons: two edits and their merge leave three declarations of one change."""
-    declarations = merged_invalidations(report)
-    reasons: defaultdict[Finding, set[int]] = defaultdict(set)
+def group_declared_changes(report: Report) -> list[DeclaredChanges]:
+    """Return each declared change once, with all its reasons.
+
+    A change can have several: two edits and their merge leave three declarations of one change.
+    """
+    declarations = merge_invalidations(report)
+    indices_by_change: defaultdict[Finding, set[int]] = defaultdict(set)
     for index, declared in enumerate(declarations):
         for change in declared.changes:
-            reasons[change].add(index)
-    groups = group_by(
-        Report([*reasons]).causes(), lambda cause: tuple(sorted(set().union(*(reasons[each] for each in cause))))
-    )
+            indices_by_change[change].add(index)
+
+    def find_declarations(cause: CauseFindings) -> tuple[int, ...]:
+        return tuple(sorted({index for change in cause for index in indices_by_change[change]}))
+
+    groups = group_by(Report(list(indices_by_change)).list_causes(), find_declarations)
     groups |= {(index,): [] for index, declared in enumerate(declarations) if not declared.changes}
-    return [Declared([declarations[index] for index in indices], groups[indices]) for indices in sorted(groups)]
+    return [DeclaredChanges([declarations[index] for index in indices], groups[indices]) for indices in sorted(groups)]
 
 
-def sources(cause: list[Finding]) -> list[str]:
+def list_sources(cause: list[Finding]) -> list[str]:
+    """Return the tests or trace files in which the findings occurred, without repeats."""
     return list(dict.fromkeys(finding.source for finding in cause if finding.source))

@@ -1,48 +1,48 @@
-"""The JSON report. Its fields are public: within one format number they are only ever added to."""
+"""An audit's report as JSON. The fields are public: within one format number, fields are only ever added."""
 
-import json
 from typing import Any
 
-from prefix_snapshot._report.audit.model import Audit, Cause, CauseExample, PrefixUse, Traffic, in_utc
-from prefix_snapshot._report.log_escaping import INLINE_COMMAND
-from prefix_snapshot._report.text import edit_lines, excerpt_lines
+from prefix_snapshot._report.audit.model import Audit, Cause, CauseExample, PrefixUse, Traffic, to_utc_datetime
+from prefix_snapshot._report.json_report import dump_json
+from prefix_snapshot._report.text import format_diff, format_edits
 
-FORMAT = 1
+_JSON_FORMAT = 1
 
 
 def render(audit: Audit) -> str:
-    # The report may be printed into a CI log. The escape leaves each string's value as it is.
-    return INLINE_COMMAND.sub(r"\\u0023", json.dumps(_document(audit), indent=2))
+    return dump_json(_audit_to_dict(audit))
 
 
-def _document(audit: Audit) -> dict[str, Any]:
+def _audit_to_dict(audit: Audit) -> dict[str, Any]:
     return {
-        "format": FORMAT,
+        "format": _JSON_FORMAT,
         "requests": audit.traffic.requests,
         "skipped": dict(sorted(audit.skipped.items())),
         "tokens": {"read": audit.tokens.read, "write": audit.tokens.write, "uncached": audit.tokens.uncached},
         "dollars": audit.dollars,
-        "hit_rate": _hit_rates(audit.traffic),
-        "causes": [*map(_cause, audit.causes)],
+        "hit_rate": _hit_rates_to_dict(audit.traffic),
+        "causes": [*map(_cause_to_dict, audit.causes)],
         "what_if": [{"change": change, "dollars": dollars} for change, dollars in audit.what_ifs.items()],
-        "deploys": [deploy._asdict() | {"time": _time(deploy.time)} for deploy in audit.deploys],
+        "deploys": [deploy._asdict() | {"time": _format_time(deploy.time)} for deploy in audit.deploys],
         "guarded": audit.guarded,
-        "prefixes": [*map(_prefix, audit.prefixes)],
+        "prefixes": [*map(_prefix_to_dict, audit.prefixes)],
         "models": [
-            {"provider": provider, "model": name, **_traffic(use.traffic), "dollars": use.dollars}
+            {"provider": provider, "model": name, **_traffic_to_dict(use.traffic), "dollars": use.dollars}
             for (provider, name), use in audit.models.items()
         ],
-        "timeline": [{"time": _time(time), **_traffic(traffic)} for time, traffic in audit.timeline.items()],
+        "timeline": [
+            {"time": _format_time(time), **_traffic_to_dict(traffic)} for time, traffic in audit.timeline.items()
+        ],
         "unreadable": audit.unreadable,
         "notes": audit.notes,
     }
 
 
-def _traffic(traffic: Traffic) -> dict[str, Any]:
-    return {"requests": traffic.requests, "tokens": traffic.tokens, "hit_rate": _hit_rates(traffic)}
+def _traffic_to_dict(traffic: Traffic) -> dict[str, Any]:
+    return {"requests": traffic.requests, "tokens": traffic.tokens, "hit_rate": _hit_rates_to_dict(traffic)}
 
 
-def _hit_rates(traffic: Traffic) -> dict[str, float | None]:
+def _hit_rates_to_dict(traffic: Traffic) -> dict[str, float | None]:
     return {
         "observed": traffic.observed.hit_rate,
         "predicted": traffic.predicted.hit_rate,
@@ -50,44 +50,44 @@ def _hit_rates(traffic: Traffic) -> dict[str, float | None]:
     }
 
 
-def _cause(cause: Cause) -> dict[str, Any]:
+def _cause_to_dict(cause: Cause) -> dict[str, Any]:
     return {
         "cause": cause.name,
         "requests": cause.requests,
         "tokens": cause.tokens,
         "dollars": cause.dollars,
         "fix": cause.fix,
-        "examples": [*map(_example, cause.examples)],
+        "examples": [*map(_example_to_dict, cause.examples)],
     }
 
 
-def _example(case: CauseExample) -> dict[str, Any]:
-    found = case.finding
+def _example_to_dict(example: CauseExample) -> dict[str, Any]:
+    finding = example.finding
     return {
-        "source": found.source,
-        "request": found.request,
-        "line": case.line,
-        "time": _time(case.time),
-        "message": found.message,
-        "path": found.path,
-        "diff": excerpt_lines(found),
+        "source": finding.source,
+        "request": finding.request,
+        "line": example.line,
+        "time": _format_time(example.time),
+        "message": finding.message,
+        "path": finding.path,
+        "diff": format_diff(finding),
     }
 
 
-def _prefix(prefix: PrefixUse) -> dict[str, Any]:
+def _prefix_to_dict(prefix: PrefixUse) -> dict[str, Any]:
     return {
         "hash": prefix.hash,
         "name": prefix.name,
         "stored": prefix.stored,
         "requests": prefix.requests,
-        "first": _time(prefix.first),
-        "last": _time(prefix.last),
+        "first": _format_time(prefix.first),
+        "last": _format_time(prefix.last),
         "model": prefix.model,
         "opening": prefix.opening,
         "nearest": prefix.nearest,
-        "diff": edit_lines(prefix.edits),
+        "diff": format_edits(prefix.edits),
     }
 
 
-def _time(time: float | None) -> str | None:
-    return None if time is None else in_utc(time).isoformat(timespec="milliseconds")
+def _format_time(time: float | None) -> str | None:
+    return None if time is None else to_utc_datetime(time).isoformat(timespec="milliseconds")

@@ -1,29 +1,44 @@
-"""Markdown for a job summary or an issue. All text that is not ours is code, so that it makes no link or mention."""
+"""An audit's report as Markdown, for a job summary or an issue.
+
+All text that comes from a log is formatted as code, so that it makes no link or mention.
+"""
 
 from prefix_snapshot._report.audit import wording
 from prefix_snapshot._report.audit.model import Audit
-from prefix_snapshot._report.markdown import code, fenced
-from prefix_snapshot._report.text import edit_lines
+from prefix_snapshot._report.markdown import format_code, format_code_block
+from prefix_snapshot._report.number_formats import format_dollars
+from prefix_snapshot._report.text import format_edits
 
-_UNGUARDED = 5
+_MAX_UNGUARDED = 5
+_MAX_UNREADABLE = 20
 
 
 def render(audit: Audit) -> str:
-    lines = [f"## prefix-snapshot audit: {wording.headline(audit)}", ""]
-    lines += [f"- **{label}**: {fact}" for label, fact in wording.facts(audit)]
+    lines = [f"## prefix-snapshot audit: {wording.format_headline(audit)}", ""]
+    lines += [f"- **{label}**: {fact}" for label, fact in wording.list_facts(audit)]
     if audit.causes:
         lines += ["", "| Cause | Requests | Tokens | Dollars |", "|---|--:|--:|--:|"]
         lines += [
-            f"| `{cause.name}` | {cause.requests:,} | {cause.tokens:,} | {wording.dollars(cause.dollars)} |"
+            f"| `{cause.name}` | {cause.requests:,} | {cause.tokens:,} | {format_dollars(cause.dollars)} |"
             for cause in audit.causes
         ]
     for cause in audit.causes:
-        lines += ["", f"### {cause.name}", "", cause.meaning, "", fenced(wording.account(cause), "diff"), cause.fix]
-    if unguarded := wording.unguarded(audit)[:_UNGUARDED]:
+        lines += [
+            "",
+            f"### {cause.name}",
+            "",
+            cause.meaning,
+            "",
+            format_code_block(wording.explain_first_example(cause), "diff"),
+            cause.fix,
+        ]
+    if unguarded := wording.list_unguarded(audit)[:_MAX_UNGUARDED]:
         lines += ["", "### The busiest prefixes that no test guards"]
     for prefix in unguarded:
-        lines += ["", code(wording.prefix_title(prefix))]
-        lines += ["", fenced(edit_lines(prefix.edits), "diff")] if prefix.edits else []
-    for title, entries in ("Unreadable", audit.unreadable[:20]), ("Notes", audit.notes):
-        lines += ["", f"### {title}", "", *(f"- {code(entry)}" for entry in entries)] if entries else []
+        lines += ["", format_code(wording.describe_prefix(prefix))]
+        if prefix.edits:
+            lines += ["", format_code_block(format_edits(prefix.edits), "diff")]
+    for title, entries in ("Unreadable", audit.unreadable[:_MAX_UNREADABLE]), ("Notes", audit.notes):
+        if entries:
+            lines += ["", f"### {title}", "", *(f"- {format_code(entry)}" for entry in entries)]
     return "\n".join(lines)

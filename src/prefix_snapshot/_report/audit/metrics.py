@@ -1,23 +1,18 @@
-"""The figures as gauges: in Prometheus text, or sent to an OpenTelemetry collector."""
+"""An audit's figures as gauges: rendered as Prometheus text, or sent to an OpenTelemetry collector."""
 
-import logging
 from collections.abc import Iterator
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._core.exchange import public_url
 from prefix_snapshot._report.audit.model import Audit
+from prefix_snapshot._report.gauges import NAMESPACE, USAGE_MEANINGS, GaugeSample, render_gauges, sample_usage
 from prefix_snapshot._text import escape_invisible
 
-_NAMESPACE = "prefix_snapshot"
 _EXPORT_SECONDS = 5
 _MEANINGS = {
     "requests": "LLM requests in the log.",
-    "predicted_tokens": "Input tokens by how they are billed, as the cache model estimates.",
-    "observed_tokens": "Input tokens by how they are billed, as the responses reported.",
-    "predicted_hit_ratio": "Share of input tokens read from the cache, as the cache model estimates.",
-    "observed_hit_ratio": "Share of input tokens read from the cache, as the responses reported.",
+    **USAGE_MEANINGS,
     "dollars": "The bill for input tokens.",
     "lost_requests": "Requests that lost cached tokens.",
     "lost_tokens": "Tokens that were paid for, and not read.",
@@ -28,25 +23,17 @@ _MEANINGS = {
 }
 
 
-class _Sample(NamedTuple):
-    name: str
-    labels: dict[str, str]
-    value: float
-
-
 def render(audit: Audit) -> str:
-    from prometheus_client import CollectorRegistry, Gauge, generate_latest
-
-    registry, gauges = CollectorRegistry(), {}
-    for name, labels, value in _samples(audit):
-        if name not in gauges:
-            gauges[name] = Gauge(name, _MEANINGS[name], labels, _NAMESPACE, registry=registry)
-        (gauges[name].labels(**labels) if labels else gauges[name]).set(value)
-    return generate_latest(registry).decode()
+    """Return Prometheus text. A gauge without samples is left out."""
+    samples = list(_sample_audit(audit))
+    return render_gauges({sample.name: _MEANINGS[sample.name] for sample in samples}, samples)
 
 
-def endpoint_of(url: str) -> str:
-    """Refuses now what would otherwise fail only after the whole run."""
+def parse_endpoint(url: str) -> str:
+    """Return the metrics endpoint of the collector at `url`.
+
+    Raises `InputError` for a bad URL or a missing extra, which would otherwise fail only after the whole audit.
+    """
     for module in "opentelemetry", "opentelemetry.sdk", "opentelemetry.exporter":
         require_extra(module, "otlp", "--otlp")
     try:
@@ -60,6 +47,10 @@ def endpoint_of(url: str) -> str:
 
 
 def export(audit: Audit, endpoint: str) -> None:
+    """Send the gauges to a collector over OTLP/HTTP. Raises `InputError` if they were not delivered."""
+    # Imported late, because only --otlp needs these, and OpenTelemetry is an optional extra.
+    import logging
+
     from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
     from opentelemetry.sdk.metrics import MeterProvider
     from opentelemetry.sdk.metrics.export import InMemoryMetricReader, MetricExportResult
@@ -68,9 +59,11 @@ def export(audit: Audit, endpoint: str) -> None:
     # A periodic reader would export by itself, and hide a failure.
     reader = InMemoryMetricReader()
     provider = MeterProvider([reader], Resource.create({"service.name": "prefix-snapshot"}), shutdown_on_exit=False)
-    meter = provider.get_meter(_NAMESPACE)
-    gauges = {name: meter.create_gauge(f"{_NAMESPACE}_{name}", description=why) for name, why in _MEANINGS.items()}
-    for name, labels, value in _samples(audit):
+    meter = provider.get_meter(NAMESPACE)
+    gauges = {
+        name: meter.create_gauge(f"{NAMESPACE}_{name}", description=meaning) for name, meaning in _MEANINGS.items()
+    }
+    for name, labels, value in _sample_audit(audit):
         gauges[name].set(value, labels)
     if (data := reader.get_metrics_data()) is None:
         raise InputError("--otlp: no metrics were sent, since OTEL_SDK_DISABLED is set")
@@ -87,25 +80,24 @@ def export(audit: Audit, endpoint: str) -> None:
         raise InputError(f"--otlp: the collector at {public_url(endpoint)} is down, or refused the metrics")
 
 
-def _samples(audit: Audit) -> Iterator[_Sample]:
-    """A figure that is not known has no sample."""
-    for name, labels, value in _figures(audit):
-        if value is not None:
-            yield _Sample(name, {key: escape_invisible(label) for key, label in labels.items()}, value)
-
-
-def _figures(audit: Audit) -> Iterator[tuple[str, dict[str, str], float | None]]:
+def _sample_audit(audit: Audit) -> Iterator[GaugeSample]:
+    """Yield a sample for each figure that is known."""
     for (provider, model), (traffic, dollars) in audit.models.items():
-        labels = {"provider": provider, "model": model}
-        yield "requests", labels, traffic.requests
-        yield "dollars", labels, dollars
-        for basis, usage in ("predicted", traffic.predicted), ("observed", traffic.observed):
-            yield f"{basis}_hit_ratio", labels, usage.hit_rate
-            for kind, tokens in usage._asdict().items() if usage.total else ():
-                yield f"{basis}_tokens", labels | {"kind": kind}, tokens
+        labels = {"provider": escape_invisible(provider), "model": escape_invisible(model)}
+        yield GaugeSample("requests", labels, traffic.requests)
+        if dollars is not None:
+            yield GaugeSample("dollars", labels, dollars)
+        yield from sample_usage(labels, traffic.predicted, traffic.observed)
     for cause in audit.causes:
-        for unit in "requests", "tokens", "dollars":
-            yield f"lost_{unit}", {"cause": cause.name}, getattr(cause, unit)
-    yield from (("what_if_dollars", {"change": change}, dollars) for change, dollars in audit.what_ifs.items())
-    yield "guarded_ratio", {}, audit.guarded
-    yield from (("skipped", {"reason": reason}, count) for reason, count in sorted(audit.skipped.items()))
+        labels = {"cause": cause.name}
+        yield GaugeSample("lost_requests", labels, cause.requests)
+        yield GaugeSample("lost_tokens", labels, cause.tokens)
+        if cause.dollars is not None:
+            yield GaugeSample("lost_dollars", labels, cause.dollars)
+    for change, dollars in audit.what_ifs.items():
+        if dollars is not None:
+            yield GaugeSample("what_if_dollars", {"change": change}, dollars)
+    if audit.guarded is not None:
+        yield GaugeSample("guarded_ratio", {}, audit.guarded)
+    for reason, count in sorted(audit.skipped.items()):
+        yield GaugeSample("skipped", {"reason": escape_invisible(reason)}, count)

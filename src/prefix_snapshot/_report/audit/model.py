@@ -1,4 +1,4 @@
-"""An audit's result, priced and in order, as every report takes it."""
+"""The result of an audit, priced and sorted, from which every report format is rendered. Times are Unix seconds."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -11,11 +11,15 @@ from prefix_snapshot._core.finding import Edit, Finding
 from prefix_snapshot._core.usage import Usage
 
 Model = tuple[str, str]
-"""The provider and the name."""
+"""The provider and the model's name."""
 
 
 class Traffic(Counts):
-    """Tokens are those of the usage where it is logged, and else estimates."""
+    """Counts of requests and their input tokens.
+
+    `tokens`, `read` and `lost` use the logged usage where there is one, and estimates elsewhere. The `predicted_`
+    counts come from the cache model, and the `observed_` counts cover only requests with a logged usage.
+    """
 
     requests: int = 0
     tokens: int = 0
@@ -44,19 +48,22 @@ class Traffic(Counts):
 
     @property
     def without_losses(self) -> float | None:
+        """Return the hit rate that the traffic would have had if every lost token had been read from the cache."""
         return (self.read + self.lost) / self.tokens if self.tokens else None
 
 
 class CauseExample(NamedTuple):
-    """One request that had a cause."""
+    """One request that lost cached tokens for a given cause."""
 
     line: int
     time: float | None
     finding: Finding
-    """With its source and its request's number."""
+    """The finding, with its `source` and `request` filled in."""
 
 
 class Cause(NamedTuple):
+    """One reason for cache misses, with the total loss that it explains."""
+
     name: str
     requests: int
     tokens: int
@@ -67,16 +74,20 @@ class Cause(NamedTuple):
 
 
 class Deploy(NamedTuple):
+    """The moment when one static prefix replaced another in production, and what the change lost."""
+
     time: float | None
     old: str
     new: str
-    """Both are hashes."""
+    """`old` and `new` are the hashes of the two prefixes."""
     requests: int
     tokens: int
     dollars: float | None
 
 
 class PrefixUse(NamedTuple):
+    """A static prefix that occurs in the log. `opening` is the start of its text, and `first` and `last` are times."""
+
     hash: str
     model: str
     opening: str
@@ -84,10 +95,10 @@ class PrefixUse(NamedTuple):
     first: float | None
     last: float | None
     stored: bool | None = None
-    """None if no store was given."""
+    """Whether the snapshot store holds the prefix. None if no store was given."""
     name: str | None = None
     nearest: str | None = None
-    """For one that is not stored: the name of the most similar that is."""
+    """For a prefix that is not stored: the name of the most similar stored prefix, from which `edits` lead here."""
     edits: tuple[Edit, ...] = ()
 
 
@@ -98,13 +109,14 @@ class ModelUse(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Audit:
-    """Dollars are None where no model has a price."""
+    """All that an audit found. Dollars are None where no model has a price."""
 
     traffic: Traffic
     tokens: Bill
     dollars: float | None
     causes: list[Cause]
     what_ifs: dict[str, float | None]
+    """The dollars that a change such as "ttl-1h" would add to the bill. Negative for a saving."""
     deploys: list[Deploy]
     prefixes: list[PrefixUse]
     guarded: float | None
@@ -112,7 +124,7 @@ class Audit:
     models: dict[Model, ModelUse]
     period: int
     timeline: dict[int, Traffic]
-    """By the Unix time at which each `period` of seconds starts. Idle ones are left out."""
+    """The traffic in each interval of `period` seconds, by the interval's start. Idle intervals are left out."""
     skipped: Counter[str]
     unreadable: list[str]
     notes: list[str]
@@ -122,5 +134,5 @@ class Audit:
         return None if self.dollars is None else sum(cause.dollars or 0 for cause in self.causes)
 
 
-def in_utc(time: float) -> datetime:
+def to_utc_datetime(time: float) -> datetime:
     return datetime(1970, 1, 1, tzinfo=timezone.utc) + timedelta(seconds=time)

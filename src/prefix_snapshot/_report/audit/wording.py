@@ -1,48 +1,41 @@
-"""The sentences that the terminal, the Markdown report and the page share."""
+"""The sentences that an audit's text, Markdown and HTML reports share."""
 
 from dataclasses import replace
 
 from prefix_snapshot._report import text
-from prefix_snapshot._report.audit.model import Audit, Cause, CauseExample, Deploy, PrefixUse, in_utc
+from prefix_snapshot._report.audit.model import Audit, Cause, CauseExample, Deploy, PrefixUse, to_utc_datetime
+from prefix_snapshot._report.number_formats import format_dollars, format_percent
 from prefix_snapshot._text import pluralize
 
 
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "no price"
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+def format_time(time: float) -> str:
+    return f"{to_utc_datetime(time):%Y-%m-%d %H:%M} UTC"
 
 
-def percent(share: float | None) -> str:
-    """Rounded down, so that 100% means all."""
-    return "n/a" if share is None else f"{int(share * 1000 + 1e-9) / 10:.1f}%"
-
-
-def moment(time: float) -> str:
-    return f"{in_utc(time):%Y-%m-%d %H:%M} UTC"
-
-
-def headline(audit: Audit) -> str:
+def format_headline(audit: Audit) -> str:
     if not audit.traffic.requests:
         return "Nothing could be checked"
     if not audit.causes:
-        verdict = f"No cache loss found, at a hit rate of {percent(audit.traffic.hit_rate)}"
+        verdict = f"No cache loss found, at a hit rate of {format_percent(audit.traffic.hit_rate)}"
     elif audit.dollars and audit.lost_dollars:
-        verdict = f"Cache misses cost {dollars(audit.lost_dollars)} of a {dollars(audit.dollars)} input bill"
+        verdict = (
+            f"Cache misses cost {format_dollars(audit.lost_dollars)} of a {format_dollars(audit.dollars)} input bill"
+        )
     else:
         verdict = f"Cache misses lost {audit.traffic.lost:,} of {pluralize(audit.traffic.tokens, 'input token')}"
     return verdict + (", in the part that could be read" if audit.unreadable else "")
 
 
-def extent(audit: Audit) -> str:
+def describe_extent(audit: Audit) -> str:
+    """Return how many requests and tokens the log holds, and the time that it spans."""
     parts = [pluralize(audit.traffic.requests, "request"), pluralize(audit.traffic.tokens, "input token")]
     if audit.timeline:
-        parts.append(f"{moment(min(audit.timeline))} to {moment(max(audit.timeline) + audit.period)}")
+        parts.append(f"{format_time(min(audit.timeline))} to {format_time(max(audit.timeline) + audit.period)}")
     return ", ".join(parts)
 
 
-def facts(audit: Audit) -> list[tuple[str, str]]:
-    """Each under its label."""
+def list_facts(audit: Audit) -> list[tuple[str, str]]:
+    """Return the audit's main figures as pairs of a label and a sentence."""
     traffic, tokens = audit.traffic, audit.tokens
     rates = {
         "observed": traffic.observed.hit_rate,
@@ -50,62 +43,69 @@ def facts(audit: Audit) -> list[tuple[str, str]]:
         "without losses": traffic.without_losses,
     }
     kinds = f"{tokens.read:,} tokens read, {tokens.write:,} written, {tokens.uncached:,} uncached"
-    found = [
-        ("traffic", extent(audit)),
-        ("bill", f"{dollars(audit.dollars)} for {kinds}"),
-        ("hit rate", ", ".join(f"{percent(rate)} {name}" for name, rate in rates.items() if rate is not None)),
-        *(("what if", what_if(change, amount)) for change, amount in audit.what_ifs.items() if amount),
-        *(("deploy", line) for line in text.truncate_lines([*map(deploy, audit.deploys)], "deploys")),
-        ("guarded", guarded(audit)),
-        ("skipped", skipped(audit)),
+    labelled = [
+        ("traffic", describe_extent(audit)),
+        ("bill", f"{format_dollars(audit.dollars)} for {kinds}"),
+        ("hit rate", ", ".join(f"{format_percent(rate)} {name}" for name, rate in rates.items() if rate is not None)),
+        *(("what if", describe_what_if(change, amount)) for change, amount in audit.what_ifs.items() if amount),
+        *(("deploy", line) for line in text.truncate_lines([*map(describe_deploy, audit.deploys)], "deploys")),
+        ("guarded", describe_guarded(audit)),
+        ("skipped", describe_skipped(audit)),
     ]
-    return [(label, fact) for label, fact in found if fact]
+    return [(label, fact) for label, fact in labelled if fact]
 
 
-def what_if(change: str, amount: float) -> str:
-    effect = f"save {dollars(-amount)}" if amount < 0 else f"cost {dollars(amount)} more"
+def describe_what_if(change: str, amount: float) -> str:
+    """Return a sentence on what another cache lifetime would do to the bill. A negative `amount` is a saving."""
+    effect = f"save {format_dollars(-amount)}" if amount < 0 else f"cost {format_dollars(amount)} more"
     return f"a {change.removeprefix('ttl-')} lifetime on every marker would {effect}"
 
 
-def deploy(made: Deploy) -> str:
-    when = "" if made.time is None else f"{moment(made.time)}, "
-    return f"{when}prefix {made.old[:8]} gave way to {made.new[:8]}: {pluralize(made.tokens, 'token')} lost"
+def describe_deploy(deploy: Deploy) -> str:
+    when = "" if deploy.time is None else f"{format_time(deploy.time)}, "
+    return f"{when}prefix {deploy.old[:8]} gave way to {deploy.new[:8]}: {pluralize(deploy.tokens, 'token')} lost"
 
 
-def guarded(audit: Audit) -> str:
+def describe_guarded(audit: Audit) -> str:
+    """Return how much of the traffic the tests guard, or "" if no snapshot store was given."""
     if audit.guarded is None:
         return ""
     stored = sum(bool(prefix.stored) for prefix in audit.prefixes)
     prefixes = pluralize(len(audit.prefixes), "prefix", "prefixes")
-    return f"tests guard the prefix of {percent(audit.guarded)} of the requests ({stored:,} of {prefixes})"
+    return f"tests guard the prefix of {format_percent(audit.guarded)} of the requests ({stored:,} of {prefixes})"
 
 
-def skipped(audit: Audit) -> str:
+def describe_skipped(audit: Audit) -> str:
     return "; ".join(f"{reason} ({count:,})" for reason, count in sorted(audit.skipped.items()))
 
 
-def size(cause: Cause) -> str:
-    price = [] if cause.dollars is None else [dollars(cause.dollars)]
+def describe_size(cause: Cause) -> str:
+    """Return a cause's loss in dollars, requests and tokens."""
+    price = [] if cause.dollars is None else [format_dollars(cause.dollars)]
     return ", ".join([*price, pluralize(cause.requests, "request"), pluralize(cause.tokens, "token")])
 
 
-def example(case: CauseExample) -> str:
-    found = case.finding
-    place = text.position(replace(found, request=None))
-    return f"{found.source}:{case.line}: {found.message}" + (f", at {place}" if place else "")
+def describe_example(example: CauseExample) -> str:
+    finding = example.finding
+    place = text.format_position(replace(finding, request=None))
+    return f"{finding.source}:{example.line}: {finding.message}" + (f", at {place}" if place else "")
 
 
-def account(cause: Cause) -> list[str]:
-    """Its first example, with the diff."""
-    found = cause.examples[0].finding
-    return [example(cause.examples[0]), *text.excerpt_lines(found), *filter(None, [text.likely_cause(found)])]
+def explain_first_example(cause: Cause) -> list[str]:
+    """Return lines that show the cause's first example, with its diff and likely origin."""
+    finding = cause.examples[0].finding
+    return [
+        describe_example(cause.examples[0]),
+        *text.format_diff(finding),
+        *filter(None, [text.describe_likely_cause(finding)]),
+    ]
 
 
-def unguarded(audit: Audit) -> list[PrefixUse]:
+def list_unguarded(audit: Audit) -> list[PrefixUse]:
     return [prefix for prefix in audit.prefixes if prefix.stored is False]
 
 
-def prefix_title(prefix: PrefixUse) -> str:
+def describe_prefix(prefix: PrefixUse) -> str:
     likeness = f"differs from {prefix.nearest}" if prefix.nearest else "is in no test"
     opening = f' "{prefix.opening}"' if prefix.opening else ""
     return f"{prefix.hash[:8]}{opening} on {prefix.model}, {pluralize(prefix.requests, 'request')}, {likeness}"
