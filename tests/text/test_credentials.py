@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from prefix_snapshot._text.credentials import hide_api_keys, readable_text, without_credentials, without_url_secrets
+from prefix_snapshot._text.credentials import hide_api_keys, hide_credentials, hide_url_secrets, to_readable_text
 
 SECRET = "NotReal" + "x7Y8z9" * 6
 
@@ -25,11 +25,11 @@ SECRET = "NotReal" + "x7Y8z9" * 6
 )
 def test_a_secret_is_hidden_in_a_body_a_tool_and_a_setting(part):
     shown = [
-        json.dumps(without_credentials(part)),
-        *(readable_text(json.dumps(part), kind) for kind in ("tool", "setting")),
+        json.dumps(hide_credentials(part)),
+        *(to_readable_text(json.dumps(part), kind) for kind in ("tool", "setting")),
     ]
     assert [text for text in shown if SECRET in text] == []
-    assert readable_text(shown[1], "tool") == shown[1]
+    assert to_readable_text(shown[1], "tool") == shown[1]
 
 
 @pytest.mark.parametrize("start", ["github_pat_00000000_", "glpat-", "xoxb-", "hf_", "sk_live_", "sk-proj-", "Bearer "])
@@ -50,7 +50,7 @@ def test_a_key_in_text_becomes_a_hash_of_it(start):
     ],
 )
 def test_what_a_prompt_says_stays(part):
-    assert without_credentials(part) == part
+    assert hide_credentials(part) == part
 
 
 @pytest.mark.parametrize(
@@ -63,6 +63,5 @@ def test_what_a_prompt_says_stays(part):
 )
 def test_a_url_loses_its_token_and_keeps_its_route(path):
     assert (
-        without_url_secrets(f"https://me:pw@llm.invalid/{SECRET}{path}?key=1")
-        == f"https://llm.invalid/<credential>{path}"
+        hide_url_secrets(f"https://me:pw@llm.invalid/{SECRET}{path}?key=1") == f"https://llm.invalid/<credential>{path}"
     )

@@ -22,7 +22,7 @@ from prefix_snapshot._rules.catalog import BREAK_RULES, RULES, checks_for, make_
 from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.rule import Rule, Trigger
 from prefix_snapshot._rules.variants import PrefixIndex, SentPrefix
-from prefix_snapshot._text.credentials import without_url_secrets
+from prefix_snapshot._text.credentials import hide_url_secrets
 
 MIN_UNCACHED_TOKENS = 1024
 
@@ -113,7 +113,7 @@ class Engine:
         except UnreadableRequest as problem:
             self._keep(
                 make_finding(
-                    "unreadable-request", f"a request to {without_url_secrets(exchange.url) or 'an LLM'}: {problem}"
+                    "unreadable-request", f"a request to {hide_url_secrets(exchange.url) or 'an LLM'}: {problem}"
                 ),
                 None,
             )

@@ -9,7 +9,7 @@ from prefix_snapshot._audit.prefixes import Use
 from prefix_snapshot._audit.totals import Losses
 from prefix_snapshot._prefix.recipe import Prefix
 from prefix_snapshot._text.live_values import CLOCK
-from prefix_snapshot._text.similarity import shared_fraction
+from prefix_snapshot._text.similarity import estimate_similarity
 
 _NEARLY_EQUAL = 0.6
 
@@ -82,7 +82,7 @@ class Changes:
         return [*deploys.values()], [change for change in changes if id(change) not in deploys]
 
     def _is_deploy(self, change: Change, uses: Mapping[str, Use]) -> bool:
-        if not (change.is_shared and shared_fraction(_text(change.old), _text(change.new)) >= _NEARLY_EQUAL):
+        if not (change.is_shared and estimate_similarity(_text(change.old), _text(change.new)) >= _NEARLY_EQUAL):
             return False
         if change.old_used is None or change.old_used < change.first:
             return True

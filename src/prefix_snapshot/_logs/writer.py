@@ -5,10 +5,10 @@ from datetime import datetime, timezone
 
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._logs.trace import BODY_FIELDS
-from prefix_snapshot._text.credentials import without_credentials, without_url_secrets
+from prefix_snapshot._text.credentials import hide_credentials, hide_url_secrets
 
 
-def trace_line(exchange: Exchange, test: str) -> str:
+def format_test_line(exchange: Exchange, test: str) -> str:
     """For a test, in which no time passes. Empty for a body that is not a JSON object."""
     try:
         body = _parsed(exchange)
@@ -17,7 +17,7 @@ def trace_line(exchange: Exchange, test: str) -> str:
         return ""
 
 
-def timed_line(exchange: Exchange, status: int | None) -> str:
+def format_timed_line(exchange: Exchange, status: int | None) -> str:
     """Empty for a call to another service with a route of the same name. A body that cannot be read is left out."""
     try:
         body = _parsed(exchange)
@@ -38,11 +38,11 @@ def _parsed(exchange: Exchange) -> object:
 
 
 def _line(fields: Json, exchange: Exchange, body: Json | None) -> str:
-    line = fields | {"url": without_url_secrets(exchange.url), "request": without_credentials(body)}
+    line = fields | {"url": hide_url_secrets(exchange.url), "request": hide_credentials(body)}
     if exchange.betas:
         line["headers"] = {"anthropic-beta": exchange.betas}
     if exchange.approximate:
         line["approximate"] = True
-    if body is not None and (documents := [*map(without_credentials, exchange.response())]):
+    if body is not None and (documents := [*map(hide_credentials, exchange.response())]):
         line["response"] = documents if len(documents) > 1 else documents[0]
     return json.dumps(line) + "\n"

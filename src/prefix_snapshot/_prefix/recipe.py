@@ -12,8 +12,8 @@ from prefix_snapshot._providers.json_values import compact_json
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._text import to_utf8
-from prefix_snapshot._text.credentials import readable_text
-from prefix_snapshot._text.live_values import without_live_values, without_reply_ids
+from prefix_snapshot._text.credentials import to_readable_text
+from prefix_snapshot._text.live_values import replace_live_values, replace_reply_ids
 
 PrefixKind = Literal["static", "lead-in"]
 SETTING = "setting "
@@ -117,7 +117,7 @@ class Recipe:
 
     def turn(self, block: Block | Part) -> str:
         if block.digest not in self._turns:
-            text = self.masked(readable_text(block.text, block.kind))
+            text = self.masked(to_readable_text(block.text, block.kind))
             scrubbed = text if block.kind == "media" else self._steady(text)
             self._turns[block.digest] = text_digest(f"{block.label}\n{scrubbed}")
         return self._turns[block.digest]
@@ -125,7 +125,7 @@ class Recipe:
     def steadied(self, block: Block | Part) -> Block | Part:
         """A lead-in's block with a placeholder for each live value."""
         if block.digest not in self._steadied:
-            text = self.masked(readable_text(block.text, block.kind))
+            text = self.masked(to_readable_text(block.text, block.kind))
             steady = text if block.kind == "media" else self._steady(text)
             self._steadied[block.digest] = None if steady == text else steady
         changed = self._steadied[block.digest]
@@ -137,7 +137,7 @@ class Recipe:
         return _MOCK_ID.sub(rf"\1{_MASKED}", text) if "Mock " in text else text
 
     def _steady(self, text: str) -> str:
-        return without_live_values(without_reply_ids(text))
+        return replace_live_values(replace_reply_ids(text))
 
     def _entries(self, prompt: Prompt, blocks: Sequence[Block | Part], start: int) -> list[PrefixEntry]:
         entries = []
@@ -151,7 +151,7 @@ class Recipe:
 
     def _stored(self, text: str, kind: str) -> tuple[str, str]:
         """The text to show, and the hash."""
-        shown = self.masked(readable_text(text, kind))
+        shown = self.masked(to_readable_text(text, kind))
         return shown, text_digest(shown)
 
     def _remember(self, key: object, prefix: Prefix) -> None:

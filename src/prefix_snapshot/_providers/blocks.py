@@ -13,7 +13,7 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers.json_values import as_text, compact_json
 from prefix_snapshot._providers.media import Media, measured
 from prefix_snapshot._text import to_utf8
-from prefix_snapshot._text.credentials import readable_text, without_secret_fields
+from prefix_snapshot._text.credentials import drop_secret_fields, to_readable_text
 
 BlockKind = Literal["tool", "text", "call", "result", "thinking", "media", "other"]
 
@@ -73,7 +73,7 @@ class Block(Struct, eq=False, gc=False):
 
     def readable_text(self) -> str:
         """The text as diffs and snapshots show it."""
-        return readable_text(self.text, self.kind)
+        return to_readable_text(self.text, self.kind)
 
 
 Group = tuple[Block, ...]
@@ -132,7 +132,7 @@ def text_block(role: str, text: Any, extras: Json | None = None) -> Block:
 
 def make_tool_block(definition: Any) -> Block:
     if isinstance(definition, dict):
-        definition = envelope(without_secret_fields(definition), ("cache_control",))
+        definition = envelope(drop_secret_fields(definition), ("cache_control",))
     return make_block("", "tool", compact_json(definition))
 
 

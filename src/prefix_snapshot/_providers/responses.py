@@ -21,7 +21,7 @@ from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_total
 from prefix_snapshot._providers.route import Route
 from prefix_snapshot._providers.settings import setting
-from prefix_snapshot._text.credentials import without_secret_fields
+from prefix_snapshot._text.credentials import drop_secret_fields
 
 ROUTE = re.compile(r"/responses$")
 
@@ -90,7 +90,7 @@ def _block(kind: str, item: Json) -> Block:
         return blocks.make_block("assistant", "thinking", summary, item.get("id") or item.get("encrypted_content"))
     members = envelope(item, ("status",))
     if isinstance(members.get("tools"), list):
-        members["tools"] = [without_secret_fields(as_object(tool)) for tool in members["tools"]]
+        members["tools"] = [drop_secret_fields(as_object(tool)) for tool in members["tools"]]
     if kind.endswith(("_output", "_response")):
         return blocks.other_block("tool", members, "result")
     own = kind in ("additional_tools", "configuration_update")

@@ -9,7 +9,7 @@ from time import perf_counter, time
 from urllib.parse import urlsplit
 
 from prefix_snapshot._core.exchange import Exchange, Json, public_url
-from prefix_snapshot._logs.writer import timed_line
+from prefix_snapshot._logs.writer import format_timed_line
 from prefix_snapshot._providers import is_llm_route
 from prefix_snapshot._record.appending import append, prepare
 
@@ -30,7 +30,7 @@ class Recording:
         # A child of a fork inherits its parent's calls.
         if self.waiting.pop(call, False) and call.process == os.getpid():
             with self.failing_softly():
-                if line := timed_line(call.exchange, call.status):
+                if line := format_timed_line(call.exchange, call.status):
                     append(self._path, line.encode())
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._replay.turns import TRIED, Turns, best_of_equals, likeliest
 from prefix_snapshot._text import to_utf8
-from prefix_snapshot._text.sketch import SimilarityIndex, sketch
+from prefix_snapshot._text.sketch import SimilarityIndex, make_sketch
 
 _SIMILAR_TEXTS = 4
 
@@ -171,9 +171,9 @@ class _Texts:
 
     def resembling(self, text: str) -> list[bytes]:
         for key in reversed([*islice(reversed(self.latest), len(self.latest) - self._sketched)]):
-            self._index.add(sketch(self._text_of(self.latest[key].shared_prompt)), key)
+            self._index.add(make_sketch(self._text_of(self.latest[key].shared_prompt)), key)
         self._sketched = len(self.latest)
-        return self._index.nearest(sketch(text), _SIMILAR_TEXTS)
+        return self._index.find_nearest(make_sketch(text), _SIMILAR_TEXTS)
 
     def forget(self, before: float) -> None:
         self.latest = {key: request for key, request in self.latest.items() if request.timing.start >= before}

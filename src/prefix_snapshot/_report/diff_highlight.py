@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from prefix_snapshot._text.line_diff import changed_span
+from prefix_snapshot._text.line_diff import measure_common_ends
 
 
 class HighlightedLine(NamedTuple):
@@ -30,7 +30,7 @@ def highlight_changes(diff: Sequence[str]) -> list[HighlightedLine]:
         lines += [HighlightedLine(sign, text) for text in texts]
         if sign == "+":
             for index, (old, new) in enumerate(zip(removed, texts, strict=False), run_start):
-                common_start, common_end = changed_span(old, new)
+                common_start, common_end = measure_common_ends(old, new)
                 lines[index - len(removed)] = _split_line("-", old, common_start, common_end)
                 lines[index] = _split_line("+", new, common_start, common_end)
         removed = texts if sign == "-" else []

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from prefix_snapshot._prefix.recipe import PrefixEntry
-from prefix_snapshot._text.difference import differing_parts
+from prefix_snapshot._text.difference import trim_common_ends
 from prefix_snapshot._text.live_values import CLOCK, TEMPORARY_PATH
 
 _NUMBER = re.compile(r"\d+")
@@ -75,7 +75,7 @@ def _names_day(value: str, day: datetime) -> bool:
 
 def changed_clock(before: str, after: str) -> str:
     """The clock values of a text that an earlier state of it lacks."""
-    before, after = differing_parts(before, after)
+    before, after = trim_common_ends(before, after)
     return " ".join(value[0] for value in CLOCK.finditer(after) if value[0] not in before)
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from prefix_snapshot._prefix.recipe import Prefix, PrefixEntry
-from prefix_snapshot._text.difference import changed_line, describe_difference, differing_parts
-from prefix_snapshot._text.live_values import kind_of_change
-from prefix_snapshot._text.similarity import shared_fraction
-from prefix_snapshot._text.sketch import SimilarityIndex, sketch
+from prefix_snapshot._text.difference import describe_difference, find_changed_line, trim_common_ends
+from prefix_snapshot._text.live_values import classify_change
+from prefix_snapshot._text.similarity import estimate_similarity
+from prefix_snapshot._text.sketch import SimilarityIndex, make_sketch
 
 _COMPARED = 12
 
@@ -37,7 +37,7 @@ class PrefixIndex:
         if len(self._uses) == 2:
             self._index.add(_features(self._uses[0].prefix), 0)
         features = _features(use.prefix)
-        nearest = self._index.nearest(features, _COMPARED)
+        nearest = self._index.find_nearest(features, _COMPARED)
         self._index.add(features, len(self._uses) - 1)
         return [self._uses[number] for number in sorted(nearest, reverse=True)]
 
@@ -45,7 +45,7 @@ class PrefixIndex:
 def _features(prefix: Prefix) -> list[Hashable]:
     kind = hash((prefix.model, *(entry.digest for entry in prefix.settings.values())))
     tiers = (tier_text(prefix, tools=tools) for tools in (True, False))
-    return [*{kind ^ number for text in tiers if text for number in sketch(text)}]
+    return [*{kind ^ number for text in tiers if text for number in make_sketch(text)}]
 
 
 def tier_text(prefix: Prefix, *, tools: bool, start: int = 0) -> str:
@@ -59,11 +59,13 @@ def live_difference(first: Prefix, second: Prefix, appears_in_source: Callable[[
     kinds = []
     for old, new in differing(first, second):
         before, after = old.text or "", new.text or ""
-        if abs(len(before) - len(after)) > 1000 or (len(before) > 1000 and shared_fraction(before, after) < 0.5):
+        if abs(len(before) - len(after)) > 1000 or (len(before) > 1000 and estimate_similarity(before, after) < 0.5):
             return None
-        kinds.append(kind_of_change(*differing_parts(before, after)))
+        kinds.append(classify_change(*trim_common_ends(before, after)))
         # Two lines that are both written out in the project are two prompts, not one template.
-        if kinds[-1] is None or all(map(appears_in_source, (changed_line(before, after), changed_line(after, before)))):
+        if kinds[-1] is None or all(
+            map(appears_in_source, (find_changed_line(before, after), find_changed_line(after, before)))
+        ):
             return None
     return kinds[0] if kinds else None
 

@@ -19,7 +19,7 @@ from prefix_snapshot._store.prefix_diff import prefix_similarity
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._text import pluralize
 from prefix_snapshot._text.difference import describe_difference
-from prefix_snapshot._text.similarity import shared_fraction
+from prefix_snapshot._text.similarity import estimate_similarity
 
 _UPDATE = "If this is intended:\n  pytest --prefix-snapshot-update"
 _RECOGNISABLE = 0.5
@@ -118,7 +118,7 @@ class DriftChecker:
         def resemblance(request: SimulatedRequest) -> float:
             texts = [block.readable_text() for block in request.prompt.blocks[: request.prompt.messages_start]]
             same = len(digests.intersection(map(text_digest, texts))) / max(len(digests), 1)
-            return max(same, shared_fraction(stored, "\n".join(texts)) if stored else 0)
+            return max(same, estimate_similarity(stored, "\n".join(texts)) if stored else 0)
 
         best = max(
             (request for request in observation.requests if not request.breakpoints), key=resemblance, default=None

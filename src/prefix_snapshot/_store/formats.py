@@ -8,7 +8,7 @@ from prefix_snapshot._prefix.recipe import SETTING, Prefix, PrefixEntry, PrefixK
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages
 from prefix_snapshot._store.records import Change, Declaration, Store
 from prefix_snapshot._store.syntax import Damaged, field, optional_text, parse, render, texts
-from prefix_snapshot._text.credentials import hide_api_keys, readable_text
+from prefix_snapshot._text.credentials import hide_api_keys, to_readable_text
 
 _BYTES_PER_TOKEN = 4
 
@@ -35,7 +35,7 @@ def parse_prefix(content: bytes) -> Prefix:
         if text is not None and text_digest(text) != digest:
             raise Damaged(f"the text of {path} no longer gives its hash, so the file was edited by hand")
         if text and store_format == 1:
-            text = readable_text(text, "setting" if label.startswith(SETTING) else label.rpartition(" ")[2])
+            text = to_readable_text(text, "setting" if label.startswith(SETTING) else label.rpartition(" ")[2])
         entries.append(
             PrefixEntry(label, digest, texts(members, "breakpoints"), text, path, len(text or "") // _BYTES_PER_TOKEN)
         )

@@ -11,8 +11,8 @@ from prefix_snapshot._store.edits.markers import marker_edits
 from prefix_snapshot._store.edits.tools import tool_edits
 from prefix_snapshot._text import escape_invisible, pluralize
 from prefix_snapshot._text.difference import describe_difference
-from prefix_snapshot._text.line_diff import changed_ranges, diff_lines
-from prefix_snapshot._text.similarity import shared_fraction
+from prefix_snapshot._text.line_diff import diff_lines, find_changed_ranges
+from prefix_snapshot._text.similarity import estimate_similarity
 
 
 class Difference(NamedTuple):
@@ -48,12 +48,12 @@ def prefix_similarity(prefixes: Mapping[str, Prefix], old_hash: str, new_hash: s
     shared = {entry.digest for entry in old.entries} & {entry.digest for entry in new.entries}
     rests = ["\n".join(entry.text or "" for entry in each.entries if entry.digest not in shared) for each in (old, new)]
     unchanged = len(shared) / max(len(old.entries), len(new.entries), 1)
-    return 0.1 * (old.model == new.model) + 0.2 * unchanged + 0.6 * shared_fraction(*rests)
+    return 0.1 * (old.model == new.model) + 0.2 * unchanged + 0.6 * estimate_similarity(*rests)
 
 
 def shared_blocks(old: Prefix, new: Prefix) -> int:
     """How many blocks both start with."""
-    first = next(changed_ranges(identities(old.blocks), identities(new.blocks)), None)
+    first = next(find_changed_ranges(identities(old.blocks), identities(new.blocks)), None)
     return first.new.start if first else len(new.blocks)
 
 

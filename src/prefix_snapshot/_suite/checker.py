@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from prefix_snapshot._analysis.engine import Engine
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._logs.writer import trace_line
+from prefix_snapshot._logs.writer import format_test_line
 from prefix_snapshot._prefix.lead_in import template_key
 from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._prefix.recipe import Prefix, text_digest
@@ -63,7 +63,7 @@ class Checker:
             if (key := template_key(request))
         }
         if settings.trace:
-            result.trace = "".join(trace_line(exchange, log.owner) for exchange, *_ in log.entries)
+            result.trace = "".join(format_test_line(exchange, log.owner) for exchange, *_ in log.entries)
         prefixes = [*observation.prefixes.values()]
         return result, [*prefixes, *(use.prefix for use in engine.uses)]
 

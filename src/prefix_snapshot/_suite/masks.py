@@ -14,7 +14,7 @@ from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._rules.clock import find_live_value
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._text.difference import describe_value
-from prefix_snapshot._text.live_values import value_at
+from prefix_snapshot._text.live_values import find_value_at
 
 _PATH_REST = r"[\w./\\~:-]*"
 _SHAPES = {"path": r"[\w./\\~:-]+", "id": r"[\w-]+"}
@@ -92,7 +92,7 @@ class MaskAdvisor:
             lines = (entry.text or "").split("\n")
             if entry.path == found.path and found.line and found.column and found.line <= len(lines):
                 line = lines[found.line - 1]
-                if value := value_at(line, found.column - 1):
+                if value := find_value_at(line, found.column - 1):
                     yield self._mask(line, *value)
 
     def _all_in(self, prefix: Prefix, sent_at: float | None) -> Iterator[str]:

@@ -63,7 +63,7 @@ _SIGN_OF_CHANCE = re.compile(r"\d|(?:[a-z]+[A-Z]+){5}")
 _SHORTEST_SECRET = 16
 
 
-def without_secret_fields(members: Json) -> Json:
+def drop_secret_fields(members: Json) -> Json:
     """A tool or an MCP server entry without the fields that authenticate it, and which the cache does not see."""
     return {
         key: public_url(value) if key in _URL_FIELDS and isinstance(value, str) else value
@@ -77,7 +77,7 @@ def hide_api_keys(text: str) -> str:
     return _URL_PASSWORD.sub(rf"\1{_HIDDEN}", _hashed(text, _KEYS))
 
 
-def without_url_secrets(url: str) -> str:
+def hide_url_secrets(url: str) -> str:
     """Without user, query, and the parts of its path that look like a token. The route stays readable."""
     try:
         scheme, separator, rest = public_url(url).rpartition("://")
@@ -91,17 +91,17 @@ def without_url_secrets(url: str) -> str:
     return "/".join([scheme + separator + host, *segments])
 
 
-def without_credentials(value: Any) -> Any:
+def hide_credentials(value: Any) -> Any:
     """A body, a response or any part of one, with every credential in it hidden."""
     return _scrubbed(value, is_content=False)
 
 
-def readable_text(text: str, kind: str) -> str:
+def to_readable_text(text: str, kind: str) -> str:
     """A block's text, or a setting's, as diffs and snapshots show it."""
     if kind in ("tool", "other", "setting") and text.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
             given = json.loads(text)
-            scrubbed = without_credentials(given)
+            scrubbed = hide_credentials(given)
             if kind == "tool":
                 return json.dumps(scrubbed, ensure_ascii=False, indent=2)
             if scrubbed != given:
@@ -130,7 +130,7 @@ def _scrubbed(value: Any, *, is_content: bool) -> Any:
         elif _SECRET_NAME.search(name):
             members[name] = _hidden(member)
         elif isinstance(member, str) and "://" in member[:12] and _URL_NAME.search(name):
-            members[name] = without_url_secrets(member)
+            members[name] = hide_url_secrets(member)
         else:
             members[name] = _scrubbed(member, is_content=False)
     return members

@@ -6,7 +6,7 @@ from typing import Any
 from prefix_snapshot._core.finding import Excerpt
 from prefix_snapshot._text import common_prefix_length, escape_invisible
 from prefix_snapshot._text.line_diff import LINE_END
-from prefix_snapshot._text.live_values import kind_of_change
+from prefix_snapshot._text.live_values import classify_change
 
 LIVE_CAUSES = ("clock", "id", "path")
 _BEFORE, _AFTER = 40, 56
@@ -26,7 +26,7 @@ def describe_difference(before: str | None, after: str | None) -> dict[str, Any]
     windows = [_window(text, line_start, at, cross_line_end=False) for text in (old, new)]
     if windows[0] == windows[1]:
         windows = [_window(text, line_start, at, cross_line_end=True) for text in (old, new)]
-    old_middle, new_middle = differing_parts(old, new)
+    old_middle, new_middle = trim_common_ends(old, new)
     return {
         "line": old.count("\n", 0, at) + 1,
         "column": at - line_start + 1,
@@ -47,7 +47,7 @@ def describe_value(text: str, start: int, end: int) -> dict[str, Any]:
     }
 
 
-def differing_parts(old: str, new: str) -> tuple[str, str]:
+def trim_common_ends(old: str, new: str) -> tuple[str, str]:
     """Both texts without most of their common start and end."""
     start = common_prefix_length(old, new)
     end = max(_common_end(old[start:], new[start:]) - _CONTEXT, 0)
@@ -55,7 +55,7 @@ def differing_parts(old: str, new: str) -> tuple[str, str]:
     return old[start : len(old) - end], new[start : len(new) - end]
 
 
-def changed_line(text: str, other: str) -> str:
+def find_changed_line(text: str, other: str) -> str:
     at = common_prefix_length(text, other)
     return text[text.rfind("\n", 0, at) + 1 : _line_end(text, at)].strip()
 
@@ -83,7 +83,7 @@ def _cause(old: str, new: str, old_rest: int, new_rest: int) -> str | None:
         return "truncation" if new_rest < 60 else None
     if sorted(_WORD.findall(old)) == sorted(_WORD.findall(new)) and _WORD.findall(old) != _WORD.findall(new):
         return "order"
-    if kind := kind_of_change(old, new):
+    if kind := classify_change(old, new):
         return kind
     return "truncation" if new_rest < 60 and old_rest > 2 * new_rest + 40 else None
 

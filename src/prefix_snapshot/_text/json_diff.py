@@ -18,7 +18,7 @@ class Member(NamedTuple):
     """Those of that object and of the members that moved, by which it can be found in the source."""
 
 
-def differing_members(old: Any, new: Any, path: str = "") -> Iterator[Member]:
+def diff_json(old: Any, new: Any, path: str = "") -> Iterator[Member]:
     if isinstance(old, dict) and isinstance(new, dict):
         before, after = ([key for key in one if key in other] for one, other in ((old, new), (new, old)))
         if before != after:
@@ -27,13 +27,13 @@ def differing_members(old: Any, new: Any, path: str = "") -> Iterator[Member]:
             descriptions = tuple(text for text in texts if isinstance(text, str))
             yield Member(path, ", ".join(before), ", ".join(after), True, descriptions)
         for key in old | new:
-            yield from differing_members(old.get(key, _ABSENT), new.get(key, _ABSENT), f"{path}.{key}" if path else key)
+            yield from diff_json(old.get(key, _ABSENT), new.get(key, _ABSENT), f"{path}.{key}" if path else key)
     elif isinstance(old, str) and isinstance(new, str):
         if old != new:
             yield Member(path, old, new)
     elif _holds_objects(old) and _holds_objects(new) and len(old) == len(new):
         for index, (one, other) in enumerate(zip(old, new, strict=True)):
-            yield from differing_members(one, other, f"{path}[{index}]")
+            yield from diff_json(one, other, f"{path}[{index}]")
     elif _written(old) != _written(new):
         yield Member(path, _written(old), _written(new))
 

@@ -28,7 +28,7 @@ class ChangedRange(NamedTuple):
     new: range
 
 
-def changed_ranges(
+def find_changed_ranges(
     old: Sequence[Hashable], new: Sequence[Hashable], old_at: int = 0, new_at: int = 0
 ) -> Iterator[ChangedRange]:
     """Lazy, and long sequences are split at a shared item, since difflib can take quadratic time."""
@@ -43,8 +43,8 @@ def changed_ranges(
                 )
     elif anchor := _anchor(old, new):
         here, there = anchor
-        yield from changed_ranges(old[:here], new[:there], old_at, new_at)
-        yield from changed_ranges(old[here + 1 :], new[there + 1 :], old_at + here + 1, new_at + there + 1)
+        yield from find_changed_ranges(old[:here], new[:there], old_at, new_at)
+        yield from find_changed_ranges(old[here + 1 :], new[there + 1 :], old_at + here + 1, new_at + there + 1)
     else:
         yield ChangedRange(range(old_at, old_at + len(old)), range(new_at, new_at + len(new)))
 
@@ -85,7 +85,7 @@ def is_binary(text: str) -> bool:
     return 20 * len(_CONTROL.findall(sample)) > max(len(sample), _WHOLE_LINE)
 
 
-def changed_span(old: str, new: str) -> tuple[int, int]:
+def measure_common_ends(old: str, new: str) -> tuple[int, int]:
     """How many characters both texts start with and end with, in whole words."""
     start = common_prefix_length(old, new)
     end = common_prefix_length(old[start:][::-1], new[start:][::-1])
@@ -134,7 +134,7 @@ def _changed_spans(old: str, new: str) -> Iterator[ChangedRange]:
     tokens = [_TOKEN.findall(text, start, len(text) - end) for text in (old, new)]
     old_at, new_at = ([*accumulate(map(len, each), initial=start)] for each in tokens)
     span = None
-    for run in changed_ranges(tokens[0], tokens[1]):
+    for run in find_changed_ranges(tokens[0], tokens[1]):
         before = range(old_at[run.old.start], old_at[run.old.stop])
         after = range(new_at[run.new.start], new_at[run.new.stop])
         if span and before.start - span.old.stop <= 2 * _MARGIN and len(span.old) < _WIDEST:

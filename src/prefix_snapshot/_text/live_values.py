@@ -39,18 +39,18 @@ _BARE_DAY = re.compile(r"\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b")
 _KINDS = ("path", _ANY_PATH), ("id", UUID), ("clock", CLOCK), ("clock", _BARE_DAY), ("id", _ANY_ID)
 
 
-def without_live_values(text: str) -> str:
+def replace_live_values(text: str) -> str:
     if "/" in text or "\\" in text:
         text = TEMPORARY_PATH.sub("<path>", text)
     return CLOCK.sub("<clock>", UUID.sub("<id>", text)) if _DIGIT.search(text) else text
 
 
-def without_reply_ids(text: str) -> str:
+def replace_reply_ids(text: str) -> str:
     """The ids that a provider gives to a reply or a tool call, where the application writes one into a message."""
     return REPLY_ID.sub("<id>", text)
 
 
-def kind_of_change(before: str, after: str) -> str | None:
+def classify_change(before: str, after: str) -> str | None:
     """path, id or clock, if two texts differ in nothing but such values."""
     kind = None
     for name, pattern in _KINDS:
@@ -62,7 +62,7 @@ def kind_of_change(before: str, after: str) -> str | None:
     return None
 
 
-def value_at(line: str, position: int) -> tuple[str, int, int] | None:
+def find_value_at(line: str, position: int) -> tuple[str, int, int] | None:
     """The kind, start and end of the path, id or clock value at a position."""
     spans = ((name, *match.span()) for name, pattern in _KINDS for match in pattern.finditer(line))
     return next(((name, start, end) for name, start, end in spans if start <= position <= end), None)

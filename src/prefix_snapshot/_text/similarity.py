@@ -7,7 +7,7 @@ _SAMPLE_LENGTH = 24
 _SHORT_TEXT = 300
 
 
-def shared_fraction(first: str, second: str) -> float:
+def estimate_similarity(first: str, second: str) -> float:
     """Roughly how much of each text is in the other. Samples, since prompts can be megabytes long."""
     if max(len(first), len(second)) < _SHORT_TEXT:
         return SequenceMatcher(None, first, second, autojunk=False).ratio()
@@ -35,4 +35,4 @@ def are_unrelated(first: str, second: str) -> bool:
         return False
     # A few words, or a script without spaces, are too coarse to compare by words.
     few_words = min(map(len, openings)) < 8
-    return not (few_words and shared_fraction(first[: _SHORT_TEXT - 1], second[: _SHORT_TEXT - 1]) >= 0.7)
+    return not (few_words and estimate_similarity(first[: _SHORT_TEXT - 1], second[: _SHORT_TEXT - 1]) >= 0.7)

@@ -16,7 +16,7 @@ _FEW_WORDS = 24
 _HOLDERS = 4
 
 
-def sketch(text: str) -> list[int]:
+def make_sketch(text: str) -> list[int]:
     """A few numbers, most of which a small edit leaves as they are, wherever it is made."""
     data = to_utf8(text if len(text) <= 2 * _END else text[:_END] + text[-_END:])
     words = [*map(crc32, data.split())]
@@ -39,7 +39,7 @@ class SimilarityIndex(Generic[T]):
             holders.append(item)
             del holders[:-_HOLDERS]
 
-    def nearest(self, features: Iterable[Hashable], count: int) -> list[T]:
+    def find_nearest(self, features: Iterable[Hashable], count: int) -> list[T]:
         """Those with the most features in common first."""
         votes = Counter(item for feature in features for item in reversed(self._holders.get(feature, ())))
         return [item for item, _ in votes.most_common(count)]

@@ -5,7 +5,7 @@ from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.recipe import Prefix, PrefixEntry
 from prefix_snapshot._rules.rule import Rule, per_path
 from prefix_snapshot._rules.variants import SentPrefix, details_of, differing, name_of, tier_text, tokens_around
-from prefix_snapshot._text.similarity import shared_fraction
+from prefix_snapshot._text.similarity import estimate_similarity
 
 _NEARLY_EQUAL = 0.85
 _WORTH_SHARING = 256
@@ -35,7 +35,7 @@ def check(
         start = _shared_tiers(use.prefix, changes[0][1])
         # By tier, as many shared tools do not make two different agents one.
         tiers = ([tier_text(each.prefix, tools=tools, start=start) for each in (other, use)] for tools in (True, False))
-        if all(first == second or shared_fraction(first, second) >= _NEARLY_EQUAL for first, second in tiers):
+        if all(first == second or estimate_similarity(first, second) >= _NEARLY_EQUAL for first, second in tiers):
             message = f"the static prefix is nearly that of {name_of(other, use)}, but is cached apart from it"
             yield other, RULE.finding(message, **details_of(other, use) | {"recurring": False})
 

@@ -4,7 +4,7 @@ from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.settings import Setting
 from prefix_snapshot._rules.pair import Pair
 from prefix_snapshot._rules.rule import DECLARE, Rule
-from prefix_snapshot._text.credentials import readable_text
+from prefix_snapshot._text.credentials import to_readable_text
 from prefix_snapshot._text.difference import describe_difference
 
 RULE = Rule(
@@ -37,4 +37,4 @@ def check(pair: Pair) -> Iterator[Finding]:
 
 
 def _value(setting: Setting | None) -> str | None:
-    return readable_text(setting.value, "setting") if setting else None
+    return to_readable_text(setting.value, "setting") if setting else None

@@ -7,7 +7,7 @@ from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule
 from prefix_snapshot._text import common_prefix_length
 from prefix_snapshot._text.difference import LIVE_CAUSES, describe_difference
-from prefix_snapshot._text.sketch import SimilarityIndex, sketch
+from prefix_snapshot._text.sketch import SimilarityIndex, make_sketch
 
 _ANCHOR = 64
 
@@ -47,11 +47,11 @@ def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
         return
     while texts.waiting:
         earlier, index = texts.waiting.pop()
-        texts.index.add(sketch(earlier.shared_prompt.blocks[index].text), (earlier, index))
+        texts.index.add(make_sketch(earlier.shared_prompt.blocks[index].text), (earlier, index))
     findings: list[Finding] = []
     for index in places:
-        features = sketch(prompt.blocks[index].text)
-        for earlier, other in texts.index.nearest(features, 2):
+        features = make_sketch(prompt.blocks[index].text)
+        for earlier, other in texts.index.find_nearest(features, 2):
             if stranded := [*_stranded(request, index, earlier, other, long)]:
                 context.memory(SentAgain).update((earlier, request))
                 findings += stranded

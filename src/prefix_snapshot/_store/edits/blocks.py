@@ -18,8 +18,8 @@ from prefix_snapshot._store.edits.hunks import (
 )
 from prefix_snapshot._text import common_prefix_length
 from prefix_snapshot._text.difference import describe_difference
-from prefix_snapshot._text.line_diff import ChangedRange, changed_ranges, diff_lines, is_binary, shorten
-from prefix_snapshot._text.similarity import shared_fraction
+from prefix_snapshot._text.line_diff import ChangedRange, diff_lines, find_changed_ranges, is_binary, shorten
+from prefix_snapshot._text.similarity import estimate_similarity
 
 
 class _Place(NamedTuple):
@@ -34,12 +34,12 @@ def block_edits(old: list[PrefixEntry], new: list[PrefixEntry]) -> list[Edit]:
     if before != after and sorted(before) == sorted(after):
         return [
             plain_edit(
-                f"blocks changed places, from {new[next(changed_ranges(before, after)).new.start].path} on",
+                f"blocks changed places, from {new[next(find_changed_ranges(before, after)).new.start].path} on",
                 cause="order",
             )
         ]
     pairs = (
-        pair for run in changed_ranges(before, after) for pair in _paired(_part(old, run.old), _part(new, run.new))
+        pair for run in find_changed_ranges(before, after) for pair in _paired(_part(old, run.old), _part(new, run.new))
     )
     places = [*islice((place for one, other in pairs for place in _places(one, other)), COUNTED)]
     limit = LINES_ALONE if len(places) == 1 else LINES_AMONG_OTHERS
@@ -55,7 +55,7 @@ def _paired(old: list[PrefixEntry], new: list[PrefixEntry]) -> Iterator[tuple[Pr
     """Of the blocks that took the place of others: which is an edit of which."""
 
     def alike(one: int, other: int) -> float:
-        return shared_fraction(old[one].text or "", new[other].text or "")
+        return estimate_similarity(old[one].text or "", new[other].text or "")
 
     while old or new:
         if not old or (len(new) > len(old) and alike(0, 1) > alike(0, 0)):
@@ -87,7 +87,7 @@ def _places(old: PrefixEntry | None, new: PrefixEntry | None) -> Iterator[Edit |
         yield plain_edit(f"{new.path}: binary data differs from character {at + 1:,} on, and is not shown ({sizes})")
     else:
         before, after = _lines(old.text), _lines(new.text)
-        yield from (_Place(new.path, before, after, run) for run in changed_ranges(before, after))
+        yield from (_Place(new.path, before, after, run) for run in find_changed_ranges(before, after))
 
 
 def _lines(text: str) -> list[str]:

@@ -7,7 +7,7 @@ from prefix_snapshot._core.finding import Edit
 from prefix_snapshot._prefix.recipe import text_digest
 from prefix_snapshot._text import pluralize
 from prefix_snapshot._text.difference import LIVE_CAUSES, describe_difference
-from prefix_snapshot._text.line_diff import ChangedRange, changed_span, diff_lines
+from prefix_snapshot._text.line_diff import ChangedRange, diff_lines, measure_common_ends
 
 # What is shown of tools, and as much again of text. One edit alone gets more lines than each of several.
 EDITS = 5
@@ -26,7 +26,7 @@ def hunk_edit(old: list[str], new: list[str], run: ChangedRange, limit: int, lab
     old_text, new_text = "\n".join(before), "\n".join(after)
     fields = describe_difference(old_text.strip("\n"), new_text.strip("\n"))
     cause = fields["cause"] if (old_text + new_text).strip() else "whitespace"
-    start, end = changed_span(old_text, new_text)
+    start, end = measure_common_ends(old_text, new_text)
     removed, inserted = (text[start : len(text) - end] for text in (old_text, new_text))
     # A live value differs in every test, and is one cause all the same.
     key = text_digest(cause if cause in LIVE_CAUSES else repr((removed, inserted, len(after) - len(before))))

@@ -19,8 +19,8 @@ from prefix_snapshot._store.edits.hunks import (
 )
 from prefix_snapshot._text import pluralize
 from prefix_snapshot._text.difference import describe_difference
-from prefix_snapshot._text.json_diff import differing_members
-from prefix_snapshot._text.line_diff import changed_ranges, diff_lines, shorten
+from prefix_snapshot._text.json_diff import diff_json
+from prefix_snapshot._text.line_diff import diff_lines, find_changed_ranges, shorten
 
 _NAMES = 12
 _NAME_WIDTH = 64
@@ -39,7 +39,7 @@ def tool_edits(old: list[PrefixEntry], new: list[PrefixEntry]) -> list[Edit]:
     if removed := [name for name in before if name not in after]:
         found.append(_about_tools("removed", removed))
     old_order, new_order = [name for name in before if name in after], [name for name in after if name in before]
-    if moved := [new_order[index] for run in changed_ranges(old_order, new_order) for index in run.new]:
+    if moved := [new_order[index] for run in find_changed_ranges(old_order, new_order) for index in run.new]:
         diff = diff_lines([", ".join(old_order)], [", ".join(new_order)], 1)
         found.append(_about_tools("moved", moved, diff=diff, cause="order"))
     edited = [name for name in new_order if before[name].digest != after[name].digest]
@@ -71,10 +71,10 @@ def _listed(names: list[str]) -> str:
 
 def _tool_edit(name: str, old: PrefixEntry, new: PrefixEntry, limit: int) -> Edit:
     hunks: list[Edit] = []
-    for path, before, after, reordered, descriptions in islice(differing_members(_parsed(old), _parsed(new)), COUNTED):
+    for path, before, after, reordered, descriptions in islice(diff_json(_parsed(old), _parsed(new)), COUNTED):
         label = f"{shorten(path, CONTEXT_WIDTH)}{' (keys)' if reordered else ''}: ".lstrip(": ")
         sides = [[] if text is None else text.split("\n") for text in (before, after)]
-        for run in islice(changed_ranges(sides[0], sides[1]), COUNTED - len(hunks)):
+        for run in islice(find_changed_ranges(sides[0], sides[1]), COUNTED - len(hunks)):
             hunk = hunk_edit(sides[0], sides[1], run, limit, label)
             hunks.append(hunk._replace(cause="order", needles=_needles(descriptions)) if reordered else hunk)
     diff = [line for hunk in hunks[:limit] for line in hunk.diff]
