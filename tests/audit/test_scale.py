@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from prefix_snapshot._audit import pieces, workers
+from prefix_snapshot._audit import workers
 from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._logs import chunks
 from tests.audit.logs import HEALTHY
 
 
@@ -21,7 +22,7 @@ def without_places(report):
 
 
 def test_several_jobs(audit, production, monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 1 << 20)
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 1 << 20)
     path, _ = production
     assert audit(path, "--jobs", 3).report == audit(path).report
 
@@ -47,7 +48,7 @@ def test_a_dask_cluster(audit, production):
 
 
 def test_a_scheduler_that_is_down_gives_no_result(audit, monkeypatch):
-    monkeypatch.setattr(workers, "PATIENCE", 0.2)
+    monkeypatch.setattr(workers, "TIMEOUT", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         result = audit(HEALTHY, "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}")
@@ -60,5 +61,8 @@ def die(task, on_progress):
 
 
 def test_a_worker_that_dies_gives_no_result():
-    with pytest.raises(InputError, match="a worker process died, so there is no result"), workers.processes(1) as pool:
+    with (
+        pytest.raises(InputError, match="a worker process died, so there is no result"),
+        workers.start_processes(1) as pool,
+    ):
         pool.map(die, [None], print)

@@ -41,7 +41,7 @@ def conversation(number, random, *, own_prompt, canned, openai):
 
 def breaks_by_turn(turns):
     """Takes (conversation, turn, body). Each break comes with its conversation's own turn numbers."""
-    engine = Engine(folding=True)
+    engine = Engine(shares_prompts=True)
     for _, _, body in turns:
         engine.add(Exchange("", json.dumps(body).encode()))
     found = {number: [] for number, _, _ in turns}
@@ -99,7 +99,7 @@ def test_a_volatile_prefix_is_found_behind_a_hundred_other_prompts():
 
 def test_a_branch_from_a_folded_request_is_compared_with_that_request():
     turns = [user("One?"), assistant("A."), user("Two?"), assistant("B."), user("Three?")]
-    engine = Engine(folding=True)
+    engine = Engine(shares_prompts=True)
     for length in 1, 3, 5:
         engine.add(Exchange("", claude(rolling(turns[:length]), tools=[tool("find")])))
 

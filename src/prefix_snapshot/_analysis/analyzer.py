@@ -23,7 +23,7 @@ class Analyzer:
         if not isinstance(config, Config | None):
             raise TypeError(f"Analyzer takes a Config, not {type(config).__name__}")
         self._config = config or Config()
-        self._engine = Engine("", AnalysisContext(self._config), folding=True)
+        self._engine = Engine("", AnalysisContext(self._config), shares_prompts=True)
         self._skipped: Counter[str] = Counter()
 
     def feed(self, line: Mapping[str, Any]) -> list[Finding]:
@@ -47,7 +47,7 @@ class Analyzer:
         return prepare_for_report(findings, self._config)
 
     def finish(self) -> Report:
-        """The report on all that was fed so far. Some findings, and every count, are known only here."""
+        """Return the report on all that was fed so far. Some findings, and every count, are known only here."""
         report = Report(
             self._engine.findings, self._engine.rows(), notes=sorted(self._engine.notes), skipped=self._skipped.copy()
         )
@@ -58,10 +58,10 @@ class Analyzer:
 
 
 def prepare_for_report(findings: Iterable[Finding], config: Config) -> list[Finding]:
-    """Graded and priced, and without prompt text where the configuration forbids it."""
+    """Return the findings graded and priced, and without prompt text if the configuration forbids it."""
     return [
-        replace(price_finding(found), needles=(), excerpt=found.excerpt if config.store_text else None)
-        for found in apply_severities(findings, config)
+        replace(price_finding(finding), needles=(), excerpt=finding.excerpt if config.store_text else None)
+        for finding in apply_severities(findings, config)
     ]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from prefix_snapshot._core.errors import InputError, parse_choice
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.catalog import rule_id
+from prefix_snapshot._rules.catalog import parse_rule_id
 
 SCOPES = ("all", "static")
 
@@ -41,11 +41,11 @@ class Config:
         checked = {
             "snapshot_dir": self.snapshot_dir.strip(),
             "scope": parse_choice(self.scope, SCOPES, "prefix_scope"),
-            "boundary": None if self.boundary is None else _patterns(self.boundary, "prefix_boundary"),
-            "mask": _patterns(self.mask, "prefix_mask"),
-            "rules": _severities(self.rules),
-            "watch": _lines(self.watch, "prefix_watch"),
-            "require": _lines(self.require, "prefix_require"),
+            "boundary": None if self.boundary is None else _parse_patterns(self.boundary, "prefix_boundary"),
+            "mask": _parse_patterns(self.mask, "prefix_mask"),
+            "rules": _parse_severities(self.rules),
+            "watch": _parse_lines(self.watch, "prefix_watch"),
+            "require": _parse_lines(self.require, "prefix_require"),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -56,18 +56,18 @@ def compile_patterns(patterns: Iterable[str]) -> list[re.Pattern[str]]:
 
 
 def apply_severities(findings: Iterable[Finding], config: Config, ignored: Collection[str] = ()) -> list[Finding]:
-    """Applies `prefix_rules` and a marker's `ignore`."""
+    """Return the findings with the severities of `prefix_rules`, without those that are off or `ignored`."""
     assert isinstance(config.rules, Mapping)
-    counting = []
-    for found in findings:
-        severity = config.rules.get(found.rule, found.severity)
-        if severity != "off" and found.rule not in ignored:
-            same = severity == found.severity
-            counting.append(found if same else replace(found, severity="error" if severity == "error" else "warning"))
-    return counting
+    graded = []
+    for finding in findings:
+        severity = config.rules.get(finding.rule, finding.severity)
+        if severity != "off" and finding.rule not in ignored:
+            same = severity == finding.severity
+            graded.append(finding if same else replace(finding, severity="error" if severity == "error" else "warning"))
+    return graded
 
 
-def _lines(value: object, key: str) -> tuple[str, ...]:
+def _parse_lines(value: object, key: str) -> tuple[str, ...]:
     if isinstance(value, str):
         return tuple(filter(None, map(str.strip, value.splitlines())))
     if not (isinstance(value, Sequence) and all(isinstance(line, str) for line in value)):
@@ -75,8 +75,8 @@ def _lines(value: object, key: str) -> tuple[str, ...]:
     return tuple(value)
 
 
-def _patterns(value: object, key: str) -> tuple[str, ...]:
-    lines = _lines(value, key)
+def _parse_patterns(value: object, key: str) -> tuple[str, ...]:
+    lines = _parse_lines(value, key)
     for line in lines:
         try:
             [pattern] = compile_patterns([line])
@@ -87,11 +87,11 @@ def _patterns(value: object, key: str) -> tuple[str, ...]:
     return lines
 
 
-def _severities(rules: object) -> dict[str, str]:
+def _parse_severities(rules: object) -> dict[str, str]:
     if not isinstance(rules, Mapping):
-        entries = re.sub(r"\s*=\s*", "=", " ".join(_lines(rules, "prefix_rules"))).replace(",", " ").split()
+        entries = re.sub(r"\s*=\s*", "=", " ".join(_parse_lines(rules, "prefix_rules"))).replace(",", " ").split()
         rules = dict(entry.partition("=")[::2] for entry in entries)
-    named = {rule_id(rule, "prefix_rules"): severity for rule, severity in rules.items()}
+    named = {parse_rule_id(rule, "prefix_rules"): severity for rule, severity in rules.items()}
     return {
         rule: parse_choice(severity, ("error", "warning", "off"), f"prefix_rules: the severity of {rule}")
         for rule, severity in named.items()

@@ -12,15 +12,19 @@ from prefix_snapshot._prefix.recipe import Recipe
 from prefix_snapshot._prefix.static import Boundaries, find_static_prefix
 from prefix_snapshot._providers import RequestParser, UnreadableRequest
 from prefix_snapshot._providers.models import AS_OF
-from prefix_snapshot._providers.reply import Reply
+from prefix_snapshot._replay.accounting import settle_account
 from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._replay.scenarios import list_scenarios
 from prefix_snapshot._replay.simulation import Simulation
 from prefix_snapshot._report.model import BreakpointMark, RequestRow
-from prefix_snapshot._rules.across_prefixes import find_variants
+from prefix_snapshot._rules import triggers
 from prefix_snapshot._rules.breaks import find_breaks
-from prefix_snapshot._rules.catalog import BREAK_RULES, RULES, checks_for, make_finding
+from prefix_snapshot._rules.catalog import BREAK_RULES, RULES, list_checks, make_finding
 from prefix_snapshot._rules.context import RuleContext
-from prefix_snapshot._rules.rule import Rule, Trigger
+from prefix_snapshot._rules.loss import settle_break
+from prefix_snapshot._rules.rule import Rule
+from prefix_snapshot._rules.similar_prefixes import find_variants
+from prefix_snapshot._rules.triggers import RequestCheck, Trigger
 from prefix_snapshot._rules.variants import PrefixIndex, SentPrefix
 from prefix_snapshot._text.credentials import hide_url_secrets
 
@@ -28,7 +32,7 @@ MIN_UNCACHED_TOKENS = 1024
 
 
 class AnalysisContext:
-    """What the engines of one run share: the configuration, and what it has already been applied to."""
+    """What the engines of one run share: the configuration, and the objects that remember work on repeated text."""
 
     def __init__(
         self,
@@ -38,7 +42,7 @@ class AnalysisContext:
         self.config = config = config or Config()
         self.boundaries = Boundaries(None if config.boundary is None else compile_patterns(config.boundary))
         self.recipe = Recipe(compile_patterns(config.mask))
-        self.reader = RequestParser()
+        self.parser = RequestParser()
         self.appears_in_source = appears_in_source
         """Whether a text is written out in one of the project's files."""
 
@@ -55,7 +59,7 @@ class DeclaredInvalidation:
 class Engine:
     """Add the exchanges in order, then read the results.
 
-    With `folding`, a step gives up its prompt once a later one holds all of it.
+    With `shares_prompts`, a request drops its prompt once a later request's prompt holds all of it, to save memory.
     `horizon` and `lifetime` are those of the `Simulation`.
     """
 
@@ -64,7 +68,7 @@ class Engine:
         source: str = "",
         context: AnalysisContext | None = None,
         *,
-        folding: bool = False,
+        shares_prompts: bool = False,
         horizon: float = inf,
         lifetime: float | None = None,
     ) -> None:
@@ -72,85 +76,72 @@ class Engine:
         self.context = context = context or AnalysisContext()
         self.requests: list[SimulatedRequest] = []
         self.uses: list[SentPrefix] = []
-        """The first use of each static prefix that starts a conversation or an agent's part in one."""
+        """The first use of each static prefix that starts a conversation, or an agent's part in a conversation."""
         self.excused: dict[DeclaredInvalidation, set[int]] = {}
-        """The requests that each one excused."""
-        self._folding = folding
-        self._simulation = Simulation(context.reader, horizon, lifetime)
-        budget = context.config.dynamic_budget
+        """The numbers of the requests whose breaks each declaration excused."""
+        self._shares_prompts = shares_prompts
+        self._simulation = Simulation(context.parser, horizon, lifetime, list_scenarios(horizon))
         self._rule_context = RuleContext(
-            context.boundaries,
-            context.recipe,
-            budget,
-            context.appears_in_source,
-            self.requests,
+            context.boundaries, context.recipe, context.config.dynamic_budget, context.appears_in_source, self.requests
         )
-        self._with_head_findings: set[SimulatedRequest] = set()
-        self._opened: set[tuple[str, bytes]] = set()
-        self._used: set[str] = set()
-        self._prefixes = PrefixIndex()
-        self._tally = FindingCounter(source)
-        self._new: list[Finding] = []
+        self._with_prefix_findings: set[SimulatedRequest] = set()
+        self._opened_prefixes: set[tuple[str, bytes]] = set()
+        self._used_hashes: set[str] = set()
+        self._prefix_index = PrefixIndex()
+        self._counter = FindingCounter(source)
+        self._new_findings: list[Finding] = []
 
-    def simulate(
-        self, exchange: Exchange, name: str | None = None, is_repeat: Callable[[Reply], bool] | None = None
-    ) -> list[SimulatedRequest]:
-        """The cache model alone: no rule runs, and no step is kept. Raises `UnreadableRequest`."""
-        simulated_requests = self._simulation.add(exchange, name, is_repeat)
-        for request in simulated_requests:
+    def simulate(self, exchange: Exchange, name: str | None = None) -> list[SimulatedRequest]:
+        """Run the cache model without the rules, and keep no request. Raises `UnreadableRequest`."""
+        requests = self._simulation.add(exchange, name)
+        for request in requests:
             inherited = request.parent.static if request.parent else None
             static = find_static_prefix(request, self.context.boundaries, inherited)
             request.static = inherited if inherited and inherited == static else static
-        return simulated_requests
+        return requests
 
     def add(
-        self, exchange: Exchange, name: str | None = None, excuses: Iterable[DeclaredInvalidation] = ()
+        self, exchange: Exchange, name: str | None = None, declarations: Iterable[DeclaredInvalidation] = ()
     ) -> list[Finding]:
-        """Returns the new findings. `name` puts the request into a conversation by hand."""
-        self._new = []
+        """Return the findings that are new with an exchange. A `name` puts it into the conversation of that name."""
+        self._new_findings = []
         try:
-            simulated_requests = self.simulate(exchange, name)
+            requests = self.simulate(exchange, name)
         except UnreadableRequest as problem:
-            self._keep(
-                make_finding(
-                    "unreadable-request", f"a request to {hide_url_secrets(exchange.url) or 'an LLM'}: {problem}"
-                ),
-                None,
-            )
-            return self._new
-        for request in simulated_requests:
+            message = f"a request to {hide_url_secrets(exchange.url) or 'an LLM'}: {problem}"
+            self._report(make_finding("unreadable-request", message), None)
+            return self._new_findings
+        for request in requests:
             self.requests.append(request)
             if exchange.is_sent:
-                self._check(request, excuses)
+                self._check(request, declarations)
             else:
-                self._run("head", request)
-            if self._folding and request.parent:
+                self._run_checks(triggers.NEW_PREFIX, request)
+            if self._shares_prompts and request.parent:
                 request.parent.share_prompt_with(request)
-        return self._new
+        return self._new_findings
 
     @property
     def findings(self) -> list[Finding]:
-        """All so far, with their counts."""
-        tally = FindingCounter(self.source, self._tally)
-        for _, check in checks_for("end"):
-            for request, found in check(self.requests, self._rule_context):
-                tally.count(found, request)
+        """Return all findings so far, each with the number of its occurrences."""
+        counter = FindingCounter(self.source, self._counter)
+        for check in list_checks(triggers.ALL_REQUESTS):
+            for subject, finding in check(self.requests, self._rule_context):
+                counter.count(finding, subject)
         findings = []
-        for found, request, repeats in tally.counted():
+        for finding, request, repeats in counter.list_causes():
             if repeats:
-                found = replace(found, occurrences=1 + repeats, recurring=found.recurring or found.rule in BREAK_RULES)
-            findings.append(self._advised(found, request))
-        return sorted(findings, key=lambda found: found.request or 0)
+                recurring = finding.recurring or finding.rule in BREAK_RULES
+                finding = replace(finding, occurrences=1 + repeats, recurring=recurring)
+            findings.append(self._add_advice(finding, request))
+        return sorted(findings, key=lambda finding: finding.request or 0)
 
     @property
     def notes(self) -> set[str]:
-        models = {
-            (prompt.model, prompt.policy.assumed_rules)
-            for prompt in (request.shared_prompt for request in self.requests)
-        }
+        prompts = (request.shared_prompt for request in self.requests)
         return {
             f"{model or 'A model without a name'} is not in the cache data of {AS_OF}, and got the rules of {assumed}"
-            for model, assumed in models
+            for model, assumed in {(prompt.model, prompt.policy.assumed_rules) for prompt in prompts}
             if assumed
         }
 
@@ -167,89 +158,95 @@ class Engine:
             rows.append(RequestRow(*place, prompt.policy.provider, prompt.model, *usage, marks))
         return rows
 
-    def _check(self, request: SimulatedRequest, excuses: Iterable[DeclaredInvalidation]) -> None:
+    def _check(self, request: SimulatedRequest, declarations: Iterable[DeclaredInvalidation]) -> None:
         parent, prompt = request.parent, request.prompt
         for rule, message, path, severity in prompt.policy.rejections(prompt):
-            self._keep(make_finding(rule, message, path=path, severity=severity), request)
+            self._report(make_finding(rule, message, path=path, severity=severity), request)
+
         same_static = parent is not None and parent.static is request.static
+        only_adds_messages = same_static and request.extends_parent and not prompt.instructions
         is_volatile = False
-        is_known = (
-            same_static
-            and request.extends_parent
-            and not prompt.instructions
-            and parent not in self._with_head_findings
-        )
-        if not is_known and (findings := self._run("head", request)):
-            self._with_head_findings.add(request)
-            is_volatile = any(found.rule == "volatile-prefix" and found.severity == "error" for found in findings)
-        if request.predicted.uncached >= MIN_UNCACHED_TOKENS or not request.breakpoints:
-            self._run("uncached", request)
-        if request.reply.usage and not request.reply.usage.read:
-            self._run("unread", request)
-        broken = find_breaks(request, self._is_reported)
-        for found in broken:
-            if not self._excuse(found.rule, request, excuses):
-                self._keep(found, request)
-        if request.miss and not broken:
-            self._run("miss", request)
-        if parent is None:
-            self._run("opener", request)
-            self._excuse_a_fresh_start(request, excuses)
-        if (
-            request.static.key
-            and not is_volatile
-            and not (same_static or (parent and parent.static.key == request.static.key))
+        if (not only_adds_messages or parent in self._with_prefix_findings) and (
+            findings := self._run_checks(triggers.NEW_PREFIX, request)
         ):
-            explained = any(found.rule in ("tools-changed", "system-changed") for found in broken)
-            if not explained:
-                self._compare_prefix(request)
+            self._with_prefix_findings.add(request)
+            is_volatile = any((finding.rule, finding.severity) == ("volatile-prefix", "error") for finding in findings)
+        if request.predicted.uncached >= MIN_UNCACHED_TOKENS or not request.breakpoints:
+            self._run_checks(triggers.MUCH_UNCACHED, request)
+        if request.reply.usage and not request.reply.usage.read:
+            self._run_checks(triggers.NO_CACHE_READ, request)
+
+        breaks = find_breaks(request, self._is_reported)
+        if breaks or request.miss:
+            self._report_losses(request, breaks, declarations)
+        if parent is None:
+            self._run_checks(triggers.FIRST_REQUEST, request)
+            self._accept_declared_summary(request, declarations)
+
+        has_new_prefix = request.static.key and not (
+            same_static or (parent and parent.static.key == request.static.key)
+        )
+        if has_new_prefix and not is_volatile and {"tools-changed", "system-changed"}.isdisjoint(map(_rule_of, breaks)):
+            self._compare_with_earlier_prefixes(request)
+
+    def _report_losses(
+        self, request: SimulatedRequest, breaks: list[Finding], declarations: Iterable[DeclaredInvalidation]
+    ) -> None:
+        account = settle_account(request, breaks[-1].rule if breaks else None, trusts_stubs=False)
+        for finding in breaks:
+            if not self._excuse(finding.rule, request, declarations):
+                self._report(settle_break(finding, account), request)
+        for check in list_checks(triggers.CACHE_MISS) if account.loss else ():
+            for finding in check(request, account):
+                self._report(finding, request)
 
     def _is_reported(self, rule: Rule) -> bool:
-        return self._tally.has(rule, self.requests[-1].conversation)
+        return self._counter.has(rule, self.requests[-1].conversation)
 
-    def _run(self, occasion: Trigger, request: SimulatedRequest) -> list[Finding]:
-        context = self._rule_context
-        findings = [
-            found for _, check in checks_for(occasion, request.prompt.approximate) for found in check(request, context)
-        ]
-        for found in findings:
-            self._keep(found, request)
+    def _run_checks(self, trigger: Trigger[RequestCheck], request: SimulatedRequest) -> list[Finding]:
+        checks = list_checks(trigger, request.prompt.approximate)
+        findings = [finding for check in checks for finding in check(request, self._rule_context)]
+        for finding in findings:
+            self._report(finding, request)
         return findings
 
-    def _compare_prefix(self, request: SimulatedRequest) -> None:
-        prefix = self.context.recipe.static(request)
-        if prefix and prefix.hash not in self._used:
-            self._used.add(prefix.hash)
+    def _compare_with_earlier_prefixes(self, request: SimulatedRequest) -> None:
+        prefix, prompt = self.context.recipe.static(request), request.prompt
+        if prefix and prefix.hash not in self._used_hashes:
+            self._used_hashes.add(prefix.hash)
             self.uses.append(
-                SentPrefix(
-                    prefix, self.source, request.number, request.prompt.policy.provider, request.prompt.wire_format
-                )
+                SentPrefix(prefix, self.source, request.number, prompt.policy.provider, prompt.wire_format)
             )
-            for found, _ in find_variants(self.uses[-1:], self.context.appears_in_source, self._prefixes):
-                self._keep(found, request)
+            for finding, _ in find_variants(self.uses[-1:], self.context.appears_in_source, self._prefix_index):
+                self._report(finding, request)
 
-    def _excuse_a_fresh_start(self, request: SimulatedRequest, excuses: Iterable[DeclaredInvalidation]) -> None:
-        """A summary in place of the whole history looks like a new conversation. Declaring it is still right."""
-        if (request.prompt.model, request.static.key) in self._opened:
-            for excuse in excuses:
-                if "messages-changed" in excuse.rules:
-                    self.excused.setdefault(excuse, set())
+    def _accept_declared_summary(self, request: SimulatedRequest, declarations: Iterable[DeclaredInvalidation]) -> None:
+        """A summary in place of the whole history looks like a new conversation. Its declaration counts as used."""
+        if (request.prompt.model, request.static.key) in self._opened_prefixes:
+            for declaration in declarations:
+                if "messages-changed" in declaration.rules:
+                    self.excused.setdefault(declaration, set())
         elif request.static.key:
-            self._opened.add((request.prompt.model, request.static.key))
+            self._opened_prefixes.add((request.prompt.model, request.static.key))
 
-    def _excuse(self, rule: str, request: SimulatedRequest, excuses: Iterable[DeclaredInvalidation]) -> bool:
-        for excuse in excuses:
-            requests = self.excused.get(excuse, set())
-            spent = excuse.times is not None and len(requests - {request.number}) >= excuse.times
-            if rule in excuse.rules and not spent:
-                self.excused[excuse] = requests | {request.number}
+    def _excuse(self, rule: str, request: SimulatedRequest, declarations: Iterable[DeclaredInvalidation]) -> bool:
+        """Count a break against the first declaration that covers it, and return whether there is one."""
+        for declaration in declarations:
+            numbers = self.excused.get(declaration, set())
+            is_used_up = declaration.times is not None and len(numbers - {request.number}) >= declaration.times
+            if rule in declaration.rules and not is_used_up:
+                self.excused[declaration] = numbers | {request.number}
                 return True
         return False
 
-    def _keep(self, found: Finding, request: SimulatedRequest | None) -> None:
-        if first := self._tally.count(found, request):
-            self._new.append(self._advised(first, request))
+    def _report(self, finding: Finding, request: SimulatedRequest | None) -> None:
+        if first := self._counter.count(finding, request):
+            self._new_findings.append(self._add_advice(first, request))
 
-    def _advised(self, found: Finding, request: SimulatedRequest | None) -> Finding:
-        advice = RULES[found.rule].advice
-        return replace(found, fix=advice(request, self._rule_context)) if advice else found
+    def _add_advice(self, finding: Finding, request: SimulatedRequest | None) -> Finding:
+        advice = RULES[finding.rule].advice
+        return replace(finding, fix=advice(request, self._rule_context)) if advice and request else finding
+
+
+def _rule_of(finding: Finding) -> str:
+    return finding.rule

@@ -1,4 +1,4 @@
-"""One cause is one finding, however many requests show it."""
+"""Counts repeated findings, so that one cause is reported once however many requests show it."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
@@ -18,26 +18,30 @@ class FindingCounter:
         self._first: dict[Hashable, tuple[Finding, SimulatedRequest | None]] = start._first.copy() if start else {}
         self._repeats: Counter[Hashable] = start._repeats.copy() if start else Counter()
 
-    def count(self, found: Finding, request: SimulatedRequest | None) -> Finding | None:
-        """Returns the finding, with its place, if it is the first of its cause."""
-        key = found.rule, found.severity, request and RULES[found.rule].subject(request, found)
+    def count(self, finding: Finding, request: SimulatedRequest | None) -> Finding | None:
+        """Count a finding. If it is the first of its cause, return it with its source and request filled in."""
+        key = finding.rule, finding.severity, request and RULES[finding.rule].subject(request, finding)
         if key in self._first:
             self._repeats[key] += 1
             return None
-        found = replace(found, source=self._source, request=request.number if request else None, group=group_key(found))
-        self._first[key] = found, request
-        return found
+        finding = replace(
+            finding, source=self._source, request=request.number if request else None, group=group_key(finding)
+        )
+        self._first[key] = finding, request
+        return finding
 
     def has(self, rule: Rule, subject: Hashable) -> bool:
         return (rule.id, rule.severity, subject) in self._first
 
-    def counted(self) -> Iterator[tuple[Finding, SimulatedRequest | None, int]]:
-        """Each cause's first finding, and how many more it had."""
-        return ((found, request, self._repeats[key]) for key, (found, request) in self._first.items())
+    def list_causes(self) -> Iterator[tuple[Finding, SimulatedRequest | None, int]]:
+        """Return each cause's first finding, that finding's request, and how many more findings the cause had."""
+        return ((finding, request, self._repeats[key]) for key, (finding, request) in self._first.items())
 
 
-def group_key(found: Finding) -> str:
-    """Equal for the findings of different tests that one edit would fix."""
-    alike = found.cause in LIVE_CAUSES or found.rule == "prefix-fragmented"
-    where = (found.path, found.line) if found.excerpt else found.message if found.severity == "error" else None
-    return text_digest(repr((found.model, found.cause, where, None if alike else found.excerpt)))
+def group_key(finding: Finding) -> str:
+    """Return a key that is equal for the findings of different tests that one edit would fix."""
+    alike = finding.cause in LIVE_CAUSES or finding.rule == "prefix-fragmented"
+    where = (
+        (finding.path, finding.line) if finding.excerpt else finding.message if finding.severity == "error" else None
+    )
+    return text_digest(repr((finding.model, finding.cause, where, None if alike else finding.excerpt)))

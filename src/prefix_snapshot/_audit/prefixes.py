@@ -1,62 +1,77 @@
-"""Which static prefixes a log used, how often and when."""
+"""Counts which static prefixes a log used, how often and when."""
 
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from prefix_snapshot._audit.merging import LogPosition
+from prefix_snapshot._audit.audited_request import AuditedRequest
+from prefix_snapshot._audit.settings import AuditSettings
+from prefix_snapshot._logs.ordering import LogPosition
 from prefix_snapshot._prefix.recipe import Prefix
 
-_KEPT_AT_FIRST_USE = 200
-_OPENING = 50
+_MAX_KEPT_AT_FIRST_USE = 200
+_OPENING_LENGTH = 50
 
 
-class Use(Struct, gc=False):
+class PrefixCount(Struct, gc=False):
     model: str
     opening: str
+    """The first words of the system text, by which a reader knows the prefix."""
     first: LogPosition
     last: LogPosition
     requests: int = 0
-    opened: int = 0
-    """How many conversations began with it."""
+    conversations_opened: int = 0
     stored_as: str | None = None
-    """The hash of the stored prefix that guards it."""
-
-
-def opening_of(prefix: Prefix) -> str:
-    """The first words of its system text, by which a reader knows it."""
-    text = next((entry.text or "" for entry in prefix.blocks if not entry.label.startswith("tool")), "")
-    return " ".join(text[:_OPENING].split()) + "…" * (len(text) > _OPENING)
+    """The hash of the stored prefix that guards this one."""
 
 
 @dataclass(slots=True)
-class Prefixes:
-    """All by hash. Where a live value gives each request a prefix of its own, few keep their text."""
+class PrefixTotals:
+    """Everything is by hash. The texts of prefixes that the store lacks are kept, to be compared with the store."""
 
-    uses: dict[str, Use] = field(default_factory=dict)
-    earliest: dict[str, Prefix] = field(default_factory=dict)
-    repeated: dict[str, Prefix] = field(default_factory=dict)
-    """These two hold unguarded ones only."""
+    counts: dict[str, PrefixCount] = field(default_factory=dict)
+    _earliest: dict[str, Prefix] = field(default_factory=dict)
+    """A live value gives each request a prefix of its own, so only the first few are kept at their first use."""
+    _reused: dict[str, Prefix] = field(default_factory=dict)
 
-    def keep_text(self, prefix: Prefix, *, is_repeated: bool) -> None:
-        if is_repeated:
-            self.repeated[prefix.hash] = prefix
-        if len(self.earliest) < _KEPT_AT_FIRST_USE:
-            self.earliest.setdefault(prefix.hash, prefix)
+    def add(self, audited: AuditedRequest, settings: AuditSettings) -> None:
+        if not (prefix := audited.prefix):
+            return
+        position, guarded = audited.position, settings.guarded
+        if (count := self.counts.get(prefix.hash)) is None:
+            opening = _quote_opening(prefix) if settings.config.store_text else ""
+            stored_as = guarded.find(prefix) if guarded else None
+            count = self.counts[prefix.hash] = PrefixCount(prefix.model, opening, position, position, 0, 0, stored_as)
+        count.last = position
+        count.requests += 1
+        count.conversations_opened += audited.request.parent is None
+        if guarded and not count.stored_as:
+            self._keep_if_early(prefix)
+            if audited.is_prefix_reused:
+                self._reused.setdefault(prefix.hash, prefix)
 
-    def shown_hash(self, digest: str) -> str:
-        """The store's, where that differs."""
-        return (digest in self.uses and self.uses[digest].stored_as) or digest
+    def merge(self, later: "PrefixTotals") -> None:
+        for digest, other in later.counts.items():
+            if (count := self.counts.setdefault(digest, other)) is not other:
+                count.last = other.last
+                count.requests += other.requests
+                count.conversations_opened += other.conversations_opened
+        for prefix in later._earliest.values():
+            self._keep_if_early(prefix)
+        self._reused |= later._reused
 
-    def text_of(self, digest: str) -> Prefix | None:
-        return self.earliest.get(digest) or self.repeated.get(digest)
+    def choose_shown_hash(self, digest: str) -> str:
+        """Return the hash under which the store holds a prefix, or else the prefix's own hash."""
+        return (digest in self.counts and self.counts[digest].stored_as) or digest
 
-    def add(self, later: "Prefixes") -> None:
-        for digest, other in later.uses.items():
-            if (use := self.uses.setdefault(digest, other)) is not other:
-                use.last = other.last
-                use.requests += other.requests
-                use.opened += other.opened
-        for prefix in later.earliest.values():
-            self.keep_text(prefix, is_repeated=False)
-        self.repeated |= later.repeated
+    def find_unguarded(self, digest: str) -> Prefix | None:
+        return self._earliest.get(digest) or self._reused.get(digest)
+
+    def _keep_if_early(self, prefix: Prefix) -> None:
+        if len(self._earliest) < _MAX_KEPT_AT_FIRST_USE:
+            self._earliest.setdefault(prefix.hash, prefix)
+
+
+def _quote_opening(prefix: Prefix) -> str:
+    text = next((entry.text or "" for entry in prefix.blocks if not entry.label.startswith("tool")), "")
+    return " ".join(text[:_OPENING_LENGTH].split()) + "…" * (len(text) > _OPENING_LENGTH)

@@ -1,4 +1,4 @@
-"""Where the pieces of a log are surveyed and its windows audited: in local processes, or on a Dask cluster."""
+"""Runs the tasks of an audit in parallel: in local processes, or on a Dask cluster."""
 
 import signal
 from collections.abc import Callable, Iterator, Sequence
@@ -10,14 +10,14 @@ from multiprocessing import get_context
 from time import monotonic
 from typing import Any, TypeVar
 
-from prefix_snapshot._audit.pieces import OnProgress
 from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._core.exchange import public_url
+from prefix_snapshot._logs.chunks import OnProgress
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-PATIENCE = 30.0
+TIMEOUT = 30.0
 """Seconds to wait for a scheduler, and for it to have a worker."""
 _PROGRESS_BYTES = 4 << 20
 _NO_RESULT = "so there is no result"
@@ -28,12 +28,12 @@ class Workers:
     executor: Executor
     count: int
     send: OnProgress
-    """Goes to the workers, which say through it how many bytes they have read."""
+    """A worker calls it with the number of bytes that it has read."""
     receive: Callable[[], int]
-    """Those since it was last asked. Raises if waiting is in vain."""
+    """Returns the bytes that workers have read since the last call. Raises if no worker is left."""
 
     def map(self, work: Callable[[T, OnProgress], R], tasks: Sequence[T], on_progress: OnProgress) -> list[R]:
-        futures = [self.executor.submit(_reporting, work, task, self.send) for task in tasks]
+        futures = [self.executor.submit(_run_task, work, task, self.send) for task in tasks]
         pending = set(futures)
         while pending:
             done, pending = wait(pending, timeout=0.2, return_when=FIRST_EXCEPTION)
@@ -43,7 +43,7 @@ class Workers:
         return [future.result() for future in futures]
 
 
-def _reporting(work: Callable[[T, OnProgress], R], task: T, send: OnProgress) -> R:
+def _run_task(work: Callable[[T, OnProgress], R], task: T, send: OnProgress) -> R:
     unsent = 0
 
     def on_progress(size: int) -> None:
@@ -59,7 +59,7 @@ def _reporting(work: Callable[[T, OnProgress], R], task: T, send: OnProgress) ->
 
 
 @contextmanager
-def processes(count: int) -> Iterator[Workers]:
+def start_processes(count: int) -> Iterator[Workers]:
     context = get_context("spawn")
     # On Ctrl-C a worker ends at once, and without a traceback.
     pool = ProcessPoolExecutor(count, context, signal.signal, (signal.SIGINT, signal.SIG_DFL))
@@ -69,21 +69,21 @@ def processes(count: int) -> Iterator[Workers]:
     except BrokenExecutor:
         raise InputError(f"a worker process died, {_NO_RESULT}. If it ran out of memory, use fewer --jobs") from None
     finally:
-        # A worker that is still busy fails at its next word of progress.
+        # A worker that is still busy then fails at its next progress report.
         reader.close()
         pool.shutdown(cancel_futures=True)
         writer.close()
 
 
 @contextmanager
-def cluster(address: str, count: int | None) -> Iterator[Workers]:
-    """Without a `count`, there is a window for each worker."""
+def connect_to_cluster(address: str, count: int | None) -> Iterator[Workers]:
+    """`count` is the number of windows. By default there is one for each of the cluster's workers."""
     require_extra("distributed", "dask", "--scheduler")
     distributed: Any = import_module("distributed")
 
     where = f"the Dask scheduler at {public_url(address if '//' in address else f'//{address}').removeprefix('//')}"
     try:
-        client = distributed.Client(address, timeout=PATIENCE, set_as_default=False)
+        client = distributed.Client(address, timeout=TIMEOUT, set_as_default=False)
     except (OSError, ValueError):
         raise InputError(f"cannot connect to {where}") from None
     last_seen = monotonic()
@@ -92,7 +92,7 @@ def cluster(address: str, count: int | None) -> Iterator[Workers]:
         nonlocal last_seen
         if client.nthreads():
             last_seen = monotonic()
-        elif monotonic() - last_seen > PATIENCE:
+        elif monotonic() - last_seen > TIMEOUT:
             raise InputError(f"{where} has no worker, {_NO_RESULT}")
         return sum(queue.get(batch=True))
 

@@ -44,7 +44,7 @@ def _wrap_convert_to_request_dict(original: Method) -> Method:
 
 def _record_request(request: dict[str, Any]) -> None:
     recorder = recorders[-1]
-    if request["method"] == "POST" and (url := recorder.llm_url(request["url"])):
+    if request["method"] == "POST" and (url := recorder.parse_llm_url(request["url"])):
         body = request["body"]
         # `invoke_model` also takes a file, which reading would use up.
         exchange = recorder.stamp(Exchange(url, bytes(body) if isinstance(body, bytes | bytearray) else b""))

@@ -119,7 +119,7 @@ def _begin_attempt(request: Any, *, is_retry: bool) -> _RequestAttempt | None:
     if not recorders or getattr(request, "method", None) != "POST":
         return None
     recorder = recorders[-1]
-    url = recorder.llm_url(str(request.url))
+    url = recorder.parse_llm_url(str(request.url))
     if url is None:
         return None
     body = _read_body(request)

@@ -33,7 +33,7 @@ class Recorder:
     ) -> None:
         self.record = record
         self.application = Application(root)
-        self.llm_url = lru_cache(maxsize=256)(self._find_llm_url)
+        self.parse_llm_url = lru_cache(maxsize=256)(self._find_llm_url)
         self.episode = object()
         """Identifies the current test, so that a patch can recognise state left by an earlier test."""
         self._is_llm_route = is_llm_route

@@ -2,20 +2,19 @@
 
 import argparse
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from prefix_snapshot._analysis.config import Config
-from prefix_snapshot._audit.pieces import OnProgress, is_pipe
-from prefix_snapshot._audit.running import in_one_job, on_workers
+from prefix_snapshot._audit.settings import AuditSettings
 from prefix_snapshot._audit.snapshot_match import GuardedPrefixes
-from prefix_snapshot._audit.summary import summed_up
-from prefix_snapshot._audit.window import AuditSettings
-from prefix_snapshot._audit.workers import cluster, processes
+from prefix_snapshot._audit.summary import summarize
+from prefix_snapshot._audit.windows import audit_in_one_job, audit_on_workers
+from prefix_snapshot._audit.workers import connect_to_cluster, start_processes
 from prefix_snapshot._cli.output import check_reports, complain
-from prefix_snapshot._cli.progress import Progress
+from prefix_snapshot._cli.progress import show_progress
 from prefix_snapshot._logs import SkippedInput, find_log_files
+from prefix_snapshot._logs.pipes import spool_pipes
 from prefix_snapshot._report.audit import json_report, metrics, terminal
 from prefix_snapshot._report.audit.files import write_report
 from prefix_snapshot._report.audit.model import Audit
@@ -35,12 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     purpose = "also write a .json, .md, .html or .prom file; repeatable"
     add("--report", type=Path, action="append", default=[], metavar="PATH", help=purpose)
     add("--snapshots", type=Path, metavar="DIR", help="compare production's prefixes with this store")
-    add("--ttl", type=_duration, metavar="DURATION", help="the lifetime where a request names none, such as 5m")
+    add("--ttl", type=_parse_duration, metavar="DURATION", help="the lifetime where a request names none, such as 5m")
     purpose = "how far back a request can have paid for an entry (default: 1h, or --ttl if that is longer)"
-    add("--horizon", type=_duration, metavar="DURATION", help=purpose)
-    add("--min-hit-rate", type=_rate, metavar="R", help="exit 1 below this share, such as 0.8")
+    add("--horizon", type=_parse_duration, metavar="DURATION", help=purpose)
+    add("--min-hit-rate", type=_parse_rate, metavar="R", help="exit 1 below this share, such as 0.8")
     add("--otlp", metavar="URL", help="export the figures to this OTLP/HTTP collector")
-    add("--jobs", type=_jobs, metavar="N", help="audit N windows of time at once")
+    add("--jobs", type=_parse_jobs, metavar="N", help="audit N windows of time at once")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
 
 
@@ -64,7 +63,7 @@ def run(options: argparse.Namespace, config: Config) -> int:
 
 
 def _audit(options: argparse.Namespace, config: Config) -> Audit:
-    files = find_log_files(options.files, tally := SkippedInput())
+    files = find_log_files(options.files, skipped := SkippedInput())
     check_reports(options.report, [file.path for file in files if file.named])
     # An earlier run may have left its report among the logs.
     reports = {path.resolve() for path in options.report}
@@ -72,35 +71,32 @@ def _audit(options: argparse.Namespace, config: Config) -> Audit:
     guarded = GuardedPrefixes(options.snapshots) if options.snapshots else None
     settings = AuditSettings(config, options.horizon or max(_HORIZON, options.ttl or 0), options.ttl, guarded)
 
-    @contextmanager
-    def phase(activity: str) -> Iterator[OnProgress]:
-        with Progress(files, activity) as progress:
-            yield progress.advance
-
-    is_spread = options.scheduler is not None or (options.jobs or 1) > 1
-    if is_spread and any(map(is_pipe, files)):
-        complain(["a pipe can be read only once, so this audit runs as one job"])
-    elif is_spread:
-        pool = processes(options.jobs) if options.scheduler is None else cluster(options.scheduler, options.jobs)
-        with pool as workers:
-            return summed_up(on_workers(files, settings, phase, workers), files, tally, settings)
-    return summed_up(in_one_job(files, settings, phase), files, tally, settings)
+    is_parallel = options.scheduler is not None or (options.jobs or 1) > 1
+    with spool_pipes(files, skipped) as files:
+        progress = partial(show_progress, files)
+        if is_parallel and any(file.spool for file in files):
+            complain(["other processes cannot read a pipe, so this audit runs as one job"])
+        elif is_parallel:
+            jobs, scheduler = options.jobs, options.scheduler
+            with start_processes(jobs) if scheduler is None else connect_to_cluster(scheduler, jobs) as workers:
+                return summarize(audit_on_workers(files, settings, progress, workers), files, skipped, settings)
+        return summarize(audit_in_one_job(files, settings, progress), files, skipped, settings)
 
 
-def _duration(text: str) -> float:
+def _parse_duration(text: str) -> float:
     match = _DURATION.fullmatch(text.strip().lower())
     if not (match and float(match[1])):
         raise argparse.ArgumentTypeError(f"{text!r} is not a duration above zero, such as 90s, 5m, 1h or 7d")
     return float(match[1]) * _UNITS[match[2]]
 
 
-def _rate(text: str) -> float:
+def _parse_rate(text: str) -> float:
     if not (re.fullmatch(r"\d*\.?\d+", text.strip()) and float(text) <= 1):
         raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1, such as 0.8")
     return float(text)
 
 
-def _jobs(text: str) -> int:
+def _parse_jobs(text: str) -> int:
     if not (re.fullmatch(r"\d{1,4}", text.strip()) and 1 <= int(text) <= _MOST_JOBS):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {_MOST_JOBS}")
     return int(text)

@@ -1,7 +1,8 @@
 """A line on the terminal that says how much of the input is read."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from time import monotonic
 
 from prefix_snapshot._logs import LogFile
@@ -10,7 +11,17 @@ _INTERVAL = 0.2
 _ERASE_LINE = "\r\x1b[K"
 
 
-class Progress:
+@contextmanager
+def show_progress(files: Iterable[LogFile], activity: str) -> Iterator[Callable[[int], None]]:
+    """Yield a function that takes the number of bytes that were just read."""
+    line = _ProgressLine(files, activity)
+    try:
+        yield line.advance
+    finally:
+        line.erase()
+
+
+class _ProgressLine:
     def __init__(self, files: Iterable[LogFile], activity: str) -> None:
         self._activity = activity
         self._total = sum(file.size for file in files)
@@ -27,9 +38,6 @@ class Progress:
         total = f" of {self._total / 1e6:,.0f}" if self._done <= self._total else ""
         print(f"{_ERASE_LINE}{self._activity}: {self._done / 1e6:,.0f}{total} MB", end="", file=sys.stderr, flush=True)
 
-    def __enter__(self) -> "Progress":
-        return self
-
-    def __exit__(self, *error: object) -> None:
+    def erase(self) -> None:
         if self._is_shown:
             print(_ERASE_LINE, end="", file=sys.stderr, flush=True)

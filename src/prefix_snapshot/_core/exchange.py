@@ -27,22 +27,25 @@ class Exchange:
     test: str = ""
     """The test that a trace names. No conversation spans two."""
     time: float | None = None
-    """When the request started, in Unix seconds. Entries expire by it, so it is never set under pytest."""
+    """When the request started, in Unix seconds. Cache entries expire by this time, so pytest never sets it."""
     duration: float | None = None
     """Seconds until the response began."""
     partition: str = ""
     """The account, workspace or region whose cache it used."""
     usage: Usage | None = None
     reply_id: str | None = None
-    """These two come from a log that keeps them apart from the response, and go before the response's own."""
+    """`usage` and `reply_id` are set by a log that keeps them apart from the response. They take precedence."""
     approximate: bool = False
-    """Whether its markers or its model are unknown, as above the wire and in some logs."""
+    """Whether the markers or the model are unknown, as in a call to a fake model and in some logs."""
     is_inferred: bool = False
     """Whether the body was pieced together from a fake's arguments, and not taken from an SDK call or the wire."""
     is_sent: bool = True
     """False for a prompt that a watched function only built."""
     also_seen_as: Sequence["Exchange"] = ()
-    """The same call at other levels. This one, of a watched function, counts only if those leave its text unguarded."""
+    """For a watched function's prompt: the same call as an SDK or a fake saw it.
+
+    Those come first if they hold its text.
+    """
 
 
 def public_url(url: str) -> str:
@@ -52,7 +55,7 @@ def public_url(url: str) -> str:
 
 
 def response_documents(content: bytes) -> list[Json]:
-    """The JSON objects in a plain or server-sent-events response. What is cut off or not JSON is left out."""
+    """Return the JSON objects in a plain or a streamed response. What is cut off or is no JSON is left out."""
     if content.lstrip()[:1] in (b"{", b"["):
         payloads = [content]
     else:

@@ -1,7 +1,9 @@
 """What a rule reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from prefix_snapshot._core.bill import Bill
 
 Severity = Literal["error", "warning"]
 
@@ -11,7 +13,7 @@ class Excerpt(NamedTuple):
 
     before: str | None
     after: str | None
-    """None where that side has no such block. Invisible characters are already spelled out."""
+    """A side is None if it has no such block. Invisible characters are already escaped."""
 
 
 class Location(NamedTuple):
@@ -28,16 +30,17 @@ class Edit(NamedTuple):
     what: str
     """Such as `tool added`, or a place in a block. Holds no prompt text."""
     names: str = ""
-    """The tools that it concerns."""
+    """The names of the tools that the edit concerns."""
     diff: tuple[str, ...] = ()
-    """Lines that start with `- `, `+ ` or two blanks, cut to a readable size and spelled out."""
+    """Lines that start with `- `, `+ ` or two blanks. They are cut to a readable size, and escaped."""
     cause: str | None = None
     location: Location | None = None
     key: str = ""
-    """Equal for one edit in any prefix or tool, and at any line."""
+    """Equal for the same edit in any prefix or tool, and at any line."""
     needles: tuple[str, ...] = ()
+    """Texts to search the project's files for, best first, to find the edit's location."""
     inserted: str = ""
-    """The new words. Like the needles, they are looked for in the project's files and then cleared."""
+    """The words that the edit added. Like the needles, they are searched for, and cleared before any report."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -67,10 +70,12 @@ class Finding:
     estimated_tokens_kept: int = 0
     estimated_tokens_lost: int = 0
     estimated_dollars_lost: float | None = None
+    extra_bill: Bill | None = field(default=None, compare=False, repr=False)
+    """How the lost tokens change the request's bill, where that bill is known. The dollars are its price."""
     recurring: bool = False
     """Whether the loss is paid on every call, and not once."""
     occurrences: int = 1
-    """How many of the source's requests show it."""
+    """How many of the source's requests have this finding."""
     location: Location | None = None
     group: str = ""
     """Equal for findings with one cause, so that a report prints the details once. Holds no prompt text."""
@@ -81,4 +86,4 @@ class Finding:
     prefix: str | None = None
     """The name of the stored prefix that changed."""
     edits: tuple[Edit, ...] = ()
-    """All that changed in it. `path`, `line`, `column` and `excerpt` give the first difference only."""
+    """All that changed in that prefix. `path`, `line`, `column` and `excerpt` give only the first difference."""

@@ -24,8 +24,8 @@ def from_base64(text: Any) -> bytes:
         raise InputError("a body is said to be base64, but is not") from None
 
 
-def unpacked(body: bytes) -> bytes:
-    """By content, since recorders keep the `Content-Encoding` header even where they store the body decoded."""
+def decompress(body: bytes) -> bytes:
+    """Unpack a gzip or zlib body. `Content-Encoding` is no guide: recorders keep it when they unpack a body."""
     with suppress(zlib.error):
         body = zlib.decompressobj(_GZIP_OR_ZLIB).decompress(body, BODY_LIMIT + 1) or body
     if len(body) > BODY_LIMIT:
@@ -33,8 +33,8 @@ def unpacked(body: bytes) -> bytes:
     return body
 
 
-def response_in(body: bytes) -> list[Json]:
-    # Here, since its package brings every seam along.
+def read_response(body: bytes) -> list[Json]:
+    # Imported late, because importing `_capture` loads all the SDK patches.
     from prefix_snapshot._capture.event_stream import parse_response_body
 
-    return parse_response_body(unpacked(body))
+    return parse_response_body(decompress(body))

@@ -6,10 +6,10 @@ from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._logs.skipped import REDACTED, Skipped
 
 _WRAPPERS = frozenset({"message", "message_content", "tool_call", "tool"})
-"""OpenInference names each item's type."""
+"""OpenInference puts an item's type into the path, as in `llm.input_messages.0.message.role`."""
 
 
-def dotted_list(attributes: Json, name: str) -> list[Json]:
+def read_dotted_list(attributes: Json, name: str) -> list[Json]:
     tree: Json = {}
     for key, value in attributes.items():
         if key.startswith(name) and key[len(name) + 1 :][:1].isdecimal():
@@ -19,15 +19,15 @@ def dotted_list(attributes: Json, name: str) -> list[Json]:
                 node = node.setdefault(step, {}) if isinstance(node, dict) else None
             if isinstance(node, dict):
                 node[last] = value
-    return [each for each in _with_lists(tree) if isinstance(each, dict)]
+    return [item for item in _convert_to_lists(tree) if isinstance(item, dict)]
 
 
-def _with_lists(node: Any) -> Any:
+def _convert_to_lists(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     if not all(map(str.isdecimal, node)):
-        return {key: _with_lists(value) for key, value in node.items()}
+        return {key: _convert_to_lists(value) for key, value in node.items()}
     # Past its limit of attributes, the SDK drops the first ones.
     if "0" not in node and node:
         raise Skipped(REDACTED)
-    return [_with_lists(node[key]) for key in sorted(node, key=lambda digits: digits.zfill(9))]
+    return [_convert_to_lists(node[key]) for key in sorted(node, key=lambda digits: digits.zfill(9))]

@@ -4,7 +4,6 @@ import gzip
 import io
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -26,38 +25,40 @@ class LogFile(NamedTuple):
     path: str
     """As messages and reports show it: a URL has lost its password and query."""
     size: int = 0
-    """In bytes as stored, and 0 for a pipe."""
+    """In bytes as stored. It is 0 for a pipe that is not spooled yet."""
     named: bool = True
-    """False for one that was found in a folder, and so may be of any kind."""
+    """False for a file that was found in a folder, and so may be no log at all."""
     url: str = ""
+    spool: IO[bytes] | None = None
+    """For a pipe, the temporary file that holds its content."""
 
 
 def find_log_files(paths: Iterable[str], tally: SkippedInput) -> list[LogFile]:
-    """Each file once, and a folder's in the order of their names. Hidden files in a folder are left out."""
+    """Return each file once, and a folder's files in the order of their names, without the hidden ones."""
     files: dict[str, LogFile] = {}
     for path in paths:
-        shown = _shown(path) if _URL.match(path) else path
+        shown = _hide_url_password(path) if _URL.match(path) else path
         try:
-            found = [*_remote(path)] if _URL.match(path) else [*_local(path, tally)]
+            listed = [*_find_remote_files(path)] if _URL.match(path) else [*_find_local_files(path, tally)]
         except (OSError, ValueError, ImportError) as error:
-            tally.refuse(shown, f"{shown}: {problem_of(error).replace(path, shown)}")
+            tally.refuse(shown, f"{shown}: {describe_error(error).replace(path, shown)}")
             continue
-        if not found:
+        if not listed:
             tally.refuse(shown, f"{shown}: nothing to check: it holds no file")
-        for file in found:
+        for file in listed:
             files.setdefault(file.url or os.path.realpath(file.path), file)
     return [*files.values()]
 
 
-def problem_of(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
     if isinstance(error, FileNotFoundError):
         return "No such file or directory"
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 
-def _local(path: str, tally: SkippedInput) -> Iterator[LogFile]:
+def _find_local_files(path: str, tally: SkippedInput) -> Iterator[LogFile]:
     def refuse(error: OSError) -> None:
-        tally.refuse(error.filename, f"{error.filename}: {problem_of(error)}")
+        tally.refuse(error.filename, f"{error.filename}: {describe_error(error)}")
 
     if path == STDIN or not Path(path).is_dir():
         yield LogFile(path, 0 if path == STDIN else Path(path).stat().st_size)
@@ -65,36 +66,36 @@ def _local(path: str, tally: SkippedInput) -> Iterator[LogFile]:
     visited = set()
     for folder, folders, names in os.walk(path, onerror=refuse, followlinks=True):
         visited.add(Path(folder).resolve())
-        folders[:] = [name for name in _visible(folders) if Path(folder, name).resolve() not in visited]
-        for file in (Path(folder, name) for name in _visible(names)):
+        folders[:] = [name for name in _sort_visible(folders) if Path(folder, name).resolve() not in visited]
+        for file in (Path(folder, name) for name in _sort_visible(names)):
             if file.is_file():
                 yield LogFile(file.as_posix(), file.stat().st_size, named=False)
             elif not file.exists():
                 tally.refuse(str(file), f"{file}: the link leads nowhere")
 
 
-def _visible(names: Iterable[str]) -> list[str]:
+def _sort_visible(names: Iterable[str]) -> list[str]:
     return sorted(name for name in names if not name.startswith("."))
 
 
-def _remote(url: str) -> Iterator[LogFile]:
+def _find_remote_files(url: str) -> Iterator[LogFile]:
     require_extra("fsspec", "remote", "A URL")
     with _as_os_errors():
         system, path = _file_system(url)
         is_pattern = "*" in path
         if not is_pattern and (info := system.info(path))["type"] != "directory":
-            yield LogFile(_shown(url), info["size"] or 0, url=url)
+            yield LogFile(_hide_url_password(url), info["size"] or 0, url=url)
             return
-        found = system.glob(path, detail=True) if is_pattern else system.find(path, detail=True)
+        listed = system.glob(path, detail=True) if is_pattern else system.find(path, detail=True)
     # The URL's own start and end hold what the path lacks: a host, an account, an archive.
     folder = path.partition("*")[0].rpartition("/")[0] if is_pattern else path.rstrip("/")
     inner, chained, outer = url.partition("::")
     start = inner.partition("*")[0].rpartition("/")[0] if is_pattern else inner.removesuffix("/")
-    for name, info in sorted(found.items()):
+    for name, info in sorted(listed.items()):
         below = name.removeprefix(folder).lstrip("/")
         if info["type"] == "file" and "/." not in f"/{below}":
             member = f"{start}/{below}{chained}{outer}"
-            yield LogFile(_shown(member), info["size"] or 0, named=False, url=member)
+            yield LogFile(_hide_url_password(member), info["size"] or 0, named=False, url=member)
 
 
 def _file_system(url: str) -> Any:
@@ -103,7 +104,7 @@ def _file_system(url: str) -> Any:
     return fsspec.url_to_fs(url)
 
 
-def _shown(url: str) -> str:
+def _hide_url_password(url: str) -> str:
     return "::".join(public_url(part) if "@" in part or "?" in part else part for part in url.split("::"))
 
 
@@ -115,21 +116,21 @@ def _as_os_errors() -> Iterator[None]:
     except FileNotFoundError:
         raise
     except Exception as error:
-        raise OSError(re.sub(r"(?<=://)[^/\s]*@|\?\S+", "", problem_of(error))) from None
+        raise OSError(re.sub(r"(?<=://)[^/\s]*@|\?\S+", "", describe_error(error))) from None
 
 
 @contextmanager
-def opened(file: LogFile, start: int = 0) -> Iterator[io.BufferedReader]:
-    """The file's content, unpacked. Only a plain file can be opened past its start."""
+def open_unpacked(file: LogFile, start: int = 0) -> Iterator[io.BufferedReader]:
+    """Open a file, and unpack it if it is gzipped. Only a plain file can be opened past its start."""
     with ExitStack() as stack:
-        stream = stack.enter_context(_stored(file, start))
+        stream = stack.enter_context(_open_stored(file, start))
         if not start and stream.peek(2).startswith(GZIP_MAGIC):
-            stream = stack.enter_context(io.BufferedReader(_unpacked(stream), _BUFFER))
+            stream = stack.enter_context(io.BufferedReader(_open_gzip(stream), _BUFFER))
         yield stream
 
 
 @contextmanager
-def _stored(file: LogFile, start: int) -> Iterator[io.BufferedReader]:
+def _open_stored(file: LogFile, start: int) -> Iterator[io.BufferedReader]:
     if file.url:
         with _as_os_errors():
             system, path = _file_system(file.url)
@@ -138,8 +139,8 @@ def _stored(file: LogFile, start: int) -> Iterator[io.BufferedReader]:
                 remote.seek(start)
         with remote:
             yield io.BufferedReader(_CountingReader(_as_os_errors()(remote.read)), _BUFFER)
-    elif file.path == STDIN:
-        yield io.BufferedReader(_CountingReader(sys.stdin.buffer.read), _BUFFER)
+    elif file.spool:
+        yield io.BufferedReader(_open_spool(file.spool, start), _BUFFER)
     else:
         with Path(file.path).open("rb", _BUFFER) as stream:
             if start:
@@ -150,7 +151,7 @@ def _stored(file: LogFile, start: int) -> Iterator[io.BufferedReader]:
 class _CountingReader(io.RawIOBase):
     def __init__(self, read: Callable[[int], bytes]) -> None:
         self._read = read
-        self.given = 0
+        self.bytes_read = 0
 
     def readable(self) -> bool:
         return True
@@ -158,16 +159,27 @@ class _CountingReader(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         chunk = self._read(len(buffer))
         buffer[: len(chunk)] = chunk
-        self.given += len(chunk)
+        self.bytes_read += len(chunk)
         return len(chunk)
 
 
-def _unpacked(stream: IO[bytes]) -> _CountingReader:
+def _open_spool(spool: IO[bytes], start: int) -> _CountingReader:
+    """Several chunks read one spool at once, so each reader keeps an offset of its own."""
+
+    def read(size: int) -> bytes:
+        spool.seek(start + reader.bytes_read)
+        return spool.read(size)
+
+    reader = _CountingReader(read)
+    return reader
+
+
+def _open_gzip(stream: IO[bytes]) -> _CountingReader:
     packed = _CountingReader(stream.read)
     archive = gzip.GzipFile(fileobj=packed)
 
     def read(size: int) -> bytes:
-        if unpacked.given > max(_EXPANSION_ALLOWANCE, EXPANSION_LIMIT * packed.given):
+        if unpacked.bytes_read > max(_EXPANSION_ALLOWANCE, EXPANSION_LIMIT * packed.bytes_read):
             raise InputError(f"it unpacks to over the limit of {EXPANSION_LIMIT} times its size")
         # `read` would lose what it had unpacked when the file is cut off.
         return archive.read1(size)

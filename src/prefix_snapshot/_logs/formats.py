@@ -6,30 +6,30 @@ from typing import Any, Protocol
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._logs import bedrock, cassette, har, litellm, otlp, trace
-from prefix_snapshot._logs.skipped import ExchangeOrError, attempt
+from prefix_snapshot._logs.skipped import ExchangeOrError, read_or_error
 
 
 class LogFormat(Protocol):
     KEYS: tuple[str, ...]
-    """Its objects have one of these."""
+    """A record of this format has at least one of these keys."""
 
-    def calls(self, record: Json) -> list[Any] | None:
-        """None if the object is not of this format after all."""
+    def split_calls(self, record: Json) -> list[Any] | None:
+        """Return the calls in a record, or None if the record is not of this format after all."""
 
-    def exchange(self, call: Any) -> Exchange:
+    def read_call(self, call: Any) -> Exchange:
         """Raises `Skipped`, or another `InputError` for a call that cannot be read."""
 
 
 _FORMATS: tuple[LogFormat, ...] = (litellm, bedrock, otlp, har, cassette)
-FOREIGN_KEYS = frozenset(key for each in _FORMATS for key in each.KEYS)
+FOREIGN_KEYS = frozenset(key for log_format in _FORMATS for key in log_format.KEYS)
 
 
-def outcomes_of(record: Any) -> Iterator[ExchangeOrError]:
+def read_record(record: Any) -> Iterator[ExchangeOrError]:
     if not isinstance(record, dict):
         yield InputError("the line is not a JSON object")
         return
-    for each in _FORMATS:
-        if not record.keys().isdisjoint(each.KEYS) and (calls := each.calls(record)) is not None:
-            yield from (attempt(each.exchange, call) for call in calls)
+    for log_format in _FORMATS:
+        if not record.keys().isdisjoint(log_format.KEYS) and (calls := log_format.split_calls(record)) is not None:
+            yield from (read_or_error(log_format.read_call, call) for call in calls)
             return
-    yield attempt(trace.exchange, record)
+    yield read_or_error(trace.read_call, record)

@@ -3,13 +3,18 @@
 from typing import Any
 
 
-def header(headers: Any, name: str) -> str:
-    """Names come in any letter case. Headers are a mapping, perhaps of lists, or a list of names and values."""
+def find_header(headers: Any, name: str) -> str:
+    """Return a header's values, joined by commas. `name` is in lower case, and the file's names may be in any.
+
+    `headers` is a mapping to values or to lists of them, or a list of objects with a name and a value.
+    """
     if isinstance(headers, list):
-        pairs = [(each.get("name"), each.get("value")) for each in headers if isinstance(each, dict)]
+        pairs = [(header.get("name"), header.get("value")) for header in headers if isinstance(header, dict)]
     elif isinstance(headers, dict):
         pairs = [*headers.items()]
     else:
         return ""
-    found = [value if isinstance(value, list) else [value] for key, value in pairs if str(key).lower() == name]
-    return ",".join(each.decode("latin-1") if isinstance(each, bytes) else str(each) for row in found for each in row)
+    rows = [value if isinstance(value, list) else [value] for key, value in pairs if str(key).lower() == name]
+    return ",".join(
+        value.decode("latin-1") if isinstance(value, bytes) else str(value) for row in rows for value in row
+    )

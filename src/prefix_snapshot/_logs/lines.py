@@ -8,17 +8,19 @@ import msgspec
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._logs import trace
-from prefix_snapshot._logs.formats import FOREIGN_KEYS, outcomes_of
+from prefix_snapshot._logs.formats import FOREIGN_KEYS, read_record
 from prefix_snapshot._logs.skipped import NO_REQUEST, NOT_UTF8, TOO_DEEP, ExchangeOrError, Skipped
 from prefix_snapshot._logs.trace import ABSENT
 
-_TELLING = [(key, msgspec.Raw, ABSENT) for key in sorted({*trace.BODY_FIELDS, *FOREIGN_KEYS} - {"request"})]
-_outline = msgspec.json.Decoder(msgspec.defstruct("_Outline", _TELLING, bases=(trace.TraceLine,))).decode
+_IDENTIFYING_FIELDS = [(key, msgspec.Raw, ABSENT) for key in sorted({*trace.BODY_FIELDS, *FOREIGN_KEYS} - {"request"})]
+_decode_outline = msgspec.json.Decoder(
+    msgspec.defstruct("_Outline", _IDENTIFYING_FIELDS, bases=(trace.TraceLine,))
+).decode
 
 
 def parse_line(line: Any) -> Exchange:
-    """Raises `InputError` for a line that is no request, or `Skipped` where it is sound but holds none to check."""
-    outcome, *others = [*outcomes_of(line)] or [Skipped(NO_REQUEST)]
+    """Return a line's request. Raises `Skipped` for a valid line without one, and `InputError` for any other."""
+    outcome, *others = [*read_record(line)] or [Skipped(NO_REQUEST)]
     if others:
         raise InputError("the line holds several calls, and not one request")
     if isinstance(outcome, InputError):
@@ -26,22 +28,22 @@ def parse_line(line: Any) -> Exchange:
     return outcome
 
 
-def outcomes_of_line(text: bytes) -> list[ExchangeOrError]:
+def read_line(text: bytes) -> list[ExchangeOrError]:
     try:
         if not text.isascii():
             text.decode()
         try:
-            line: Any = _outline(text)
+            line: Any = _decode_outline(text)
             if line.request is not ABSENT:
-                return [trace.wrapped(line)]
-            keys = {key for key, *_ in _TELLING if getattr(line, key) is not ABSENT}
+                return [trace.read_wrapped_body(line)]
+            keys = {key for key, *_ in _IDENTIFYING_FIELDS if getattr(line, key) is not ABSENT}
             if keys and keys.isdisjoint(FOREIGN_KEYS) and line.url is ABSENT:
-                return [trace.bare(line, text)]
+                return [trace.read_bare_body(line, text)]
             record = msgspec.json.decode(text)
         except msgspec.DecodeError:
-            # It refuses NaN and lone surrogates, which Python writes.
+            # msgspec refuses NaN and lone surrogates, which Python's json module writes.
             record = json.loads(text.decode())
-        return [*outcomes_of(record)]
+        return [*read_record(record)]
     except InputError as problem:
         return [problem]
     except UnicodeDecodeError:

@@ -6,9 +6,9 @@ from typing import Any
 
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._logs import genai
-from prefix_snapshot._logs.dotted import dotted_list
+from prefix_snapshot._logs.dotted import read_dotted_list
 from prefix_snapshot._logs.skipped import NO_BODY, REDACTED, Skipped
-from prefix_snapshot._logs.trace import BODY_FIELDS, documents_of, logged_usage
+from prefix_snapshot._logs.trace import BODY_FIELDS, read_logged_usage, to_documents
 from prefix_snapshot._providers.json_values import as_list, as_object
 
 _COUNTS = ("prompt", "prompt_details.cache_read", "prompt_details.cache_write")
@@ -19,43 +19,49 @@ def is_llm_span(attributes: Json) -> bool:
     return attributes.get("openinference.span.kind") == "LLM"
 
 
-def exchange(attributes: Json) -> Exchange:
-    body, output = _object(attributes.get("input.value")), attributes.get("output.value")
+def read_span(attributes: Json) -> Exchange:
+    body, output = _parse_object(attributes.get("input.value")), attributes.get("output.value")
     # LangChain's messages are lists of its own objects.
-    if body.keys().isdisjoint(BODY_FIELDS) or not all(isinstance(each, dict) for each in as_list(body.get("messages"))):
-        found = _from_messages(attributes)
-        # The greatest is the response's own, where it holds items with ids too.
-        found.reply_id = max(_REPLY_ID.findall(str(output)), default=None)
+    if body.keys().isdisjoint(BODY_FIELDS) or not all(isinstance(item, dict) for item in as_list(body.get("messages"))):
+        exchange = _read_from_messages(attributes)
+        # A response's items have ids too. Of "msg_…" and "resp_…", the greater is the response's own.
+        exchange.reply_id = max(_REPLY_ID.findall(str(output)), default=None)
     else:
         if "model" not in body:
-            body = {"model": _model(attributes)} | _object(attributes.get("llm.invocation_parameters")) | body
-        documents = documents_of(output)
+            body = (
+                {"model": _read_model(attributes)} | _parse_object(attributes.get("llm.invocation_parameters")) | body
+            )
+        documents = to_documents(output)
         reply_id = documents[0].get("id") if documents else None
-        found = Exchange("", body, response=documents.copy, reply_id=reply_id if isinstance(reply_id, str) else None)
-    found.usage = logged_usage(*(attributes.get(f"llm.token_count.{count}") for count in _COUNTS))
-    return found
+        exchange = Exchange("", body, response=documents.copy, reply_id=reply_id if isinstance(reply_id, str) else None)
+    exchange.usage = read_logged_usage(*(attributes.get(f"llm.token_count.{count}") for count in _COUNTS))
+    return exchange
 
 
-def _from_messages(attributes: Json) -> Exchange:
-    if not (messages := dotted_list(attributes, "llm.input_messages")):
+def _read_from_messages(attributes: Json) -> Exchange:
+    if not (messages := read_dotted_list(attributes, "llm.input_messages")):
         raise Skipped(REDACTED if "input.value" in attributes else NO_BODY)
-    return genai.exchange(
+    return genai.read_span(
         {
-            "gen_ai.request.model": _model(attributes),
+            "gen_ai.request.model": _read_model(attributes),
             "gen_ai.tool.definitions": [
-                _object(each.get("json_schema")) for each in dotted_list(attributes, "llm.tools")
+                _parse_object(item.get("json_schema")) for item in read_dotted_list(attributes, "llm.tools")
             ],
             "gen_ai.input.messages": messages,
-            "gen_ai.output.messages": dotted_list(attributes, "llm.output_messages"),
+            "gen_ai.output.messages": read_dotted_list(attributes, "llm.output_messages"),
         }
     )
 
 
-def _model(attributes: Json) -> Any:
-    return _object(attributes.get("llm.invocation_parameters")).get("model") or attributes.get("llm.model_name") or ""
+def _read_model(attributes: Json) -> Any:
+    return (
+        _parse_object(attributes.get("llm.invocation_parameters")).get("model")
+        or attributes.get("llm.model_name")
+        or ""
+    )
 
 
-def _object(text: Any) -> Json:
+def _parse_object(text: Any) -> Json:
     try:
         return as_object(json.loads(text))
     except (TypeError, ValueError):

@@ -1,47 +1,74 @@
-"""Turns calls as they were logged, when they ended, into calls as they were sent."""
+"""Sorts the requests of log files by the time at which they started, and holds few of them in memory to do so."""
 
-from bisect import insort
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from heapq import heappop, heappush, merge
 from operator import itemgetter
+from typing import NamedTuple, TypeGuard
 
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._logs.chunks import FileChunk, OnProgress
 from prefix_snapshot._logs.reading import LogEntry
-from prefix_snapshot._logs.skipped import SECOND_SPAN, SkippedInput
+from prefix_snapshot._logs.skipped import SkippedInput
 
-_LONGEST_CALL = 600
-_HELD_BYTES = 16 << 20
-_HELD_WHILE_IN_ORDER = 1 << 19
-"""Lines that wait longer fall out of the processor's cache."""
+_HELD_BYTES_WHILE_IN_ORDER = 4 << 20
+"""Lines that wait longer fall out of the processor's cache, so a file that is in order so far holds no more."""
 
 
-def once_each(entries: Iterable[LogEntry], tally: SkippedInput) -> Iterator[LogEntry]:
-    """A framework's span ends after that of the SDK below it, and may be exported in a later line."""
-    seen = set()
-    for entry in entries:
-        if reply_id := entry.exchange.reply_id:
-            if entry.exchange.approximate and reply_id in seen:
-                tally.skipped[SECOND_SPAN] += 1
-                continue
-            seen.add(reply_id)
-        yield entry
+class LogPosition(NamedTuple):
+    """Where a request is in the sorted stream."""
+
+    time: float
+    file_index: int
+    request: int
+    """Counts from 1 within the file."""
 
 
-def in_order_of_start(entries: Iterable[LogEntry]) -> Iterator[LogEntry]:
-    """An entry without a duration keeps its place: its time is a coarse one, such as a cassette's."""
-    held: deque[tuple[float, int, LogEntry]] = deque()
-    room = _HELD_WHILE_IN_ORDER
-    for entry in entries:
-        time, offset = entry.exchange.time, entry.offset
-        if time is None or offset is None or entry.exchange.duration is None:
-            while held:
-                yield held.popleft()[2]
-            yield entry
-            continue
-        if held and time < held[-1][0]:
-            insort(held, (time, offset, entry), key=itemgetter(0))
-            room = _HELD_BYTES
+PlacedEntry = tuple[LogPosition, LogEntry]
+
+
+class OutOfOrder(InputError):
+    """A request started before one that was already handed on. Its file has to be surveyed first."""
+
+
+def merge_chunks(chunks: list[tuple[FileChunk, SkippedInput]], on_progress: OnProgress) -> Iterator[PlacedEntry]:
+    """Yield the requests of all chunks in order. What a chunk leaves out is counted in its `SkippedInput`."""
+    if len(chunks) == 1:
+        return _sort_chunk(*chunks[0], on_progress)
+    streams = [_open_late(chunk, skipped, on_progress) for chunk, skipped in chunks]
+    return filter(_is_request, merge(*streams, key=itemgetter(0)))
+
+
+def _open_late(
+    chunk: FileChunk, skipped: SkippedInput, on_progress: OnProgress
+) -> Iterator[tuple[LogPosition, LogEntry | None]]:
+    """The merge starts by taking one item from every chunk. A placeholder keeps the file closed until its turn."""
+    yield LogPosition(chunk.earliest, chunk.file_index, chunk.requests_before), None
+    yield from _sort_chunk(chunk, skipped, on_progress)
+
+
+def _is_request(item: tuple[LogPosition, LogEntry | None]) -> TypeGuard[PlacedEntry]:
+    return item[1] is not None
+
+
+def _sort_chunk(chunk: FileChunk, skipped: SkippedInput, on_progress: OnProgress) -> Iterator[PlacedEntry]:
+    held: list[PlacedEntry] = []
+    number, released, latest = chunk.requests_before, chunk.earliest, 0.0
+    is_in_order = not chunk.is_surveyed
+    for time, entry in chunk.read(skipped, on_progress):
+        if time < released:
+            raise OutOfOrder(f"{chunk.file.path} changed while it was read")
+        if time < latest:
+            is_in_order = False
         else:
-            held.append((time, offset, entry))
-        while time - held[0][0] > _LONGEST_CALL or offset - held[0][1] > room:
-            yield held.popleft()[2]
-    yield from (entry for *_, entry in held)
+            latest = time
+        number += 1
+        heappush(held, (LogPosition(time, chunk.file_index, number), entry))
+        settled_time = max(latest - chunk.lag, 0)
+        settled_offset = (entry.offset or 0) - _HELD_BYTES_WHILE_IN_ORDER if is_in_order else -1
+        while held and (held[0][0].time <= settled_time or (held[0][1].offset or 0) < settled_offset):
+            released = held[0][0].time
+            yield heappop(held)
+    if number - chunk.requests_before < chunk.requests_per_minute.total():
+        raise InputError(f"{chunk.file.path} shrank while it was read, or not every worker can read it")
+    while held:
+        yield heappop(held)

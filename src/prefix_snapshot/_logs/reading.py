@@ -7,6 +7,7 @@ import zlib
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -14,15 +15,16 @@ import msgspec
 from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._logs import cassette
-from prefix_snapshot._logs.files import GZIP_MAGIC, STDIN, LogFile, find_log_files, opened, problem_of
-from prefix_snapshot._logs.formats import outcomes_of
-from prefix_snapshot._logs.lines import outcomes_of_line
+from prefix_snapshot._logs.files import GZIP_MAGIC, LogFile, describe_error, find_log_files, open_unpacked
+from prefix_snapshot._logs.formats import read_record
+from prefix_snapshot._logs.lines import read_line
 from prefix_snapshot._logs.skipped import NO_REQUEST, NOT_UTF8, TOO_DEEP, ExchangeOrError, Skipped, SkippedInput
 from prefix_snapshot._providers.decoding import NESTING_LIMIT
 
 LINE_LIMIT = 64 << 20
 DOCUMENT_LIMIT = 256 << 20
 _HEAD = 1 << 16
+_READ_SIZE = 1 << 20
 _OTHER_KIND = "file of another kind"
 _JSON_NAME = re.compile(r"\.(?:jsonl?|ndjson|har)(?:\.gz)?$", re.IGNORECASE)
 _YAML_NAME = re.compile(r"\.ya?ml(?:\.gz)?$", re.IGNORECASE)
@@ -38,14 +40,14 @@ _NOT_TEXT = {
     (b"\xff\xfe", b"\xfe\xff"): f"{NOT_UTF8}, but UTF-16",
     (b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"): "only gzip is unpacked. Pipe this file's content to -",
 }
-_NESTS = (dict, list)
+_CONTAINERS = (dict, list)
 _BLANKS = re.compile(r"\s*")
 
 
 class LogEntry(msgspec.Struct, gc=False):
     exchange: Exchange
     number: int
-    """Of its line, or of its entry in a file that is one document. A line of spans gives several the same."""
+    """The number of its line, or of its entry if the file is one document. One line can hold several spans."""
     offset: int | None
     """Where its line begins, in unpacked bytes. None in a document."""
 
@@ -57,41 +59,44 @@ def read_file(
     file: LogFile,
     tally: SkippedInput,
     on_progress: Callable[[int], None] = lambda size: None,
-    *,
     start: int = 0,
     stop: int | None = None,
     first_line: int = 1,
 ) -> Iterator[LogEntry]:
-    """Never raises for bad input: it goes to the tally. `on_progress` gets the size of each piece that was read.
+    """Yield the file's requests in its own order. Bad input is counted in `tally`, and never raises.
 
-    Where `is_plain_lines`, `start` and `stop` select the lines that begin in that range of bytes.
+    If the file `is_plain_lines`, `start` and `stop` select the lines that begin in that range of bytes.
     """
     try:
-        with opened(file, max(start - 1, 0)) as stream:
+        with open_unpacked(file, max(start - 1, 0)) as stream:
             if start:
                 start += len(stream.readline(LINE_LIMIT)) - 1
-            kind = "lines" if start else _kind(file, stream)
-            if kind == "lines":
-                yield from _lines(stream, file.path, tally, on_progress, start, stop, first_line)
+            layout = "lines" if start else _detect_layout(file, stream)
+            if layout == "lines":
+                yield from _read_lines(stream, file.path, tally, on_progress, start, stop, first_line)
             else:
-                yield from _entries(stream, file, kind, tally, on_progress)
+                yield from _read_document(stream, file, layout, tally, on_progress)
     except Skipped as reason:
         tally.skipped[str(reason)] += 1
     except EOFError:
         tally.refuse(file.path, f"{file.path}: the gzip file is cut off", "unfinished last line")
     except (OSError, zlib.error, InputError) as error:
-        problem = problem_of(error)
+        problem = describe_error(error)
         tally.refuse(file.path, problem if problem.startswith(f"{file.path}:") else f"{file.path}: {problem}")
 
 
 def count_without_prompt(entry: LogEntry, file: LogFile, tally: SkippedInput) -> None:
-    """For an entry in which the engine found no prompt. Only now is its body worth parsing."""
+    """Count an entry in which no prompt was found, under the reason that its body shows."""
     body = entry.exchange.body
     try:
         level = [body if isinstance(body, dict) else json.loads(bytes(body))]
         for _ in range(NESTING_LIMIT - 1):
-            members = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, _NESTS))
-            level = [child for children in members for child in children if isinstance(child, _NESTS)]
+            members = (
+                value.values() if isinstance(value, dict) else value
+                for value in level
+                if isinstance(value, _CONTAINERS)
+            )
+            level = [child for children in members for child in children if isinstance(child, _CONTAINERS)]
         if level:
             raise RecursionError
     except RecursionError:
@@ -103,7 +108,7 @@ def count_without_prompt(entry: LogEntry, file: LogFile, tally: SkippedInput) ->
 
 
 def read_exchanges(path: str) -> Iterator[Exchange]:
-    """For callers that want all or nothing: raises `InputError` at the end if anything was unreadable."""
+    """Yield the requests under a path, and raise `InputError` at the end if anything was unreadable."""
     tally = SkippedInput()
     for file in find_log_files([path], tally):
         yield from (entry.exchange for entry in read_file(file, tally))
@@ -113,16 +118,16 @@ def read_exchanges(path: str) -> Iterator[Exchange]:
 
 def is_plain_lines(file: LogFile) -> bool:
     """Whether the file can be read from any offset."""
-    if file.path == STDIN or not file.size:
+    if not file.size:
         return False
     try:
-        with opened(file, 1) as rest, opened(file) as stream:
-            return not rest.peek(1).startswith(GZIP_MAGIC[1:]) and _kind(file, stream) == "lines"
+        with open_unpacked(file, 1) as rest, open_unpacked(file) as stream:
+            return not rest.peek(1).startswith(GZIP_MAGIC[1:]) and _detect_layout(file, stream) == "lines"
     except (OSError, EOFError, zlib.error, InputError):
         return False
 
 
-def _kind(file: LogFile, stream: io.BufferedReader) -> str:
+def _detect_layout(file: LogFile, stream: io.BufferedReader) -> str:
     head = stream.peek(_HEAD)[:_HEAD].removeprefix(BOM_UTF8).lstrip()
     if _DOCUMENT.match(head):
         return "json"
@@ -139,7 +144,7 @@ def _kind(file: LogFile, stream: io.BufferedReader) -> str:
     raise Skipped(_OTHER_KIND)
 
 
-def _lines(
+def _read_lines(
     stream: io.BufferedReader,
     path: str,
     tally: SkippedInput,
@@ -158,7 +163,7 @@ def _lines(
         text = line.removeprefix(BOM_UTF8)
         if not text or text.isspace():
             continue
-        for outcome in outcomes_of_line(text):
+        for outcome in read_line(text):
             if isinstance(outcome, Exchange):
                 yield LogEntry(outcome, number, offset)
             else:
@@ -166,15 +171,16 @@ def _lines(
                 _leave_out(outcome, tally, path, f"{path}:{number}", reason)
 
 
-def _entries(
-    stream: io.BufferedReader, file: LogFile, kind: str, tally: SkippedInput, on_progress: Callable[[int], None]
+def _read_document(
+    stream: io.BufferedReader, file: LogFile, layout: str, tally: SkippedInput, on_progress: Callable[[int], None]
 ) -> Iterator[LogEntry]:
-    content = stream.read(DOCUMENT_LIMIT + 1)
+    # In pieces, because one large read would first allocate the whole limit.
+    content = b"".join(islice(iter(partial(stream.read, _READ_SIZE), b""), DOCUMENT_LIMIT // _READ_SIZE + 1))
     if len(content) > DOCUMENT_LIMIT:
         raise InputError(f"the document is over the limit of {DOCUMENT_LIMIT >> 20} MiB")
     on_progress(len(content))
-    records = _json_records(content, file.path) if kind == "json" else _yaml_records(content, file)
-    outcomes: Iterator[ExchangeOrError] = (outcome for record in records for outcome in outcomes_of(record))
+    records = _parse_json_records(content, file.path) if layout == "json" else _parse_yaml_records(content, file)
+    outcomes: Iterator[ExchangeOrError] = (outcome for record in records for outcome in read_record(record))
     for number, outcome in enumerate(outcomes, 1):
         if isinstance(outcome, Exchange):
             yield LogEntry(outcome, number, None)
@@ -189,8 +195,8 @@ def _leave_out(problem: InputError, tally: SkippedInput, path: str, place: str, 
         tally.refuse(path, f"{place}: {problem}", reason)
 
 
-def _json_records(content: bytes, path: str) -> Iterator[Any]:
-    """One value, or several in a row as `jq` prints them. An array stands for its items."""
+def _parse_json_records(content: bytes, path: str) -> Iterator[Any]:
+    """Yield each JSON value, of which `jq` prints several in a row. An array stands for its items."""
     try:
         text, at = content.decode("utf-8-sig"), 0
         while (blanks := _BLANKS.match(text, at)) and blanks.end() < len(text):
@@ -206,12 +212,12 @@ def _json_records(content: bytes, path: str) -> Iterator[Any]:
         raise InputError(TOO_DEEP) from None
 
 
-def _yaml_records(content: bytes, file: LogFile) -> list[Any]:
+def _parse_yaml_records(content: bytes, file: LogFile) -> list[Any]:
     require_extra("yaml", "cassettes", "A YAML cassette")
     from prefix_snapshot._logs.safe_yaml import load_all
 
-    records = [each for each in load_all(content, file.path, DOCUMENT_LIMIT) if each is not None]
-    if records and all(isinstance(each, dict) and cassette.calls(each) is not None for each in records):
+    records = [record for record in load_all(content, file.path, DOCUMENT_LIMIT) if record is not None]
+    if records and all(isinstance(record, dict) and cassette.split_calls(record) is not None for record in records):
         return records
     if file.named:
         raise InputError(f'{file.path}:1: not a VCR cassette, since it has no list of "interactions"')

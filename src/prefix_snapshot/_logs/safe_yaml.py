@@ -1,4 +1,4 @@
-"""Loads YAML that nobody vouches for."""
+"""Loads YAML from an untrusted file, within limits of size and depth."""
 
 from typing import Any
 

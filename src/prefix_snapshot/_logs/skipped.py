@@ -14,6 +14,7 @@ OTHER_ROUTE = "not an LLM route"
 FAILED = "failed call"
 NO_BODY = "request body not logged"
 REDACTED = "request body redacted or cut"
+LOGGED_TWICE = "logged twice"
 SECOND_SPAN = "second span of a call"
 TOO_DEEP = f"nested deeper than the limit of {NESTING_LIMIT} levels"
 NOT_UTF8 = "the file is not UTF-8 text"
@@ -22,14 +23,15 @@ ExchangeOrError = Exchange | InputError
 
 
 class Skipped(InputError):
-    """Sound input that holds nothing to check. The message is the reason under which it is counted."""
+    """Valid input that holds no request to check. The message is the reason under which it is counted."""
 
 
-def attempt(read: Callable[..., Exchange], *arguments: Any) -> ExchangeOrError:
+def read_or_error(read: Callable[..., Exchange], *arguments: Any) -> ExchangeOrError:
+    """Return the exchange that `read` gives, or the error that it raises."""
     try:
         return read(*arguments)
     except InputError as problem:
-        # Its traceback would keep the whole line alive until the next collection.
+        # The traceback would keep the whole line in memory until the next garbage collection.
         return problem.with_traceback(None)
     except RecursionError:
         return InputError(TOO_DEEP)
@@ -38,8 +40,9 @@ def attempt(read: Callable[..., Exchange], *arguments: Any) -> ExchangeOrError:
 @dataclass
 class SkippedInput:
     skipped: Counter[str] = field(default_factory=Counter)
+    """How many lines, entries or files were left out for each reason."""
     unreadable: list[str] = field(default_factory=list)
-    """Messages that name a place. With any of them, a command exits 2."""
+    """A message for each thing that could not be read. If there is any, a command exits 2."""
     _problems: Counter[str] = field(default_factory=Counter)
 
     def refuse(self, path: str, message: str, reason: str = "unreadable file") -> None:

@@ -14,28 +14,28 @@ _ISO = re.compile(
 )
 
 
-def moment(value: Any, field: str) -> float | None:
-    """Unix seconds. A time without an offset is in UTC."""
+def parse_time(value: Any, field: str) -> float | None:
+    """Return Unix seconds. A time without an offset is taken to be in UTC."""
     if value is None or value == "":
         return None
-    if when := _iso(value) if isinstance(value, str) else isinstance(value, datetime) and value:
+    if when := _parse_iso(value) if isinstance(value, str) else isinstance(value, datetime) and value:
         return (when if when.tzinfo else when.replace(tzinfo=timezone.utc)).timestamp()
-    if (number := _number(value)) is None:
+    if (number := _parse_number(value)) is None:
         raise InputError(f'"{field}" is neither an ISO 8601 time nor Unix seconds: {value!r:.60}')
     return number
 
 
-def seconds(value: Any, field: str) -> float | None:
+def parse_seconds(value: Any, field: str) -> float | None:
     if type(value) is float and 0 <= value < _LATEST:
         return value
     if value is None or value == "":
         return None
-    if (number := _number(value)) is None:
+    if (number := _parse_number(value)) is None:
         raise InputError(f'"{field}" is not a number of seconds: {value!r:.60}')
     return number
 
 
-def _iso(text: str) -> datetime | None:
+def _parse_iso(text: str) -> datetime | None:
     # Digits alone are seconds, and a date alone is too coarse.
     if ":" not in text and "T" not in text:
         return None
@@ -53,7 +53,7 @@ def _iso(text: str) -> datetime | None:
     return None
 
 
-def _number(value: Any) -> float | None:
+def _parse_number(value: Any) -> float | None:
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):

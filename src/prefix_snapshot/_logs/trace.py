@@ -9,9 +9,9 @@ import msgspec
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange, Json, public_url, response_documents
 from prefix_snapshot._core.usage import Usage
-from prefix_snapshot._logs.headers import header
+from prefix_snapshot._logs.headers import find_header
 from prefix_snapshot._logs.skipped import FAILED, NO_BODY, NO_REQUEST, OTHER_ROUTE, Skipped
-from prefix_snapshot._logs.times import moment, seconds
+from prefix_snapshot._logs.times import parse_seconds, parse_time
 from prefix_snapshot._providers import is_llm_route
 from prefix_snapshot._providers.reply import usage_from_total
 from prefix_snapshot._text import to_utf8
@@ -39,44 +39,49 @@ class TraceLine(msgspec.Struct, gc=False):
     approximate: Any = None
 
 
-def exchange(record: Json) -> Exchange:
+def read_call(record: Json) -> Exchange:
     line = TraceLine(**{key: record[key] for key in TraceLine.__struct_fields__ if key in record})
     if line.request is not ABSENT or line.url is not ABSENT:
-        return wrapped(line)
+        return read_wrapped_body(line)
     if record.keys().isdisjoint(BODY_FIELDS):
         raise Skipped(NO_REQUEST)
-    return bare(line, record)
+    return read_bare_body(line, record)
 
 
-def bare(line: TraceLine, body: bytes | Json) -> Exchange:
-    time = moment(line.time, "time")
-    return Exchange("", body, time=time, duration=None if time is None else seconds(line.duration, "duration"))
+def read_bare_body(line: TraceLine, body: bytes | Json) -> Exchange:
+    time = parse_time(line.time, "time")
+    return Exchange("", body, time=time, duration=None if time is None else parse_seconds(line.duration, "duration"))
 
 
-def wrapped(line: TraceLine) -> Exchange:
-    """It runs for every line of a long log, so it makes no call for a field that is absent."""
+def read_wrapped_body(line: TraceLine) -> Exchange:
+    """Read a line that has its body under "request".
+
+    This runs for every line of a long log, so it makes no call for a field that is absent.
+    """
     if not isinstance(url := line.url or "", str):
         raise InputError('"url" is not a string')
-    url = url and llm_url(url)
-    body, time = line.request, moment(line.time, "time")
+    url = url and parse_llm_url(url)
+    body, time = line.request, parse_time(line.time, "time")
     if not (memoryview(body)[0] == _OPEN_OBJECT if type(body) is msgspec.Raw else isinstance(body, dict)):
         raise InputError('"request" is not a JSON object') if time is None else Skipped(NO_BODY)
-    documents = documents_of(line.response)
+    documents = to_documents(line.response)
     # A test's request is worth checking whatever it was answered. In production, a refused one cost nothing.
     if time is not None and has_failed(line.status, documents):
         raise Skipped(FAILED)
-    found = Exchange(url, body, "" if line.headers is None else header(line.headers, "anthropic-beta"), documents.copy)
-    found.time, found.duration = time, seconds(line.duration, "duration")
+    exchange = Exchange(
+        url, body, "" if line.headers is None else find_header(line.headers, "anthropic-beta"), documents.copy
+    )
+    exchange.time, exchange.duration = time, parse_seconds(line.duration, "duration")
     if line.test:
-        found.test = str(line.test)
+        exchange.test = str(line.test)
     if line.partition is not None:
-        found.partition = str(line.partition)
-    found.approximate = line.approximate is True
-    return found
+        exchange.partition = str(line.partition)
+    exchange.approximate = line.approximate is True
+    return exchange
 
 
 @lru_cache(maxsize=256)
-def llm_url(url: str) -> str:
+def parse_llm_url(url: str) -> str:
     try:
         public = public_url(url) if is_llm_route(urlsplit(url).path) else None
     except ValueError:
@@ -86,21 +91,24 @@ def llm_url(url: str) -> str:
     return public
 
 
-def translated_url(origin: str, route: str) -> str:
-    """For a body that was sent in another format. Anthropic's own Chat Completions route would ignore its markers."""
-    return llm_url(route if origin.endswith("//api.anthropic.com") else origin + route)
+def build_logged_url(origin: str, route: str) -> str:
+    """Return the URL for a body that a logger kept in another wire format than it was sent in.
+
+    Anthropic's host is left out, because its own Chat Completions route would ignore the markers.
+    """
+    return parse_llm_url(route if origin.endswith("//api.anthropic.com") else origin + route)
 
 
-def documents_of(response: Any) -> list[Json]:
+def to_documents(response: Any) -> list[Json]:
     if isinstance(response, dict):
         return [response]
     if isinstance(response, str):
         return response_documents(to_utf8(response))
-    return [each for each in response if isinstance(each, dict)] if isinstance(response, list) else []
+    return [document for document in response if isinstance(document, dict)] if isinstance(response, list) else []
 
 
-def logged_usage(total: Any, read: Any, write: Any) -> Usage | None:
-    """A log that has neither figure does not say that nothing was read."""
+def read_logged_usage(total: Any, read: Any, write: Any) -> Usage | None:
+    """Return None if the log has neither cache count. That is not the same as a count of zero."""
     return None if read is None and write is None else usage_from_total(total, read, write)
 
 

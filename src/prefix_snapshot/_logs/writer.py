@@ -9,18 +9,21 @@ from prefix_snapshot._text.credentials import hide_credentials, hide_url_secrets
 
 
 def format_test_line(exchange: Exchange, test: str) -> str:
-    """For a test, in which no time passes. Empty for a body that is not a JSON object."""
+    """Return the line for a test's request, which has no time. It is empty if the body is no JSON object."""
     try:
-        body = _parsed(exchange)
-        return _line({"test": test}, exchange, body) if isinstance(body, dict) else ""
+        body = _parse_body(exchange)
+        return _format_line({"test": test}, exchange, body) if isinstance(body, dict) else ""
     except (ValueError, RecursionError):
         return ""
 
 
 def format_timed_line(exchange: Exchange, status: int | None) -> str:
-    """Empty for a call to another service with a route of the same name. A body that cannot be read is left out."""
+    """Return the line for a live request. A body that cannot be read is left out of it.
+
+    The line is empty for a call to another service that has a route of the same name.
+    """
     try:
-        body = _parsed(exchange)
+        body = _parse_body(exchange)
     except (ValueError, RecursionError):
         body = None
     if isinstance(body, dict) and body.keys().isdisjoint(BODY_FIELDS):
@@ -30,14 +33,14 @@ def format_timed_line(exchange: Exchange, status: int | None) -> str:
         fields["duration"] = round(exchange.duration, 6)
     if status not in (None, 200):
         fields["status"] = status
-    return _line(fields, exchange, body if isinstance(body, dict) else None)
+    return _format_line(fields, exchange, body if isinstance(body, dict) else None)
 
 
-def _parsed(exchange: Exchange) -> object:
+def _parse_body(exchange: Exchange) -> object:
     return exchange.body if isinstance(exchange.body, dict) else json.loads(bytes(exchange.body))
 
 
-def _line(fields: Json, exchange: Exchange, body: Json | None) -> str:
+def _format_line(fields: Json, exchange: Exchange, body: Json | None) -> str:
     line = fields | {"url": hide_url_secrets(exchange.url), "request": hide_credentials(body)}
     if exchange.betas:
         line["headers"] = {"anthropic-beta": exchange.betas}

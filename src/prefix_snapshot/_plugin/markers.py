@@ -7,7 +7,7 @@ import pytest
 from prefix_snapshot._analysis.config import SCOPES
 from prefix_snapshot._analysis.engine import DeclaredInvalidation
 from prefix_snapshot._core.errors import InputError, parse_choice
-from prefix_snapshot._rules.catalog import rule_ids
+from prefix_snapshot._rules.catalog import parse_rule_ids
 from prefix_snapshot._suite.marker_options import MarkerOptions, parse_invalidation
 
 Node = pytest.Item | pytest.Collector
@@ -24,7 +24,7 @@ def marked(node: Node) -> MarkerOptions:
             raise InputError("prefix_snapshot: enabled must be True or False")
         if "scope" in given:
             given["scope"] = parse_choice(given["scope"], SCOPES, "prefix_snapshot: scope")
-        given["ignore"] = result.ignore | rule_ids(given.get("ignore", ()), "prefix_snapshot: ignore")
+        given["ignore"] = result.ignore | parse_rule_ids(given.get("ignore", ()), "prefix_snapshot: ignore")
         result = result._replace(**given)
     return result
 

@@ -1,4 +1,4 @@
-"""The provider's cache: how far a request can read, what it writes, and what kept it from reading further."""
+"""A model of the provider's cache: how far a request reads, what it writes, and why it read no further."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -24,7 +24,7 @@ class Miss(Struct, frozen=True, gc=False):
     cause: MissCause
     position: int
     tokens: int
-    """All that it would have read."""
+    """The tokens that the request would have read in all."""
     idle: float
     lifetime: float
 
@@ -39,15 +39,15 @@ class CacheResult(Struct, frozen=True, gc=False):
 
 
 class Cache:
-    """`lifetime` is that of entries for which a request names none."""
+    """`lifetime` replaces the provider's default, in seconds, for requests that name no lifetime."""
 
     def __init__(self, horizon: float = inf, lifetime: float | None = None) -> None:
         self._lifetime = lifetime
         self._entries = CacheEntries(horizon)
-        self._whole = CacheEntries(horizon)
-        """The shared starts that count as entries where only whole requests do."""
+        self._whole_requests = CacheEntries(horizon)
+        """For a provider that caches whole requests only: where requests ended, and where two of them parted."""
         self._followers: defaultdict[tuple[int, str], list[tuple[str, int]]] = defaultdict(list)
-        """For a key and a label, the text and the key of each such block that came next, sorted by text."""
+        """By a key and a block's label: the text and the key of each block that came next, sorted by text."""
 
     def send(
         self, prompt: Prompt, breakpoints: tuple[Breakpoint, ...], keys: CacheKeys, now: RequestTiming
@@ -57,22 +57,22 @@ class Cache:
         if prompt.instructions:
             total += prompt.tokens_of(prompt.instructions)
         if prompt.policy.has_breakpoints:
-            return self._at_breakpoints(prompt, breakpoints, keys, now, total)
-        return self._by_shared_start(prompt, keys, now, total)
+            return self._send_with_breakpoints(prompt, breakpoints, keys, now, total)
+        return self._send_to_automatic_cache(prompt, keys, now, total)
 
     def forget(self, now: RequestTiming, before: float) -> None:
         self._entries.forget(before)
-        self._whole.forget(before)
+        self._whole_requests.forget(before)
         for fork, followers in [*self._followers.items()]:
             followers[:] = [follower for follower in followers if self._entries.knows(follower[1], now)]
             if not followers:
                 del self._followers[fork]
 
-    def _at_breakpoints(
+    def _send_with_breakpoints(
         self, prompt: Prompt, breakpoints: tuple[Breakpoint, ...], keys: CacheKeys, now: RequestTiming, total: int
     ) -> CacheResult:
         entries, policy = self._entries, prompt.policy
-        long_until = matched_blocks = billed = 0
+        long_until = matched_blocks = read_until = 0
         for position, ttl, _ in breakpoints:
             long_until = position if ttl in LONG_TTLS else long_until
         miss = None
@@ -80,19 +80,19 @@ class Cache:
             if not entries.knows(key := keys[position], now):
                 continue
             matched_blocks = matched_blocks or position
-            if (entry := entries.readable(key, now)) is None:
-                miss = miss or _miss(entries, key, now, position, prompt.tokens_before(position))
+            if (entry := entries.find_readable(key, now)) is None:
+                miss = miss or _explain_miss(entries, key, now, position, prompt.tokens_before(position))
             # A short-lived entry does not count when a long-lived one has to be written beyond it.
             elif position >= long_until + policy.rewrites_to_prolong or entry.lifetime > LIFETIMES["30m"]:
-                billed = position
+                read_until = position
                 entries.use(key, now, entry.lifetime)
                 break
         for position, ttl, _ in breakpoints:
-            if position != billed:
-                lifetime = self._lifetime_of(policy.long_ttl if position <= long_until else ttl, prompt)
+            if position != read_until:
+                lifetime = self._choose_lifetime(policy.long_ttl if position <= long_until else ttl, prompt)
                 entries.use(keys[position], now, lifetime, prolong=policy.rewrites_to_prolong)
         read, written = (
-            prompt.tokens_before(billed),
+            prompt.tokens_before(read_until),
             prompt.tokens_before(breakpoints[-1].position) if breakpoints else 0,
         )
         read = read if read >= policy.minimum else 0
@@ -101,34 +101,43 @@ class Cache:
         miss = miss if miss and miss.tokens >= policy.minimum else None
         return CacheResult(Usage(read, write, total - read - write), matched_blocks, long_write, miss)
 
-    def _lifetime_of(self, ttl: str, prompt: Prompt) -> float:
+    def _choose_lifetime(self, ttl: str, prompt: Prompt) -> float:
         # A marker without a TTL reads as the short one.
         if self._lifetime and ttl not in LONG_TTLS and not prompt.lifetime:
             return self._lifetime
         return LIFETIMES.get(ttl) or prompt.lifetime or prompt.policy.lifetime
 
-    def _by_shared_start(self, prompt: Prompt, keys: CacheKeys, now: RequestTiming, total: int) -> CacheResult:
+    def _send_to_automatic_cache(self, prompt: Prompt, keys: CacheKeys, now: RequestTiming, total: int) -> CacheResult:
         entries, policy = self._entries, prompt.policy
         ends = range(1, len(prompt.blocks) + 1)
         matched_blocks = shared = bisect_left(ends, True, key=lambda end: not entries.knows(keys[end], now))
         live = shared
-        if shared and not entries.readable(keys[shared], now):
-            live = bisect_left(ends, True, hi=shared, key=lambda end: not entries.readable(keys[end], now))
-        lifetime = self._lifetime_of("", prompt)
+        if shared and not entries.find_readable(keys[shared], now):
+            live = bisect_left(ends, True, hi=shared, key=lambda end: not entries.find_readable(keys[end], now))
+        lifetime = self._choose_lifetime("", prompt)
         if policy.whole_requests_only:
-            matched_blocks = next((end for end in range(shared, 0, -1) if self._whole.knows(keys[end], now)), 0)
-            live = next(
-                (end for end in range(min(live, matched_blocks), 0, -1) if self._whole.readable(keys[end], now)), 0
+            matched_blocks = next(
+                (end for end in range(shared, 0, -1) if self._whole_requests.knows(keys[end], now)), 0
             )
-            read, due = prompt.tokens_before(live), (prompt.tokens_before(matched_blocks), keys[matched_blocks])
-            self._whole.use(keys[shared], now, lifetime)
-            self._whole.use(keys[len(ends)], now, lifetime)
+            live = next(
+                (
+                    end
+                    for end in range(min(live, matched_blocks), 0, -1)
+                    if self._whole_requests.find_readable(keys[end], now)
+                ),
+                0,
+            )
+            read, unhindered = prompt.tokens_before(live), (prompt.tokens_before(matched_blocks), keys[matched_blocks])
+            self._whole_requests.use(keys[shared], now, lifetime)
+            self._whole_requests.use(keys[len(ends)], now, lifetime)
         else:
-            read = self._read_from(prompt, keys, now, live, readable=True)[0]
-            due = self._read_from(prompt, keys, now, shared, readable=False)
+            read = self._measure_read(prompt, keys, now, live, readable=True)[0]
+            unhindered = self._measure_read(prompt, keys, now, shared, readable=False)
         read = min(read, total) if read >= policy.minimum else 0
-        missed = due[0] > read and due[0] >= policy.minimum and not entries.readable(due[1], now)
-        miss = _miss(entries, due[1], now, shared, due[0]) if missed else None
+        missed = (
+            unhindered[0] > read and unhindered[0] >= policy.minimum and not entries.find_readable(unhindered[1], now)
+        )
+        miss = _explain_miss(entries, unhindered[1], now, shared, unhindered[0]) if missed else None
         # Without times there is nothing to renew.
         renewed_from = 0 if now.start else live
         for end in ends[renewed_from:]:
@@ -139,10 +148,10 @@ class Cache:
             followers.insert(bisect_left(followers, block.text, key=_text), (block.text, keys[end]))
         return CacheResult(Usage(read, 0, total - read), matched_blocks, 0, miss)
 
-    def _read_from(
+    def _measure_read(
         self, prompt: Prompt, keys: CacheKeys, now: RequestTiming, position: int, *, readable: bool
     ) -> tuple[int, int]:
-        """The tokens up to a position and on into the next block, and the key of the entry that holds them."""
+        """Return the tokens that are read up to a position and on into the next block, and that entry's key."""
         shared, holder = 0, keys[position]
         if position < len(prompt.blocks):
             block = prompt.blocks[position]
@@ -150,15 +159,15 @@ class Cache:
             # In sorted order, the text with the longest common start is a neighbour.
             place = bisect_left(followers, block.text, key=_text)
             for text, key in followers[max(place - _NEIGHBOURS, 0) : place + _NEIGHBOURS]:
-                counts = self._entries.readable(key, now) if readable else self._entries.knows(key, now)
+                counts = self._entries.find_readable(key, now) if readable else self._entries.knows(key, now)
                 if counts and (length := common_prefix_length(text, block.text)) > shared:
                     shared, holder = length, key
         tokens = prompt.tokens_before(position, shared)
         return tokens - tokens % prompt.policy.step, holder
 
 
-def _miss(entries: CacheEntries, key: int, now: RequestTiming, position: int, tokens: int) -> Miss | None:
-    if tokens and (obstacle := entries.obstacle(key, now)):
+def _explain_miss(entries: CacheEntries, key: int, now: RequestTiming, position: int, tokens: int) -> Miss | None:
+    if tokens and (obstacle := entries.find_obstacle(key, now)):
         cause, entry = obstacle
         return Miss(cause, position, tokens, now.start - entry.used, entry.lifetime)
     return None

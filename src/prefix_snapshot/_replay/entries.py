@@ -9,12 +9,14 @@ MissCause = Literal["concurrent", "expired", "partitioned"]
 
 
 class RequestTiming(Struct, frozen=True, gc=False):
-    """When and where a request was served."""
+    """When a request was sent, and which of the provider's separate caches served it."""
 
     start: float = 0.0
     ready: float = -inf
-    """When what it writes can be read."""
+    """From when the entries that the request writes can be read."""
     partition: str = ""
+    is_logged: bool = False
+    """False if the request came without a time. `start` is then that of the request before it."""
 
 
 class CacheEntry(Struct, gc=False):
@@ -25,32 +27,32 @@ class CacheEntry(Struct, gc=False):
 
 
 class CacheEntries:
-    """What lies further back than `horizon` seconds is as if it had never been."""
+    """The entries by key. An entry that was last used more than `horizon` seconds ago counts as unknown."""
 
     def __init__(self, horizon: float) -> None:
         self._horizon = horizon
         self._latest: dict[int, CacheEntry] = {}
         self._displaced: dict[tuple[int, str], CacheEntry] = {}
-        """Those whose key another partition has used since."""
+        """By key and partition: the entries whose key another partition has used since."""
 
     def knows(self, key: int, now: RequestTiming) -> bool:
         """Whether some partition has or had an entry."""
         entry = self._latest.get(key)
         return entry is not None and now.start - entry.used <= self._horizon
 
-    def own(self, key: int, now: RequestTiming) -> CacheEntry | None:
+    def _find_in_partition(self, key: int, now: RequestTiming) -> CacheEntry | None:
         entry = self._latest.get(key)
         if entry is None or entry.partition == now.partition:
             return entry
         return self._displaced.get((key, now.partition))
 
-    def readable(self, key: int, now: RequestTiming) -> CacheEntry | None:
-        entry = self.own(key, now)
+    def find_readable(self, key: int, now: RequestTiming) -> CacheEntry | None:
+        entry = self._find_in_partition(key, now)
         return entry if entry and entry.ready <= now.start and self._is_live(entry, now) else None
 
-    def obstacle(self, key: int, now: RequestTiming) -> tuple[MissCause, CacheEntry] | None:
-        """Why a known entry cannot be read. None if there is more than one reason."""
-        own, latest = self.own(key, now), self._latest[key]
+    def find_obstacle(self, key: int, now: RequestTiming) -> tuple[MissCause, CacheEntry] | None:
+        """Return why a known entry cannot be read, or None if there is more than one reason."""
+        own, latest = self._find_in_partition(key, now), self._latest[key]
         if own and now.start - own.used <= self._horizon:
             return "concurrent" if self._is_live(own, now) else "expired", own
         return ("partitioned", latest) if self._is_live(latest, now) else None

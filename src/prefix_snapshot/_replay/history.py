@@ -26,8 +26,8 @@ def with_stored_history(prompt: Prompt, earlier: Prompt | None) -> Prompt:
     return prompt.with_sections([*head, history, prompt.sections[-1]])
 
 
-def last_question(prompt: Prompt) -> int:
-    """The index of the last block that the user wrote. A tool result is not one."""
+def find_last_question(prompt: Prompt) -> int:
+    """Return the index of the last block that the user wrote. A tool result does not count."""
     for index in range(len(prompt.blocks) - 1, prompt.messages_start, -1):
         if prompt.blocks[index].role == "user" and prompt.blocks[index].kind != "result":
             return index
@@ -35,7 +35,10 @@ def last_question(prompt: Prompt) -> int:
 
 
 def without_thinking(prompt: Prompt, before: int) -> Prompt:
-    """Older models drop earlier thinking when the user speaks again. A marked one stays, to be reported."""
+    """Return the prompt without the thinking blocks before a position, as older models render it.
+
+    A thinking block with a marker stays, so that the marker is reported.
+    """
     if "thinking" not in prompt.traits:
         return prompt
     position = 0

@@ -10,22 +10,22 @@ from prefix_snapshot._text import to_utf8
 
 
 class CacheKeys:
-    """By position: a hash of the model, the settings in force and the blocks before it."""
+    """Index it by position, for a hash of the model, the settings in force and the blocks before that position."""
 
-    __slots__ = ("_prompt", "_seeds")
+    __slots__ = ("_prompt", "_seeds_by_tier")
 
     def __init__(self, prompt: Prompt) -> None:
         self._prompt = prompt
-        self._seeds = _seeds(prompt.model, *prompt.effective_settings().items())
+        self._seeds_by_tier = _hash_settings(prompt.model, *prompt.effective_settings().items())
 
     def __getitem__(self, position: int) -> int:
         prompt = self._prompt
-        seed = self._seeds[(position > prompt.system_start) + (position > prompt.messages_start)]
+        seed = self._seeds_by_tier[(position > prompt.system_start) + (position > prompt.messages_start)]
         return xxh3_64_intdigest(prompt.digests[: position * DIGEST_SIZE], seed)
 
 
 @lru_cache(maxsize=256)
-def _seeds(model: str, *settings: tuple[str, Setting]) -> list[int]:
+def _hash_settings(model: str, *settings: tuple[str, Setting]) -> list[int]:
     tiers = [model, "", ""]
     for name, setting in sorted(settings):
         if setting.in_key:

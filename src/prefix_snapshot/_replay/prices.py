@@ -12,7 +12,7 @@ _SAMPLE_TOKENS = 1000
 
 
 def why_no_prices() -> str:
-    """Why no model has a price. Empty if the price list is installed."""
+    """Return why no model has a price, or an empty string if the price list is installed."""
     if find_spec("genai_prices"):
         return ""
     needs = "Python 3.11 and " if sys.version_info < (3, 11) else ""
@@ -21,7 +21,7 @@ def why_no_prices() -> str:
 
 @cache
 def prices_for(provider: str | None, model: str) -> Prices | None:
-    """None if they are not known. Where the list has no price for a kind of token, it is that of plain input."""
+    """Return None for an unknown model. A kind of token that the list has no price for costs as much as input."""
     if why_no_prices():
         return None
     from genai_prices import Usage, calc_price
@@ -36,6 +36,6 @@ def prices_for(provider: str | None, model: str) -> Prices | None:
         Usage(input_tokens=size),
     ]
     try:
-        return Prices(*(float(calc_price(each, model, provider_id=seller).input_price) / size for each in usages))
+        return Prices(*(float(calc_price(usage, model, provider_id=seller).input_price) / size for usage in usages))
     except LookupError:
         return None

@@ -1,4 +1,4 @@
-"""One request in the cache model."""
+"""One request on its way through the pipeline: its prompt, its conversation, and what the cache did with it."""
 
 from msgspec import Struct
 
@@ -7,17 +7,19 @@ from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.policy import Breakpoint
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.reply import Reply
-from prefix_snapshot._replay.cache import Miss
+from prefix_snapshot._replay.cache import CacheResult, Miss
 from prefix_snapshot._replay.entries import RequestTiming
 
 
 class StaticPrefix(Struct, frozen=True, gc=False):
+    """The tools and system text that a request caches for all conversations."""
+
     end: int = 0
     """The position after its last whole block."""
     partial: Block | None = None
     """The next block's text up to a boundary."""
     closed: bool = False
-    """Whether a marker or a boundary ends it, so that text may follow without changing it."""
+    """Whether a marker or a boundary ends the prefix, so that text may follow without changing the prefix."""
     key: bytes = b""
     """Equal for equal blocks. Empty if the request is not cached."""
 
@@ -26,54 +28,69 @@ class StaticPrefix(Struct, frozen=True, gc=False):
 
 
 _NOT_CACHED = StaticPrefix()
+_NO_TOKENS = Usage()
 
 
 class SharedPrompt(Struct, gc=False):
-    """A prompt, which is shared with the earlier steps that it holds whole."""
+    """A conversation's latest prompt. The earlier requests that it starts with refer to it too, to save memory."""
 
     prompt: Prompt
 
 
 class SimulatedRequest(Struct, eq=False, gc=False):
-    """One request, and what the cache did with it."""
-
     number: int
-    held: SharedPrompt
+    """Counts from 1 within a test or a log."""
+    shared: SharedPrompt
     length: int
-    """In blocks."""
-    breakpoints: tuple[Breakpoint, ...]
-    cached_end: int
+    """How many blocks the request's own prompt has."""
     timing: RequestTiming
-    predicted: Usage
-    matched_blocks: int
-    long_write: int
-    miss: Miss | None
     reply: Reply
     sent_at: float | None
     caller: tuple[str, int] | None
+
+    # Linking fills in these fields.
     parent: "SimulatedRequest | None" = None
-    """The request whose history this one carries on."""
+    """The request whose history this request carries on."""
     conversation: int = 0
     """Counts from 1."""
-    static: StaticPrefix = _NOT_CACHED
     has_child: bool = False
     extends_parent: bool = False
-    """Whether it is its parent with messages added, markers aside."""
+    """Whether the prompt is the parent's with messages added, whatever their markers."""
+
+    # The cache fills in these fields. `CacheResult` describes the last three.
+    breakpoints: tuple[Breakpoint, ...] = ()
+    cached_end: int = 0
+    """The position of the last breakpoint."""
+    predicted: Usage = _NO_TOKENS
+    matched_blocks: int = 0
+    long_write: int = 0
+    miss: Miss | None = None
+    replays: "tuple[ScenarioReplay, ...]" = ()
+
+    static: StaticPrefix = _NOT_CACHED
 
     @property
     def prompt(self) -> Prompt:
-        """A folded step's is cut out anew. It has the later one's markers, so go by `breakpoints`."""
-        prompt = self.held.prompt
+        """Return the request's own prompt. Once it is shared it has a later turn's markers, so use `breakpoints`."""
+        prompt = self.shared.prompt
         return prompt if len(prompt.blocks) == self.length else prompt.truncated(self.length)
 
     @property
     def shared_prompt(self) -> Prompt:
-        """Costs nothing for a folded step."""
-        return self.held.prompt
+        """Return the stored prompt without copying it. It may include later turns."""
+        return self.shared.prompt
 
     def share_prompt_with(self, child: "SimulatedRequest") -> None:
-        """Give up the prompt if the child's holds all of it, so that a conversation keeps its text once."""
-        old, new = self.held.prompt, child.held.prompt
+        """Drop this prompt if the child's prompt holds all of it, so that a conversation keeps its text once."""
+        old, new = self.shared.prompt, child.shared.prompt
         is_plain = not (new.previous_response_id or new.thread_id or old.instructions or "thinking" in old.traits)
         if child.extends_parent and is_plain and len(old.blocks) == self.length and new.has_same_grouping(old):
-            self.held.prompt, child.held = new, self.held
+            self.shared.prompt, child.shared = new, self.shared
+
+
+class ScenarioReplay(Struct, frozen=True, gc=False):
+    """What the cache does with a request in a scenario in which the request, or an earlier one, is rewritten."""
+
+    scenario: str
+    breakpoints: tuple[Breakpoint, ...]
+    result: CacheResult

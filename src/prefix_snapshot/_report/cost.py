@@ -13,13 +13,14 @@ _UNCACHED_RULES = frozenset(
 
 
 def price_report(report: Report) -> None:
-    """Prices a report's findings and declared changes, or notes why it cannot."""
+    """Price a report's findings and declared changes, or add a note on why that is not possible."""
     report.findings = [*map(price_finding, report.findings)]
     report.invalidations = [
-        each._replace(changes=(*map(price_finding, each.changes),)) for each in report.invalidations
+        invalidation._replace(changes=(*map(price_finding, invalidation.changes),))
+        for invalidation in report.invalidations
     ]
-    losses = [*report.findings, *(change for each in report.invalidations for change in each.changes)]
-    if any(each.estimated_tokens_lost and each.model for each in losses) and (why := why_no_prices()):
+    losses = [*report.findings, *(change for invalidation in report.invalidations for change in invalidation.changes)]
+    if any(loss.estimated_tokens_lost and loss.model for loss in losses) and (why := why_no_prices()):
         report.notes = [*dict.fromkeys([*report.notes, why])]
 
 
@@ -27,6 +28,8 @@ def price_finding(finding: Finding) -> Finding:
     price = prices_for(finding.provider, finding.model) if finding.estimated_tokens_lost and finding.model else None
     if price is None or price.read == price.uncached:
         return finding
+    if finding.extra_bill:
+        return replace(finding, estimated_dollars_lost=round(finding.extra_bill.dollars(price), 8))
     never_written = finding.rule in _UNCACHED_RULES or (finding.rule == "snapshot-drift" and finding.recurring)
     per_token = (price.uncached if never_written else price.write) - price.read
     return replace(finding, estimated_dollars_lost=round(finding.estimated_tokens_lost * per_token, 8))

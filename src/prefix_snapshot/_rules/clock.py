@@ -73,13 +73,13 @@ def _names_day(value: str, day: datetime) -> bool:
     return (numbers[:3] in orders and ":" not in value[:3]) or value.startswith(f"{day:%Y%m%d}")
 
 
-def changed_clock(before: str, after: str) -> str:
+def find_changed_clock(before: str, after: str) -> str:
     """The clock values of a text that an earlier state of it lacks."""
     before, after = trim_common_ends(before, after)
     return " ".join(value[0] for value in CLOCK.finditer(after) if value[0] not in before)
 
 
-def how_often(cause: str | None, value: str) -> dict[str, Any]:
+def period_fields(cause: str | None, value: str) -> dict[str, Any]:
     """The fields of a finding that say when a live value's loss is paid. A date or a weekday changes once a day."""
     if cause == "clock" and not _FINER_THAN_A_DAY.search(value):
         return {"recurring": False, "period": "day"}

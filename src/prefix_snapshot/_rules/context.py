@@ -19,11 +19,11 @@ class RuleContext:
     appears_in_source: Callable[[str], bool]
     """Whether a text is written out in one of the project's files."""
     requests: list[SimulatedRequest]
-    """All so far."""
+    """All requests of the test or trace so far."""
     _memories: dict[type[Any], Any] = field(default_factory=dict)
 
     def memory(self, kind: type[T]) -> T:
-        """A rule's own object, which lasts for one test or trace."""
+        """Return the one instance of a rule's own class, which lasts for a whole test or trace."""
         if kind not in self._memories:
             self._memories[kind] = kind()
         return self._memories[kind]  # type: ignore[no-any-return]

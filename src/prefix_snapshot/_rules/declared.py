@@ -1,4 +1,4 @@
-"""The rules that are found where the knowledge lies: in a provider's policy, the store or the test run."""
+"""The rules without a module in `checks`. A provider's policy, the store or the test run reports them."""
 
 from prefix_snapshot._rules.rule import ANTHROPIC, Rule
 
@@ -27,7 +27,7 @@ RULES = (
         "The API answers 400 to a marker on empty text, thinking, a deferred tool or a turn-scoped system message.",
         "Remove the marker, or put it on the nearest block before it that takes one.",
         references=(ANTHROPIC,),
-        subject=lambda step, found: found.message,
+        subject=lambda request, finding: finding.message,
     ),
     Rule(
         "snapshot-missing",

@@ -7,8 +7,8 @@ from dataclasses import replace
 from prefix_snapshot._analysis.finding_counter import group_key
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.record import UNCACHED
-from prefix_snapshot._rules.across_prefixes import find_variants
 from prefix_snapshot._rules.catalog import make_finding
+from prefix_snapshot._rules.similar_prefixes import find_variants
 from prefix_snapshot._rules.variants import SentPrefix
 from prefix_snapshot._store.records import Store, hashes_of
 from prefix_snapshot._suite.project import Project

@@ -56,9 +56,10 @@ def list_facts(audit: Audit) -> list[tuple[str, str]]:
 
 
 def describe_what_if(change: str, amount: float) -> str:
-    """Return a sentence on what another cache lifetime would do to the bill. A negative `amount` is a saving."""
+    """Return a sentence on what a scenario would do to the bill. A negative `amount` is a saving."""
     effect = f"save {format_dollars(-amount)}" if amount < 0 else f"cost {format_dollars(amount)} more"
-    return f"a {change.removeprefix('ttl-')} lifetime on every marker would {effect}"
+    subject = f"a {change.removeprefix('ttl-')} lifetime on every marker" if change.startswith("ttl-") else change
+    return f"{subject} would {effect}"
 
 
 def describe_deploy(deploy: Deploy) -> str:

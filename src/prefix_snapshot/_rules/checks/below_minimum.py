@@ -5,6 +5,7 @@ from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule, per_prefix
+from prefix_snapshot._rules.triggers import ALL_REQUESTS
 
 RULE = Rule(
     "below-minimum",
@@ -16,9 +17,9 @@ RULE = Rule(
 )
 
 
-@RULE.on("end")
+@ALL_REQUESTS.check(RULE)
 def check(requests: Sequence[SimulatedRequest], context: RuleContext) -> Iterator[tuple[SimulatedRequest, Finding]]:
-    """Goes by each conversation's longest request: a short first turn is normal."""
+    """Judge a conversation by its longest request, because a short first turn is normal."""
     long_enough = {request.conversation for request in requests if request.predicted.read or request.predicted.write}
     longest: dict[int, tuple[int, SimulatedRequest]] = {}
     for request in requests:
@@ -28,7 +29,7 @@ def check(requests: Sequence[SimulatedRequest], context: RuleContext) -> Iterato
                 longest[request.conversation] = tokens, request
     for tokens, request in longest.values():
         prompt = request.shared_prompt
-        asked_for = prompt.policy.needs_markers or any(point.explicit for point in request.breakpoints)
-        if request.breakpoints and asked_for and tokens < (minimum := prompt.policy.minimum):
+        asks_for_caching = prompt.policy.needs_markers or any(point.explicit for point in request.breakpoints)
+        if request.breakpoints and asks_for_caching and tokens < (minimum := prompt.policy.minimum):
             message = f"~{tokens:,} tokens are marked, but {prompt.model} caches nothing under {minimum:,}"
             yield request, RULE.finding(message, path=prompt.path(request.cached_end - 1), **model_fields(prompt))

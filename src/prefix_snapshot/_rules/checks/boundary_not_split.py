@@ -6,6 +6,7 @@ from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.loss import loss_fields_from
 from prefix_snapshot._rules.rule import Rule
+from prefix_snapshot._rules.triggers import NEW_PREFIX
 from prefix_snapshot._text.difference import describe_value
 
 RULE = Rule(
@@ -18,7 +19,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("head")
+@NEW_PREFIX.check(RULE)
 def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     prompt = request.prompt
     marked_until = last_system_marker(prompt)

@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.pair import RequestPair
 from prefix_snapshot._rules.rule import Rule, per_conversation
+from prefix_snapshot._rules.triggers import PREFIX_BROKEN
 
 RULE = Rule(
     "breakpoint-dropped",
@@ -16,7 +17,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("break")
-def check(pair: Pair) -> Iterator[Finding]:
+@PREFIX_BROKEN.check(RULE)
+def check(pair: RequestPair) -> Iterator[Finding]:
     if (unreached := pair.unreached_entry) and unreached.next_breakpoint is None:
         yield RULE.finding(f"no breakpoint leads back to the entry of {pair.earlier}", **unreached.details)

@@ -5,8 +5,9 @@ from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule, per_prefix
+from prefix_snapshot._rules.triggers import MUCH_UNCACHED
 
-_WELL_PAST = 1.25
+_MARGIN_OVER_MINIMUM = 1.25
 
 RULE = Rule(
     "breakpoint-stalled",
@@ -19,17 +20,17 @@ RULE = Rule(
 )
 
 
-class _Stalled(dict[Hashable, tuple[SimulatedRequest, int]]):
-    """The latest request behind each last breakpoint, and how many in a row have repeated long text there."""
+class _LatestByBreakpoint(dict[Hashable, tuple[SimulatedRequest, int]]):
+    """For each last breakpoint: the latest request, and how many requests in a row repeated long text behind it."""
 
 
-@RULE.on("uncached")
+@MUCH_UNCACHED.check(RULE)
 def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     prompt, end = request.prompt, request.cached_end
-    long = _WELL_PAST * max(prompt.policy.minimum, 1024)
-    if request.predicted.uncached < long or not (end and prompt.policy.has_breakpoints):
+    min_tokens = _MARGIN_OVER_MINIMUM * max(prompt.policy.minimum, 1024)
+    if request.predicted.uncached < min_tokens or not (end and prompt.policy.has_breakpoints):
         return
-    stalled = context.memory(_Stalled)
+    stalled = context.memory(_LatestByBreakpoint)
     key = request.parent and request.conversation, prompt.model, prompt.digests_between(0, end)
     earlier, repeats = stalled.get(key, (request.parent, 0))
     # The dynamic region has a rule of its own.
@@ -37,8 +38,8 @@ def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     tokens = 0
     if earlier and earlier.cached_end == end:
         tokens = prompt.tokens_before(*prompt.common_prefix(earlier.prompt)) - prompt.tokens_before(start)
-    stalled[key] = request, repeats + 1 if tokens >= long else 0
-    if tokens >= long and repeats:
+    stalled[key] = request, repeats + 1 if tokens >= min_tokens else 0
+    if tokens >= min_tokens and repeats:
         message = f"~{tokens:,} tokens behind the last breakpoint are sent again and again, and never cached"
         details = {"path": prompt.path(end - 1), "estimated_tokens_lost": tokens, **model_fields(prompt)}
         yield RULE.finding(message, recurring=True, **details)

@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._replay.accounting import Account
 from prefix_snapshot._replay.request import SimulatedRequest
-from prefix_snapshot._rules.context import RuleContext
-from prefix_snapshot._rules.loss import missed
+from prefix_snapshot._rules.loss import miss_fields
 from prefix_snapshot._rules.rule import Rule, per_prefix
+from prefix_snapshot._rules.triggers import CACHE_MISS
 
 RULE = Rule(
     "cache-partitioned",
@@ -16,12 +17,12 @@ RULE = Rule(
 )
 
 
-@RULE.on("miss")
-def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
-    if request.miss and request.miss.cause == "partitioned" and (details := missed(request)):
+@CACHE_MISS.check(RULE)
+def check(request: SimulatedRequest, account: Account) -> Iterator[Finding]:
+    if account.loss and account.loss.cause == "partitioned":
         where = (
             "under another prompt_cache_key, host or partition"
             if request.prompt.cache_key
             else "on another host or in another partition"
         )
-        yield RULE.finding(f"the entry that it would read lies {where}", **details)
+        yield RULE.finding(f"the entry that it would read lies {where}", **miss_fields(request, account))

@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._replay.accounting import Account
 from prefix_snapshot._replay.request import SimulatedRequest
-from prefix_snapshot._rules.context import RuleContext
-from prefix_snapshot._rules.loss import missed
+from prefix_snapshot._rules.loss import miss_fields
 from prefix_snapshot._rules.rule import Rule, per_prefix
+from prefix_snapshot._rules.triggers import CACHE_MISS
 
 RULE = Rule(
     "concurrent-writes",
@@ -16,7 +17,8 @@ RULE = Rule(
 )
 
 
-@RULE.on("miss")
-def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
-    if request.miss and request.miss.cause == "concurrent" and (details := missed(request)):
-        yield RULE.finding("it started before the request that was writing the same prefix had an answer", **details)
+@CACHE_MISS.check(RULE)
+def check(request: SimulatedRequest, account: Account) -> Iterator[Finding]:
+    if account.loss and account.loss.cause == "concurrent":
+        message = "it started before the request that was writing the same prefix had an answer"
+        yield RULE.finding(message, **miss_fields(request, account))

@@ -5,6 +5,7 @@ from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule
+from prefix_snapshot._rules.triggers import NEW_PREFIX
 
 RULE = Rule(
     "dynamic-too-large",
@@ -16,7 +17,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("head")
+@NEW_PREFIX.check(RULE)
 def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     prompt, static, budget = request.prompt, request.static, context.dynamic_budget
     # With a marker on the tools alone, the system text is not dynamic but simply uncached.

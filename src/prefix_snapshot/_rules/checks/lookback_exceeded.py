@@ -1,8 +1,9 @@
 from collections.abc import Iterator
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.pair import RequestPair
 from prefix_snapshot._rules.rule import Rule, per_conversation
+from prefix_snapshot._rules.triggers import PREFIX_BROKEN
 
 RULE = Rule(
     "lookback-exceeded",
@@ -16,8 +17,8 @@ RULE = Rule(
 )
 
 
-@RULE.on("break")
-def check(pair: Pair) -> Iterator[Finding]:
+@PREFIX_BROKEN.check(RULE)
+def check(pair: RequestPair) -> Iterator[Finding]:
     if (unreached := pair.unreached_entry) and (nearest := unreached.next_breakpoint):
         doubtful = pair.new.policy.may_reach_entry(pair.new, unreached.position, nearest)
         message = f"the entry of {pair.earlier} is {nearest - unreached.position} blocks behind the next breakpoint"

@@ -3,8 +3,9 @@ from itertools import groupby
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.prompt import MESSAGES
-from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.pair import RequestPair
 from prefix_snapshot._rules.rule import DECLARE, Rule, per_conversation
+from prefix_snapshot._rules.triggers import PREFIX_BROKEN
 
 RULE = Rule(
     "messages-changed",
@@ -17,17 +18,17 @@ RULE = Rule(
 )
 
 
-@RULE.on("break")
-def check(pair: Pair) -> Iterator[Finding]:
+@PREFIX_BROKEN.check(RULE)
+def check(pair: RequestPair) -> Iterator[Finding]:
     if pair.messages is None:
         return
     index = pair.old.messages_start + pair.messages
     if pair.is_bound or not (_only_final_message_replaced(pair, index) or _is_another_attempt(pair, index)):
-        yield pair.changed(RULE, "the history differs", MESSAGES, pair.messages)
+        yield pair.report_change(RULE, "the history differs", MESSAGES, pair.messages)
 
 
-def _only_final_message_replaced(pair: Pair, index: int) -> bool:
-    """A trailing reminder or an edited question, with the history before it still read."""
+def _only_final_message_replaced(pair: RequestPair, index: int) -> bool:
+    """Whether only a trailing reminder or the last question changed, and the history before it is still read."""
     old, start = pair.old, pair.old.messages_start
     if index < old.last_message_start or any(block.kind == "result" for block in old.blocks[index:]):
         return False
@@ -39,8 +40,8 @@ def _only_final_message_replaced(pair: Pair, index: int) -> bool:
     )
 
 
-def _is_another_attempt(pair: Pair, index: int) -> bool:
-    """A retry or a parallel sample: both go on from one question, each with one reply of its own."""
+def _is_another_attempt(pair: RequestPair, index: int) -> bool:
+    """Whether the two are retries or parallel samples: both go on from one question, each with one reply of its own."""
     offset = pair.new.messages_start - pair.old.messages_start
     rests = pair.old.blocks[index:], pair.new.blocks[index + offset :]
     for rest in rests:

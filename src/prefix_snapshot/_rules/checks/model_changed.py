@@ -2,8 +2,9 @@ from collections.abc import Iterator
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._rules.loss import loss_fields
-from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.pair import RequestPair
 from prefix_snapshot._rules.rule import DECLARE, Rule, per_conversation
+from prefix_snapshot._rules.triggers import HISTORY_MOVED
 
 RULE = Rule(
     "model-changed",
@@ -15,8 +16,8 @@ RULE = Rule(
 )
 
 
-@RULE.on("departure")
-def check(pair: Pair) -> Iterator[Finding]:
+@HISTORY_MOVED.check(RULE)
+def check(pair: RequestPair) -> Iterator[Finding]:
     if pair.old.model != pair.new.model:
         message = f"history from {pair.earlier} on {pair.old.model} moves to {pair.new.model}"
         yield RULE.finding(message, path="model", **loss_fields(pair.parent, 0))

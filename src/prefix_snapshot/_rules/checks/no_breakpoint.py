@@ -5,6 +5,7 @@ from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule
+from prefix_snapshot._rules.triggers import MUCH_UNCACHED
 
 RULE = Rule(
     "no-breakpoint",
@@ -16,7 +17,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("uncached")
+@MUCH_UNCACHED.check(RULE)
 def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     if request.breakpoints or (request.parent and request.parent.breakpoints):
         return

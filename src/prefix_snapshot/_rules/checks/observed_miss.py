@@ -3,12 +3,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._replay.accounting import measure_promised_read
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule
-
-_SAFELY_OVER = 1.1
+from prefix_snapshot._rules.triggers import NO_CACHE_READ
 
 RULE = Rule(
     "observed-miss",
@@ -21,46 +21,44 @@ RULE = Rule(
 
 
 @dataclass(slots=True)
-class _Route:
+class _CacheHistory:
     misses: int = 0
-    """In a row."""
+    """How many requests in a row should have read, and did not."""
     ever_read: bool = False
-    last: tuple[int, int] = (0, 0)
+    last_sizes: tuple[int, int] = (0, 0)
     """The reported and the estimated size of the latest request."""
 
 
-class _Routes(defaultdict[tuple[str, str], _Route]):
+class _HistoriesByCache(defaultdict[tuple[str, str], _CacheHistory]):
     def __init__(self) -> None:
-        super().__init__(_Route)
+        super().__init__(_CacheHistory)
         self._counted = 0
 
-    def of(self, request: SimulatedRequest) -> _Route:
+    def find(self, request: SimulatedRequest) -> _CacheHistory:
         return self[request.timing.partition, request.shared_prompt.model]
 
     def count_reads(self, requests: list[SimulatedRequest]) -> None:
         for request in requests[self._counted :]:
             if request.reply.usage and request.reply.usage.read:
-                route = self.of(request)
-                route.misses, route.ever_read = 0, True
+                history = self.find(request)
+                history.misses, history.ever_read = 0, True
         self._counted = len(requests)
 
 
-@RULE.on("unread")
+@NO_CACHE_READ.check(RULE)
 def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     usage, prompt, predicted = request.reply.usage, request.prompt, request.predicted
     if not (usage and request.reply.reports_cache_reads and prompt.policy.has_breakpoints):
         return
-    routes = context.memory(_Routes)
-    routes.count_reads(context.requests)
-    route = routes.of(request)
-    # A stub reports a size that has nothing to do with the request, or always the same one.
-    scale = usage.total / max(predicted.total, 1)
-    is_stub = not 0.5 <= scale <= 2 or (usage.total == route.last[0] and predicted.total != route.last[1])
-    route.last = usage.total, predicted.total
-    if is_stub or predicted.read * scale < _SAFELY_OVER * max(prompt.policy.minimum, 1):
+    histories = context.memory(_HistoriesByCache)
+    histories.count_reads(context.requests)
+    history = histories.find(request)
+    # A mock reports the same size whatever the request.
+    is_stub = usage.total == history.last_sizes[0] and predicted.total != history.last_sizes[1]
+    history.last_sizes = usage.total, predicted.total
+    if is_stub or not (tokens := measure_promised_read(request)):
         return
-    route.misses += 1
-    if route.misses > 1 + route.ever_read:
-        tokens = round(predicted.read * scale)
-        message = f"~{tokens:,} tokens should be read, but the usage shows no read, {route.misses} times in a row"
+    history.misses += 1
+    if history.misses > 1 + history.ever_read:
+        message = f"~{tokens:,} tokens should be read, but the usage shows no read, {history.misses} times in a row"
         yield RULE.finding(message, estimated_tokens_lost=tokens, recurring=True, **model_fields(prompt))

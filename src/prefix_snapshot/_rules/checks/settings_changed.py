@@ -2,8 +2,9 @@ from collections.abc import Iterator
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.settings import Setting
-from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.pair import RequestPair
 from prefix_snapshot._rules.rule import DECLARE, Rule
+from prefix_snapshot._rules.triggers import PREFIX_BROKEN
 from prefix_snapshot._text.credentials import to_readable_text
 from prefix_snapshot._text.difference import describe_difference
 
@@ -13,13 +14,13 @@ RULE = Rule(
     "A setting that is part of the cache key changed within a conversation.",
     "Providers render settings such as effort, tool_choice and the output format into the prompt.",
     f"Choose the setting once for each conversation.\n{DECLARE}",
-    subject=lambda step, found: (step.conversation, found.path),
+    subject=lambda request, finding: (request.conversation, finding.path),
     order=4,
 )
 
 
-@RULE.on("break")
-def check(pair: Pair) -> Iterator[Finding]:
+@PREFIX_BROKEN.check(RULE)
+def check(pair: RequestPair) -> Iterator[Finding]:
     """Warnings come first, since an error ends the search."""
     before, after = pair.old.effective_settings(), pair.new.effective_settings()
     findings = []
@@ -31,10 +32,14 @@ def check(pair: Pair) -> Iterator[Finding]:
             continue
         # Against an omitted setting, a usual value may only spell out a default that we do not know.
         severity = "warning" if setting.may_be_default and not (old and new) else setting.severity
-        change = describe_difference(_value(old), _value(new)) | {"line": None, "column": None} | pair.loss(start)
+        change = (
+            describe_difference(_format_value(old), _format_value(new))
+            | {"line": None, "column": None}
+            | pair.describe_loss(start)
+        )
         findings.append(RULE.finding(f"{name} differs from {pair.earlier}", path=name, severity=severity, **change))
-    yield from sorted(findings, key=lambda found: found.severity == "error")
+    yield from sorted(findings, key=lambda finding: finding.severity == "error")
 
 
-def _value(setting: Setting | None) -> str | None:
+def _format_value(setting: Setting | None) -> str | None:
     return to_readable_text(setting.value, "setting") if setting else None

@@ -5,6 +5,7 @@ from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule
+from prefix_snapshot._rules.triggers import FIRST_REQUEST
 from prefix_snapshot._text import common_prefix_length
 from prefix_snapshot._text.difference import LIVE_CAUSES, describe_difference
 from prefix_snapshot._text.sketch import SimilarityIndex, make_sketch
@@ -17,30 +18,30 @@ RULE = Rule(
     "Requests share a long text, but only after a short one that differs.",
     "A cache matches from the start, so all that follows the first difference is paid for again.",
     "Send the shared text first, with a marker at its end, and what differs after it.",
-    subject=lambda request, found: (request.prompt.model, found.path),
+    subject=lambda request, finding: (request.prompt.model, finding.path),
 )
 
 
-class SentAgain(set[SimulatedRequest]):
-    """The requests whose long text another one has too."""
+class RequestsWithSharedText(set[SimulatedRequest]):
+    """The requests whose long text another request has too."""
 
 
 class _LongTexts:
-    """Those of earlier first requests. The first is sketched only once there is a second."""
+    """The long texts of earlier first requests. The first request's are sketched only once there is a second."""
 
     def __init__(self) -> None:
         self.index: SimilarityIndex[tuple[SimulatedRequest, int]] = SimilarityIndex()
         self.waiting: list[tuple[SimulatedRequest, int]] | None = None
 
 
-@RULE.on("opener")
+@FIRST_REQUEST.check(RULE)
 def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     prompt = request.prompt
-    long = max(prompt.policy.minimum, 1024)
-    if request.predicted.total - request.predicted.read < long:
+    min_tokens = max(prompt.policy.minimum, 1024)
+    if request.predicted.total - request.predicted.read < min_tokens:
         return
     unread = enumerate(prompt.blocks[request.matched_blocks :], request.matched_blocks)
-    places = [index for index, block in unread if block.kind == "text" and prompt.tokens_of(block) >= long]
+    places = [index for index, block in unread if block.kind == "text" and prompt.tokens_of(block) >= min_tokens]
     texts = context.memory(_LongTexts)
     if texts.waiting is None:
         texts.waiting = [(request, index) for index in places]
@@ -52,29 +53,34 @@ def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     for index in places:
         features = make_sketch(prompt.blocks[index].text)
         for earlier, other in texts.index.find_nearest(features, 2):
-            if stranded := [*_stranded(request, index, earlier, other, long)]:
-                context.memory(SentAgain).update((earlier, request))
+            if stranded := [*_report_stranded_text(request, index, earlier, other, min_tokens)]:
+                context.memory(RequestsWithSharedText).update((earlier, request))
                 findings += stranded
         texts.index.add(features, (request, index))
     # A live value in the static prefix has a rule of its own.
     in_static = request.matched_blocks < request.static.end and all(index < prompt.messages_start for index in places)
-    yield from (found for found in findings[:1] if not (in_static and found.cause in LIVE_CAUSES))
+    yield from (finding for finding in findings[:1] if not (in_static and finding.cause in LIVE_CAUSES))
 
 
-def _stranded(
-    request: SimulatedRequest, index: int, earlier: SimulatedRequest, other: int, long: int
+def _report_stranded_text(
+    request: SimulatedRequest, index: int, earlier: SimulatedRequest, other: int, min_tokens: int
 ) -> Iterator[Finding]:
     new, old = request.prompt, earlier.shared_prompt
     fork, characters = new.common_prefix(old)
     if new.model != old.model or not (new.system_start <= fork <= index and old.system_start <= fork <= other):
         return
     text = new.blocks[index].text
-    start, end = _common_run(text, old.blocks[other].text)
+    start, end = _find_common_run(text, old.blocks[other].text)
     tokens = new.tokens_before(index, end) - new.tokens_before(index, start)
     variable = new.tokens_before(index, start) - new.tokens_before(fork, characters)
     # A reply or a tool result in between cannot be moved behind the shared text.
     movable = all(block.kind == "text" and block.role != "assistant" for block in new.blocks[fork:index])
-    if tokens >= long and (fork < index or start > characters or fork < other) and variable <= tokens / 2 and movable:
+    if (
+        tokens >= min_tokens
+        and (fork < index or start > characters or fork < other)
+        and variable <= tokens / 2
+        and movable
+    ):
         yield RULE.finding(
             f"~{tokens:,} tokens shared with request {earlier.number} come after a short text that differs",
             path=new.path(fork),
@@ -85,8 +91,8 @@ def _stranded(
         )
 
 
-def _common_run(text: str, other: str) -> tuple[int, int]:
-    """The longest part of a text that is in the other too, among those around a few points."""
+def _find_common_run(text: str, other: str) -> tuple[int, int]:
+    """Return the span of the longest part of a text that the other has too. It is sought from a few points only."""
     runs = [(0, 0)]
     for at in range(len(text) // 4, len(text) - _ANCHOR, len(text) // 4):
         # In a text that repeats itself, the right match is as far from the end.

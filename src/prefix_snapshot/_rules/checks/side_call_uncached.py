@@ -3,8 +3,9 @@ from collections.abc import Iterator
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
-from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.pair import RequestPair
 from prefix_snapshot._rules.rule import DECLARE, Rule, per_conversation
+from prefix_snapshot._rules.triggers import HISTORY_MOVED
 from prefix_snapshot._text.similarity import are_unrelated
 
 RULE = Rule(
@@ -18,8 +19,8 @@ RULE = Rule(
 )
 
 
-@RULE.on("departure")
-def check(pair: Pair) -> Iterator[Finding]:
+@HISTORY_MOVED.check(RULE)
+def check(pair: RequestPair) -> Iterator[Finding]:
     old, new, tools_differ = pair.old, pair.new, pair.tools is not None
     if old.wire_format != new.wire_format and (tools_differ or old.settings != new.settings):
         how = "through another API"
@@ -30,17 +31,21 @@ def check(pair: Pair) -> Iterator[Finding]:
     else:
         return
     path = new.path(0 if tools_differ else new.system_start)
-    yield RULE.finding(f"history from {pair.earlier} is sent {how}", path=path, **pair.loss(old.messages_start))
+    yield RULE.finding(
+        f"history from {pair.earlier} is sent {how}", path=path, **pair.describe_loss(old.messages_start)
+    )
 
 
-def _resumes_tools(pair: Pair) -> bool:
+def _resumes_tools(pair: RequestPair) -> bool:
     ancestor: SimulatedRequest | None = pair.parent
     while ancestor and not ancestor.shared_prompt.system_start:
         ancestor = ancestor.parent
-    return bool(ancestor and ancestor is not pair.parent and _tools(ancestor.shared_prompt) == _tools(pair.new))
+    return bool(
+        ancestor and ancestor is not pair.parent and _tool_digests(ancestor.shared_prompt) == _tool_digests(pair.new)
+    )
 
 
-def _tools(prompt: Prompt) -> bytes:
+def _tool_digests(prompt: Prompt) -> bytes:
     return prompt.digests_between(0, prompt.system_start)
 
 

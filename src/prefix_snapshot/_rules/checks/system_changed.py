@@ -2,8 +2,9 @@ from collections.abc import Iterator
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.prompt import SYSTEM
-from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.pair import RequestPair
 from prefix_snapshot._rules.rule import DECLARE, Rule, per_conversation
+from prefix_snapshot._rules.triggers import PREFIX_BROKEN
 
 RULE = Rule(
     "system-changed",
@@ -16,7 +17,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("break")
-def check(pair: Pair) -> Iterator[Finding]:
+@PREFIX_BROKEN.check(RULE)
+def check(pair: RequestPair) -> Iterator[Finding]:
     if pair.system is not None and (pair.static_changed or pair.is_bound):
-        yield pair.changed(RULE, f"the {'static ' * pair.static_changed}system text differs", SYSTEM, pair.system)
+        yield pair.report_change(RULE, f"the {'static ' * pair.static_changed}system text differs", SYSTEM, pair.system)

@@ -2,8 +2,9 @@ from collections.abc import Iterator
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.prompt import TOOLS
-from prefix_snapshot._rules.pair import Pair
+from prefix_snapshot._rules.pair import RequestPair
 from prefix_snapshot._rules.rule import DECLARE, Rule, per_conversation
+from prefix_snapshot._rules.triggers import PREFIX_BROKEN
 
 RULE = Rule(
     "tools-changed",
@@ -16,7 +17,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("break")
-def check(pair: Pair) -> Iterator[Finding]:
+@PREFIX_BROKEN.check(RULE)
+def check(pair: RequestPair) -> Iterator[Finding]:
     if pair.tools is not None:
-        yield pair.changed(RULE, "the tools differ", TOOLS, pair.tools)
+        yield pair.report_change(RULE, "the tools differ", TOOLS, pair.tools)

@@ -5,6 +5,7 @@ from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import OPENAI, Rule
+from prefix_snapshot._rules.triggers import NEW_PREFIX
 
 RULE = Rule(
     "uncached-instructions",
@@ -16,7 +17,7 @@ RULE = Rule(
 )
 
 
-@RULE.on("head")
+@NEW_PREFIX.check(RULE)
 def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     prompt = request.prompt
     if prompt.instructions is None:

@@ -5,6 +5,7 @@ from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.context import RuleContext
 from prefix_snapshot._rules.loss import model_fields
 from prefix_snapshot._rules.rule import Rule, per_prefix
+from prefix_snapshot._rules.triggers import FIRST_REQUEST
 
 RULE = Rule(
     "unread-breakpoint",
@@ -17,25 +18,28 @@ RULE = Rule(
 )
 
 
-class _Openers(dict[tuple[str, bytes], SimulatedRequest]):
+class _LatestFirstRequests(dict[tuple[str, bytes], SimulatedRequest]):
     """The latest first request with each model and static prefix."""
 
 
-@RULE.on("opener")
+@FIRST_REQUEST.check(RULE)
 def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
-    new, openers = request.prompt, context.memory(_Openers)
-    earlier, openers[new.model, request.static.key] = openers.get((new.model, request.static.key)), request
-    long = max(new.policy.minimum, 512)
+    new, first_requests = request.prompt, context.memory(_LatestFirstRequests)
+    earlier, first_requests[new.model, request.static.key] = (
+        first_requests.get((new.model, request.static.key)),
+        request,
+    )
+    min_tokens = max(new.policy.minimum, 512)
     if not (earlier and request.static.key and new.policy.has_breakpoints):
         return
-    if new.tokens_before(request.cached_end) - new.tokens_before(request.matched_blocks) < long:
+    if new.tokens_before(request.cached_end) - new.tokens_before(request.matched_blocks) < min_tokens:
         return
     old = earlier.shared_prompt
     shared, partial = new.common_prefix(old)
     if shared >= min(request.cached_end, earlier.cached_end):
         return
     unread = new.tokens_before(shared, partial) - new.tokens_before(request.matched_blocks)
-    if unread >= long:
+    if unread >= min_tokens:
         yield RULE.finding(
             f"~{unread:,} tokens shared with request {earlier.number} are not read, as no breakpoint ends them",
             path=new.path(

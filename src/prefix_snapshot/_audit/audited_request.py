@@ -1,0 +1,27 @@
+"""What the consumers of an audit are given for each request."""
+
+from msgspec import Struct
+
+from prefix_snapshot._audit.deploys import PrefixChange
+from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._logs.ordering import LogPosition
+from prefix_snapshot._logs.reading import LogEntry
+from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._replay.accounting import Account
+from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._report.audit.model import Model
+
+
+class AuditedRequest(Struct, gc=False):
+    position: LogPosition
+    entry: LogEntry
+    model: Model
+    account: Account
+    request: SimulatedRequest
+    break_finding: Finding | None
+    prefix: Prefix | None
+    """The static prefix. None if the request is not cached."""
+    is_prefix_reused: bool
+    """Whether another request sent the same static prefix within the horizon."""
+    prefix_change: PrefixChange | None
+    """Set if the request's parent had another static prefix."""

@@ -1,0 +1,42 @@
+"""Adds up what was billed, by model and by minute. It needs a request's account, and no prompt."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from prefix_snapshot._core.bill import Bill
+from prefix_snapshot._core.counts import add_by_key
+from prefix_snapshot._replay.accounting import Account
+from prefix_snapshot._report.audit.model import Model, Traffic
+
+
+@dataclass(slots=True)
+class BillTotals:
+    by_model: defaultdict[Model, Bill] = field(default_factory=lambda: defaultdict(Bill))
+    by_minute: defaultdict[tuple[int | None, Model], Traffic] = field(default_factory=lambda: defaultdict(Traffic))
+    """By Unix minute and model. The minute is None for requests without a time."""
+
+    def add(self, time: float | None, model: Model, account: Account) -> None:
+        bill, total = account.bill, self.by_model[model]
+        total.read += bill.read
+        total.write += bill.write
+        total.long_write += bill.long_write
+        total.uncached += bill.uncached
+
+        tokens = bill.read + bill.write + bill.uncached
+        traffic = self.by_minute[None if time is None else int(time // 60), model]
+        traffic.requests += 1
+        traffic.tokens += tokens
+        traffic.read += bill.read
+        traffic.predicted_read += account.predicted_read
+        traffic.predicted_write += account.predicted_write
+        if account.loss:
+            traffic.lost += account.loss.tokens
+        if account.is_observed:
+            traffic.observed_requests += 1
+            traffic.observed_tokens += tokens
+            traffic.observed_read += bill.read
+            traffic.observed_write += bill.write
+
+    def merge(self, later: "BillTotals") -> None:
+        add_by_key(self.by_model, later.by_model)
+        add_by_key(self.by_minute, later.by_minute)

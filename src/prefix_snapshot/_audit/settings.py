@@ -1,0 +1,16 @@
+"""The options of an audit, as every worker gets them."""
+
+from dataclasses import dataclass
+
+from prefix_snapshot._analysis.config import Config
+from prefix_snapshot._audit.snapshot_match import GuardedPrefixes
+
+
+@dataclass(frozen=True, slots=True)
+class AuditSettings:
+    config: Config
+    horizon: float
+    """How many seconds back a request can have paid for a cache entry."""
+    lifetime: float | None = None
+    """Seconds, for requests that name no lifetime. None for the provider's default."""
+    guarded: GuardedPrefixes | None = None
