@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import audit, crowd, suite, traces
+from benchmarks import audit, baseline, crowd, suite, traces
 
 PARTS = {
     "suite": suite.overhead,
@@ -15,6 +15,8 @@ PARTS = {
     "analyze": traces.analysis,
     "crowd": crowd.analysis,
     "audit": audit.cost,
+    "sampled": audit.sampled,
+    "baseline": baseline.against_commit,
     "suite-growth": suite.growth,
     "trace-growth": traces.growth,
     "crowd-growth": crowd.growth,

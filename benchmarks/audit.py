@@ -3,6 +3,7 @@
 import subprocess
 from itertools import islice
 from pathlib import Path
+from random import Random
 from statistics import median
 from time import perf_counter
 
@@ -27,6 +28,15 @@ def cost(folder: Path, rounds: int) -> None:
 
     one, two = map(median, zip(*((_elapsed(trace, 1), _elapsed(trace, 2)) for _ in range(rounds)), strict=True))
     print(f"  on the clock: {one:.1f} s in one job, {two:.1f} s in two, {one / two:.2f} times as fast")
+
+
+def sampled(folder: Path, rounds: int) -> None:
+    """In a sample, most requests lack their parent, so linking tries every other candidate."""
+    random = Random(1)
+    with production_log(folder).open("rb") as lines, (folder / "sample.jsonl").open("wb") as sample:
+        sample.writelines(line for line in lines if random.random() < 0.1)
+    commands = {"the whole log": Command([*_AUDIT, "trace.jsonl"]), "a tenth of it": Command([*_AUDIT, "sample.jsonl"])}
+    show("An audit of a sampled log", compare(commands, folder, rounds))
 
 
 def _elapsed(trace: Path, jobs: int) -> float:

@@ -8,7 +8,8 @@ from statistics import median
 
 from benchmarks.measure import BIN, Command, Cost, compare, run, show
 
-PYTEST = [BIN / "pytest", "-q", "-p", "no:cacheprovider", "--tb=line"]
+OPTIONS = ["-q", "-p", "no:cacheprovider", "--tb=line"]
+PYTEST = [BIN / "pytest", *OPTIONS]
 PLAIN = [*PYTEST, "-p", "no:prefix_snapshot"]
 _TESTS_IN_A_MODULE = 50
 _TESTS = {
@@ -26,7 +27,9 @@ def client():
 """
 
 
-def _write(folder: Path, tests: int, prompt_size: int = 9_400, sdk: str = "anthropic") -> None:
+def write_project(
+    folder: Path, tests: int, prompt_size: int = 9_400, sdk: str = "anthropic", pytest: Path = BIN / "pytest"
+) -> None:
     shutil.rmtree(folder)
     folder.mkdir()
     shutil.copy(Path(__file__).with_name("application.py"), folder)
@@ -38,7 +41,7 @@ def _write(folder: Path, tests: int, prompt_size: int = 9_400, sdk: str = "anthr
         for start in range(0, tests, _TESTS_IN_A_MODULE):
             cases = map(template.format, range(start, min(start + _TESTS_IN_A_MODULE, tests)))
             (folder / name / f"test_{start}.py").write_text("from application import *\n" + "".join(cases))
-    run(Command([*PYTEST, "--prefix-snapshot-update"]), folder)
+    run(Command([pytest, *OPTIONS, "--prefix-snapshot-update"]), folder)
 
 
 def overhead(folder: Path, rounds: int) -> None:
@@ -49,7 +52,7 @@ def overhead(folder: Path, rounds: int) -> None:
         "--prefix-snapshot": Command([*PYTEST, "--prefix-snapshot"]),
     }
     for sdk in "anthropic", "openai":
-        _write(folder, 1000, sdk=sdk)
+        write_project(folder, 1000, sdk=sdk)
         run(Command([*PLAIN, "with_syrupy", "--snapshot-update"]), folder)
         show(f"1,000 tests of three 10 KB requests, through {sdk}", compare(commands, folder, rounds))
         for name, store in ("ours", "snapshots"), ("syrupy's", "with_syrupy/__snapshots__"):
@@ -59,7 +62,7 @@ def overhead(folder: Path, rounds: int) -> None:
 
 def other_mocks(folder: Path, rounds: int) -> None:
     """Every call to a mock is looked at, since a model may be mocked under any name."""
-    _write(folder, 1000)
+    write_project(folder, 1000)
     checked = [*PYTEST, "with_mocks", "-o", "prefix_snapshot_dir=mock_snapshots"]
     run(Command([*checked, "--prefix-snapshot-update"]), folder)
     commands = {
@@ -71,7 +74,7 @@ def other_mocks(folder: Path, rounds: int) -> None:
 
 def start_up(folder: Path, rounds: int) -> None:
     """The difference is too small to show between two whole runs, so Python's import timer measures it."""
-    _write(folder, 1)
+    write_project(folder, 1)
     command = [BIN / "python", "-X", "importtime", "-c", "import pytest, prefix_snapshot._plugin"]
     logs = [subprocess.run(command, capture_output=True, text=True, check=True).stderr for _ in range(5 * rounds)]
     imports = [sum(map(int, re.findall(r"(\d+) \| prefix_snapshot", log))) for log in logs]
@@ -88,7 +91,7 @@ def growth(folder: Path, rounds: int) -> None:
     ):
         costs: dict[str, dict[str, Cost]] = {"passing": {}, "failing": {}}
         for name, size in sizes.items():
-            _write(folder, *size)
+            write_project(folder, *size)
             costs["passing"][name] = run(Command([*PYTEST, "--prefix-snapshot"]), folder)
             with (folder / "prompt.md").open("a") as prompt:
                 prompt.write("Be kind.")

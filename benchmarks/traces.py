@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.measure import BIN, Command, Cost, compare, show, typical
 from prefix_snapshot.layout import mark_recent_messages, split_system
 
-_TURNS = 400
+TURNS = 400
 PARSE = Command([BIN / "python", "-c", "import json\nfor line in open('trace.jsonl', 'rb'): json.loads(line)"])
 # Its command takes one pair of files. This gives it every pair without starting a process for each.
 _CACHECANARY = """
@@ -47,7 +47,7 @@ def _conversation(turns: int, broken: bool) -> Iterator[dict[str, Any]]:
         history.append({"role": "user", "content": [outcome]})
 
 
-def _write(path: Path, turns: int, broken: bool, key: str = "request") -> str:
+def write_conversation(path: Path, turns: int, broken: bool, key: str = "request") -> str:
     with path.open("w") as file:
         for body in _conversation(turns, broken):
             line = {"url": "https://api.anthropic.com/v1/messages", "provider": "anthropic", key: body}
@@ -61,8 +61,8 @@ def _analyze(broken: bool) -> Command:
 
 def analysis(folder: Path, rounds: int) -> None:
     for broken in False, True:
-        size = _write(folder / "trace.jsonl", _TURNS, broken)
-        _write(folder / "records.jsonl", _TURNS, broken, key="body")
+        size = write_conversation(folder / "trace.jsonl", TURNS, broken)
+        write_conversation(folder / "records.jsonl", TURNS, broken, key="body")
         ours = {"json.loads": PARSE, "prefix-snapshot analyze": _analyze(broken)}
         peers = {
             "cachecanary lint and diff": Command([BIN / "python", "-c", _CACHECANARY]),
@@ -75,8 +75,8 @@ def growth(folder: Path, rounds: int) -> None:
     for broken in False, True:
         costs: dict[str, Cost] = {}
         parsing: dict[str, Cost] = {}
-        for turns in _TURNS, 1320:
-            size = _write(folder / "trace.jsonl", turns, broken)
+        for turns in TURNS, 1320:
+            size = write_conversation(folder / "trace.jsonl", turns, broken)
             costs[size] = typical(_analyze(broken), folder, rounds)
             parsing[size] = typical(PARSE, folder, rounds)
         show(f"Ten times the trace, {'broken' if broken else 'healthy'}", costs)

@@ -1,6 +1,6 @@
 """Runs the cache model and the rules over the requests of one test, trace or log, one at a time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 
@@ -15,7 +15,7 @@ from prefix_snapshot._providers.models import AS_OF
 from prefix_snapshot._replay.accounting import settle_account
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._replay.scenarios import list_scenarios
-from prefix_snapshot._replay.simulation import Simulation
+from prefix_snapshot._replay.simulation import Outcome, Simulation
 from prefix_snapshot._report.model import BreakpointMark, RequestRow
 from prefix_snapshot._rules import triggers
 from prefix_snapshot._rules.breaks import find_breaks
@@ -91,30 +91,41 @@ class Engine:
         self._counter = FindingCounter(source)
         self._new_findings: list[Finding] = []
 
-    def simulate(self, exchange: Exchange, name: str | None = None) -> list[SimulatedRequest]:
+    def simulate(self, exchange: Exchange) -> list[SimulatedRequest]:
         """Run the cache model without the rules, and keep no request. Raises `UnreadableRequest`."""
-        requests = self._simulation.add(exchange, name)
-        for request in requests:
-            inherited = request.parent.static if request.parent else None
-            static = find_static_prefix(request, self.context.boundaries, inherited)
-            request.static = inherited if inherited and inherited == static else static
-        return requests
+        [outcome] = self.simulate_all([exchange])
+        if isinstance(outcome, UnreadableRequest):
+            raise outcome
+        return outcome
+
+    def simulate_all(self, exchanges: Sequence[Exchange], name: str | None = None) -> list[Outcome]:
+        outcomes = self._simulation.add_all(exchanges, name)
+        for outcome in outcomes:
+            for request in outcome if isinstance(outcome, list) else ():
+                inherited = request.parent.static if request.parent else None
+                static = find_static_prefix(request, self.context.boundaries, inherited)
+                request.static = inherited if inherited and inherited == static else static
+        return outcomes
 
     def add(
         self, exchange: Exchange, name: str | None = None, declarations: Iterable[DeclaredInvalidation] = ()
     ) -> list[Finding]:
         """Return the findings that are new with an exchange. A `name` puts it into the conversation of that name."""
+        return self.check(exchange, self.simulate_all([exchange], name)[0], declarations)
+
+    def check(
+        self, exchange: Exchange, outcome: Outcome, declarations: Iterable[DeclaredInvalidation] = ()
+    ) -> list[Finding]:
+        """Run the rules on what `simulate_all` gave for an exchange, and return the findings that are new."""
         self._new_findings = []
-        try:
-            requests = self.simulate(exchange, name)
-        except UnreadableRequest as problem:
-            message = f"a request to {hide_url_secrets(exchange.url) or 'an LLM'}: {problem}"
+        if isinstance(outcome, UnreadableRequest):
+            message = f"a request to {hide_url_secrets(exchange.url) or 'an LLM'}: {outcome}"
             self._report(make_finding("unreadable-request", message), None)
             return self._new_findings
-        for request in requests:
+        for request in outcome:
             self.requests.append(request)
             if exchange.is_sent:
-                self._check(request, declarations)
+                self._check_request(request, declarations)
             else:
                 self._run_checks(triggers.NEW_PREFIX, request)
             if self._shares_prompts and request.parent:
@@ -158,7 +169,7 @@ class Engine:
             rows.append(RequestRow(*place, prompt.policy.provider, prompt.model, *usage, marks))
         return rows
 
-    def _check(self, request: SimulatedRequest, declarations: Iterable[DeclaredInvalidation]) -> None:
+    def _check_request(self, request: SimulatedRequest, declarations: Iterable[DeclaredInvalidation]) -> None:
         parent, prompt = request.parent, request.prompt
         for rule, message, path, severity in prompt.policy.rejections(prompt):
             self._report(make_finding(rule, message, path=path, severity=severity), request)

@@ -16,11 +16,8 @@ class BillTotals:
     """By Unix minute and model. The minute is None for requests without a time."""
 
     def add(self, time: float | None, model: Model, account: Account) -> None:
-        bill, total = account.bill, self.by_model[model]
-        total.read += bill.read
-        total.write += bill.write
-        total.long_write += bill.long_write
-        total.uncached += bill.uncached
+        bill = account.bill
+        self.by_model[model].add(bill)
 
         tokens = bill.read + bill.write + bill.uncached
         traffic = self.by_minute[None if time is None else int(time // 60), model]

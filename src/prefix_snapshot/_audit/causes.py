@@ -34,17 +34,18 @@ class LossTotals:
     """Holds the losses of requests that changed their static prefix. Only the whole log shows which were deploys."""
     by_cause: defaultdict[str, Losses] = field(default_factory=lambda: defaultdict(Losses))
 
-    def add(self, audited: AuditedRequest) -> None:
-        change = audited.prefix_change
-        if loss := audited.account.loss:
-            losses = (change.losses if change else self.by_cause)[loss.cause]
-            losses.requests += 1
-            losses.extra_bills[audited.model].add(audited.account.price_as_extra(loss.tokens))
-            if len(losses.examples) < MAX_EXAMPLES:
-                example = Example(audited.position, audited.entry.number, _describe_example(audited, loss))
-                losses.merge(Losses(examples=[example]))
-        if change:
-            self.prefix_changes.add(change)
+    def add(self, batch: list[AuditedRequest]) -> None:
+        for audited in batch:
+            change = audited.prefix_change
+            if loss := audited.account.loss:
+                losses = (change.losses if change else self.by_cause)[loss.cause]
+                losses.requests += 1
+                losses.extra_bills[audited.model].add(audited.account.price_as_extra(loss.tokens))
+                if len(losses.examples) < MAX_EXAMPLES:
+                    example = Example(audited.position, audited.entry.number, _describe_example(audited, loss))
+                    losses.merge(Losses(examples=[example]))
+            if change:
+                self.prefix_changes.add(change)
 
     def merge(self, later: "LossTotals") -> None:
         for change in later.prefix_changes:

@@ -15,17 +15,17 @@ class LogGaps:
     assumed_rules: dict[str, str] = field(default_factory=dict)
     """For each model that the cache data do not list, whose rules it got."""
 
-    def add(self, audited: AuditedRequest) -> None:
-        request, bill = audited.request, audited.account.bill
-        prompt = request.shared_prompt
-        if request.timing.is_logged and audited.entry.exchange.duration is None:
-            self.without_duration += 1
-        if prompt.approximate and hides_markers(request):
-            self.with_hidden_markers += 1
-        elif not (request.breakpoints or bill.read or bill.write) and bill.uncached >= prompt.policy.minimum:
-            self.without_breakpoint += 1
-        if prompt.policy.assumed_rules:
-            self.assumed_rules[prompt.model] = prompt.policy.assumed_rules
+    def add(self, batch: list[AuditedRequest]) -> None:
+        for audited in batch:
+            request, bill, prompt = audited.request, audited.account.bill, audited.request.shared.prompt
+            if request.timing.is_logged and audited.entry.exchange.duration is None:
+                self.without_duration += 1
+            if prompt.approximate and hides_markers(request):
+                self.with_hidden_markers += 1
+            elif not (request.breakpoints or bill.read or bill.write) and bill.uncached >= prompt.policy.minimum:
+                self.without_breakpoint += 1
+            if prompt.policy.assumed_rules:
+                self.assumed_rules[prompt.model] = prompt.policy.assumed_rules
 
     def merge(self, later: "LogGaps") -> None:
         self.without_duration += later.without_duration

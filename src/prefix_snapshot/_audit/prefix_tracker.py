@@ -7,6 +7,9 @@ from prefix_snapshot._logs.ordering import LogPosition
 from prefix_snapshot._prefix.recipe import Prefix, Recipe
 from prefix_snapshot._replay.request import SimulatedRequest
 
+PrefixHistory = tuple[Prefix | None, bool, PrefixChange | None]
+"""A request's static prefix, whether that was used within the horizon, and how it differs from the parent's."""
+
 
 class PrefixTracker:
     def __init__(self, recipe: Recipe, horizon: float) -> None:
@@ -15,10 +18,7 @@ class PrefixTracker:
         self._last_changed: dict[tuple[str, str], tuple[float, int]] = {}
         """By the old and the new hash: when a conversation last made that change, and the conversation's number."""
 
-    def follow(
-        self, request: SimulatedRequest, position: LogPosition
-    ) -> tuple[Prefix | None, bool, PrefixChange | None]:
-        """Return the request's static prefix, whether it was used within the horizon, and how it left the parent's."""
+    def follow(self, request: SimulatedRequest, position: LogPosition) -> PrefixHistory:
         if not (prefix := self._recipe.static(request)):
             return None, False, None
         change = self._find_change(request.parent, request, prefix, position) if request.parent else None
@@ -33,7 +33,7 @@ class PrefixTracker:
     def _find_change(
         self, parent: SimulatedRequest, request: SimulatedRequest, prefix: Prefix, position: LogPosition
     ) -> PrefixChange | None:
-        before, after = parent.shared_prompt, request.shared_prompt
+        before, after = parent.shared.prompt, request.shared.prompt
         if request.static is parent.static and before.model == after.model and before.settings == after.settings:
             return None
         if not (old := self._recipe.static(parent)) or old.hash == prefix.hash or only_clock_changed(old, prefix):

@@ -34,21 +34,24 @@ class PrefixTotals:
     """A live value gives each request a prefix of its own, so only the first few are kept at their first use."""
     _reused: dict[str, Prefix] = field(default_factory=dict)
 
-    def add(self, audited: AuditedRequest, settings: AuditSettings) -> None:
-        if not (prefix := audited.prefix):
-            return
-        position, guarded = audited.position, settings.guarded
-        if (count := self.counts.get(prefix.hash)) is None:
-            opening = _quote_opening(prefix) if settings.config.store_text else ""
-            stored_as = guarded.find(prefix) if guarded else None
-            count = self.counts[prefix.hash] = PrefixCount(prefix.model, opening, position, position, 0, 0, stored_as)
-        count.last = position
-        count.requests += 1
-        count.conversations_opened += audited.request.parent is None
-        if guarded and not count.stored_as:
-            self._keep_if_early(prefix)
-            if audited.is_prefix_reused:
-                self._reused.setdefault(prefix.hash, prefix)
+    def add(self, batch: list[AuditedRequest], settings: AuditSettings) -> None:
+        guarded = settings.guarded
+        for audited in batch:
+            if not (prefix := audited.prefix):
+                continue
+            if (count := self.counts.get(prefix.hash)) is None:
+                opening = _quote_opening(prefix) if settings.config.store_text else ""
+                count = self.counts[prefix.hash] = PrefixCount(
+                    prefix.model, opening, audited.position, audited.position
+                )
+                count.stored_as = guarded.find(prefix) if guarded else None
+            count.last = audited.position
+            count.requests += 1
+            count.conversations_opened += audited.request.parent is None
+            if guarded and not count.stored_as:
+                self._keep_if_early(prefix)
+                if audited.is_prefix_reused:
+                    self._reused.setdefault(prefix.hash, prefix)
 
     def merge(self, later: "PrefixTotals") -> None:
         for digest, other in later.counts.items():

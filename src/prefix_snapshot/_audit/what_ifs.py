@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from prefix_snapshot._audit.audited_request import AuditedRequest
 from prefix_snapshot._core.bill import Bill
 from prefix_snapshot._core.counts import add_by_key
-from prefix_snapshot._providers.policy import Policy
 from prefix_snapshot._replay.accounting import compare_bills
 from prefix_snapshot._replay.scenarios import list_scenarios
 from prefix_snapshot._report.audit.model import Model
@@ -17,19 +16,18 @@ class WhatIfTotals:
     horizon: float
     changes: defaultdict[tuple[str, Model], Bill] = field(default_factory=lambda: defaultdict(Bill))
     """By scenario and model. A scenario that applies to a model and changes nothing has an empty bill here."""
-    _listed: set[tuple[Model, Policy]] = field(default_factory=set)
 
-    def add(self, audited: AuditedRequest) -> None:
-        request, model = audited.request, audited.model
-        if not (request.timing.is_logged and request.breakpoints):
-            return
-        if (model, policy := request.shared_prompt.policy) not in self._listed:
-            self._listed.add((model, policy))
+    def add(self, batch: list[AuditedRequest]) -> None:
+        replayed = [audited for audited in batch if audited.request.timing.is_logged and audited.request.breakpoints]
+        for model, policy in {(audited.model, audited.request.shared.prompt.policy) for audited in replayed}:
             for scenario in list_scenarios(self.horizon):
                 if scenario.applies_to(policy):
                     self.changes.setdefault((scenario.name, model), Bill())
-        for replay in request.replays:
-            self.changes[replay.scenario, model].add(compare_bills(request, audited.account, replay))
+        for audited in replayed:
+            for replay in audited.request.replays:
+                self.changes[replay.scenario, audited.model].add(
+                    compare_bills(audited.request, audited.account, replay)
+                )
 
     def merge(self, later: "WhatIfTotals") -> None:
         add_by_key(self.changes, later.changes)

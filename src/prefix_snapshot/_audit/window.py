@@ -9,14 +9,16 @@ from prefix_snapshot._audit.bills import BillTotals
 from prefix_snapshot._audit.causes import LossTotals
 from prefix_snapshot._audit.deploys import PrefixChanges
 from prefix_snapshot._audit.log_gaps import LogGaps
-from prefix_snapshot._audit.prefix_tracker import PrefixTracker
+from prefix_snapshot._audit.prefix_tracker import PrefixHistory, PrefixTracker
 from prefix_snapshot._audit.prefixes import PrefixTotals
 from prefix_snapshot._audit.settings import AuditSettings
 from prefix_snapshot._audit.what_ifs import WhatIfTotals
 from prefix_snapshot._logs.chunks import FileChunk, OnProgress
-from prefix_snapshot._logs.stream import WHOLE_LOG, LeftOut, LogStream, TimeSpan
+from prefix_snapshot._logs.ordering import PlacedEntry
+from prefix_snapshot._logs.stream import WHOLE_LOG, LeftOut, LogStream, TimeSpan, collect_garbage_rarely
 from prefix_snapshot._providers import UnreadableRequest
 from prefix_snapshot._replay.accounting import settle_account
+from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.breaks import find_breaks
 
 
@@ -38,12 +40,13 @@ class AuditTotals:
     prefixes: PrefixTotals = field(default_factory=PrefixTotals)
     gaps: LogGaps = field(default_factory=LogGaps)
 
-    def add(self, audited: AuditedRequest, settings: AuditSettings) -> None:
-        self.bills.add(audited.entry.exchange.time, audited.model, audited.account)
-        self.losses.add(audited)
-        self.what_ifs.add(audited)
-        self.prefixes.add(audited, settings)
-        self.gaps.add(audited)
+    def add(self, batch: list[AuditedRequest], settings: AuditSettings) -> None:
+        for audited in batch:
+            self.bills.add(audited.entry.exchange.time, audited.model, audited.account)
+        self.losses.add(batch)
+        self.what_ifs.add(batch)
+        self.prefixes.add(batch, settings)
+        self.gaps.add(batch)
 
     def merge(self, later: "AuditTotals") -> None:
         self.bills.merge(later.bills)
@@ -54,6 +57,7 @@ class AuditTotals:
         self.left_out.merge(later.left_out)
 
 
+@collect_garbage_rarely()
 def audit_window(window: Window, on_progress: OnProgress) -> AuditTotals:
     settings, horizon, start = window.settings, window.settings.horizon, window.span.start
     stream = LogStream(window.chunks, on_progress, horizon, window.span)
@@ -62,29 +66,40 @@ def audit_window(window: Window, on_progress: OnProgress) -> AuditTotals:
     totals = AuditTotals(LossTotals(PrefixChanges(horizon)), WhatIfTotals(horizon), stream.left_out)
     forget_at = -inf
 
-    for position, entry in stream:
-        try:
-            requests = engine.simulate(entry.exchange)
-        except UnreadableRequest:
-            requests = []
-        if not requests:
-            stream.skip_without_prompt(position, entry)
-        for request in requests:
-            prefix, is_reused, change = tracker.follow(request, position)
-            if position.time >= start:
-                breaks = find_breaks(request, totals.losses.has_enough_examples)
-                last_break, prompt = breaks[-1] if breaks else None, request.shared_prompt
-                account = settle_account(request, last_break.rule if last_break else None)
-                model = prompt.policy.provider, prompt.model
-                audited = AuditedRequest(
-                    position, entry, model, account, request, last_break, prefix, is_reused, change
-                )
-                totals.add(audited, settings)
+    for batch in stream.read_batches():
+        outcomes = engine.simulate_all([entry.exchange for _, entry in batch])
+        simulated: list[tuple[PlacedEntry, SimulatedRequest]] = []
+        for placed, outcome in zip(batch, outcomes, strict=True):
+            if isinstance(outcome, UnreadableRequest) or not outcome:
+                stream.skip_without_prompt(*placed)
+                continue
+            for request in outcome:
+                simulated.append((placed, request))
+        histories = [tracker.follow(request, placed[0]) for placed, request in simulated]
+        audited = [
+            _audit_request(placed, request, history, totals.losses)
+            for (placed, request), history in zip(simulated, histories, strict=True)
+            if placed[0].time >= start
+        ]
+        totals.add(audited, settings)
+        for _, request in simulated:
             if request.parent:
                 request.parent.share_prompt_with(request)
-        if position.time > forget_at:
-            forget_at = position.time + horizon / 4
-            tracker.forget(position.time - horizon)
-            for isolated in totals.losses.prefix_changes.pop_isolated(start, position.time):
+        if (now := batch[-1][0].time) > forget_at:
+            forget_at = now + horizon / 4
+            tracker.forget(now - horizon)
+            for isolated in totals.losses.prefix_changes.pop_isolated(start, now):
                 totals.losses.charge_to_own_causes(isolated)
     return totals
+
+
+def _audit_request(
+    placed: PlacedEntry, request: SimulatedRequest, history: PrefixHistory, losses: LossTotals
+) -> AuditedRequest:
+    breaks = find_breaks(request, losses.has_enough_examples)
+    last_break, prompt = breaks[-1] if breaks else None, request.shared.prompt
+    account = settle_account(request, last_break.rule if last_break else None)
+    position, entry = placed
+    return AuditedRequest(
+        position, entry, (prompt.policy.provider, prompt.model), account, request, last_break, *history
+    )

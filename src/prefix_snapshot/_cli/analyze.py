@@ -12,10 +12,11 @@ from prefix_snapshot._cli.progress import show_progress
 from prefix_snapshot._logs import LogFile, SkippedInput, find_log_files
 from prefix_snapshot._logs.chunks import FileChunk, OnProgress
 from prefix_snapshot._logs.pipes import spool_pipes
-from prefix_snapshot._logs.stream import LogStream, consume_in_order
+from prefix_snapshot._logs.stream import LogStream, collect_garbage_rarely, consume_in_order
 from prefix_snapshot._report.model import Report
 
 
+@collect_garbage_rarely()
 def run(options: argparse.Namespace, config: Config) -> int:
     skipped = SkippedInput()
     files = find_log_files(options.files, skipped)
@@ -49,11 +50,12 @@ def _analyze_file(file: LogFile, context: AnalysisContext, skipped: SkippedInput
     def feed(chunks: list[FileChunk], on_progress: OnProgress) -> tuple[Engine, SkippedInput]:
         engine = Engine(file.path, context, shares_prompts=True)
         stream = LogStream(chunks, on_progress, repeat_window=0)
-        for position, entry in stream:
-            seen = len(engine.requests)
-            engine.add(entry.exchange)
-            if len(engine.requests) == seen:
-                stream.skip_without_prompt(position, entry)
+        for batch in stream.read_batches():
+            outcomes = engine.simulate_all([entry.exchange for _, entry in batch])
+            for (position, entry), outcome in zip(batch, outcomes, strict=True):
+                engine.check(entry.exchange, outcome)
+                if not (isinstance(outcome, list) and outcome):
+                    stream.skip_without_prompt(position, entry)
         return engine, SkippedInput(stream.left_out.skipped, stream.left_out.list_problems([file]))
 
     engine, left_out = consume_in_order([file], feed, "analyzing", lambda activity: nullcontext(on_progress))

@@ -23,6 +23,14 @@ class Bill(Counts):
     """The part of `write` that was cached for the longer lifetime, at its higher price."""
     uncached: int = 0
 
+    def add(self, other: Counts) -> None:
+        # Spelled out, because an audit calls this several times for each request.
+        assert isinstance(other, Bill)
+        self.read += other.read
+        self.write += other.write
+        self.long_write += other.long_write
+        self.uncached += other.uncached
+
     def dollars(self, prices: Prices) -> float:
         written = (self.write - self.long_write) * prices.write + self.long_write * prices.write_1h
         return self.read * prices.read + written + self.uncached * prices.uncached

@@ -83,6 +83,10 @@ def part_of(block: Block | Part, text: str, markers: tuple[str, ...] = ()) -> Pa
     return Part(block.label, text, xxh3_64_digest(to_utf8(f"{block.label}\n{text}")), markers)
 
 
+def _list_stored_settings(prompt: Prompt) -> list[tuple[str, str]]:
+    return sorted((name, setting.value) for name, setting in prompt.settings.items() if setting.in_snapshot)
+
+
 class Recipe:
     """Remembers its results, since most tests of a suite send the same few prefixes."""
 
@@ -98,15 +102,16 @@ class Recipe:
         prompt, static = request.prompt, request.static
         if not static.key:
             return None
-        settings = sorted((name, setting.value) for name, setting in prompt.settings.items() if setting.in_snapshot)
+        settings = _list_stored_settings(prompt) if prompt.settings else []
         markers = [(end, prompt.blocks[end - 1].markers) for end in prompt.marker_positions if end <= static.end]
         key = (prompt.model, prompt.approximate, static.key, *settings, *markers)
-        if key not in self._prefixes:
-            entries = self._entries(prompt, static.blocks(prompt), 0)
-            for name, value in settings:
-                text, digest = self._stored(value, "setting")
-                entries.append(PrefixEntry(SETTING + name, digest, (), text, name))
-            self._remember(key, Prefix("static", self.masked(prompt.model), tuple(entries), prompt.approximate))
+        if prefix := self._prefixes.get(key):
+            return prefix
+        entries = self._entries(prompt, static.blocks(prompt), 0)
+        for name, value in settings:
+            text, digest = self._stored(value, "setting")
+            entries.append(PrefixEntry(SETTING + name, digest, (), text, name))
+        self._remember(key, Prefix("static", self.masked(prompt.model), tuple(entries), prompt.approximate))
         return self._prefixes[key]
 
     def lead_in(self, prompt: Prompt, blocks: Sequence[Block | Part]) -> Prefix:

@@ -162,8 +162,9 @@ def message_blocks(message: Any) -> Group:
 
 
 def _unmarked(group: Group) -> Group | None:
-    *others, last = group
-    return (*others, replace(last, markers=())) if len(last.markers) == 1 and last.kind in _PLAIN_KINDS else None
+    if not (group and len((last := group[-1]).markers) == 1 and last.kind in _PLAIN_KINDS):
+        return None
+    return (*group[:-1], replace(last, markers=()))
 
 
 def _block(role: str, part: Any) -> Block:

@@ -72,27 +72,27 @@ class SharingDecoder:
             members = _members(body)
         except DecodeError:
             return _parsed(body, 0)
-        return {
-            name: Unparsed(raw, self, name in _HEADS)
-            if name in _RESENT and len(raw) > 32 and memoryview(raw)[0] == _OPEN_ARRAY
-            else _parsed(raw, 1)
-            for name, raw in members.items()
-        }
+        decoded: dict[str, Any] = members
+        for name, raw in members.items():
+            is_resent = name in _RESENT and len(raw) > 32 and memoryview(raw)[0] == _OPEN_ARRAY
+            decoded[name] = Unparsed(raw, self, name in _HEADS) if is_resent else _parsed(raw, 1)
+        return decoded
 
     def derive_each(self, array: Unparsed, derive: Callable[[Any], T], unmark: Unmark[T] | None) -> list[T]:
         recent = self._recent[derive]
         if array.is_head and (whole := recent.get(~xxh3_64_intdigest(array.raw))):
             return [*whole]
         items = _items(array.raw)
+        older, expected = self._older[derive], self._recent[unmark]
         results: list[Any] = [*map(recent.get, map(xxh3_64_intdigest, items))]
-        for index in [index for index, result in enumerate(results) if result is None]:
+        index = -1
+        for _ in range(results.count(None)):
+            index = results.index(None, index + 1)
             key = xxh3_64_intdigest(item := items[index])
-            marked = self._recent[unmark].pop(key, None)
-            result = (marked and unmark and unmark(marked)) or self._older[derive].get(key)
-            if not result:
+            if not (result := expected.pop(key, None) or older.get(key)):
                 result = derive(_parsed(item, 2))
-                if unmark:
-                    self._expect_unmarked(item, result, unmark)
+                if unmark and (unmarked := unmark(result)) and (unmarked_key := _hash_without_marker(bytes(item))):
+                    expected[unmarked_key] = unmarked
             results[index] = recent[key] = result
             self._size += len(item)
         if array.is_head:
@@ -100,12 +100,14 @@ class SharingDecoder:
             self._size += 8 * len(results)
         return results
 
-    def _expect_unmarked(self, item: Raw, result: T, unmark: Unmark[T]) -> None:
-        """Only if the key occurs once is it certain to be the marker, and not a tool's argument."""
-        text = bytes(item)
-        at = text.find(_MARKER_KEY)
-        if at >= 2 and text.rfind(_MARKER_KEY) == at and (marker := _LATER_MARKER.search(text, at - 2)):
-            self._recent[unmark][xxh3_64_intdigest(text[: marker.start()] + text[marker.end() :])] = result
+
+def _hash_without_marker(element: bytes) -> int | None:
+    """Return the hash that an element will have once its marker has moved on, or None if that is not certain."""
+    # If the key occurs twice, one of them may be a tool's argument.
+    at = element.rfind(_MARKER_KEY)
+    if at >= 2 and element.find(_MARKER_KEY, 0, at) < 0 and (marker := _LATER_MARKER.search(element, at - 2)):
+        return xxh3_64_intdigest(element[: marker.start()] + element[marker.end() :])
+    return None
 
 
 def _parsed(source: bytes | Raw, depth: int) -> Any:

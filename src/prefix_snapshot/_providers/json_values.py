@@ -6,7 +6,7 @@ from typing import Any
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers.decoding import as_list as as_list
 
-compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+compact_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 def as_text(value: Any) -> str:

@@ -69,23 +69,26 @@ class Prompt(Struct, eq=False, gc=False):
     traits: Set[str] = _NO_TRAITS
     system_start: int = 0
     messages_start: int = 0
-    _tokens: Sequence[int] = ()
+    token_totals: Sequence[int] = ()
+    """The estimated tokens before each position."""
     _known_group_ends: Sequence[int] = ()
 
     def __post_init__(self) -> None:
-        blocks, marked, digests, traits = [], [], [], []
+        blocks: list[Block] = []
+        marked, digests, traits = [], [], []
         for section in self.sections:
             for group in section.groups:
-                for block in group:
-                    blocks.append(block)
-                    digests.append(block.digest)
-                    if block.markers:
-                        marked.append(len(blocks))
-                    if block.trait:
-                        traits.append(block.trait)
+                blocks += group
+        for position, block in enumerate(blocks, 1):
+            digests.append(block.digest)
+            if block.markers:
+                marked.append(position)
+            if block.trait:
+                traits.append(block.trait)
         self.blocks, self.marker_positions, self.digests = blocks, marked, b"".join(digests)
         self.traits = frozenset(traits) if traits else _NO_TRAITS
-        self._tokens, self._known_group_ends = self.policy.tokenizer.totals(blocks, self.settings), ()
+        self.token_totals, self._known_group_ends = self.policy.tokenizer.totals(blocks, self.settings), ()
+
         tools = position = 0
         for block in blocks:
             if block.kind == "tool" and tools == position:
@@ -110,7 +113,7 @@ class Prompt(Struct, eq=False, gc=False):
 
     def count_tokens(self) -> None:
         """Needed again after a change of the tokenizer or the settings."""
-        self._tokens = self.policy.tokenizer.totals(self.blocks, self.settings)
+        self.token_totals = self.policy.tokenizer.totals(self.blocks, self.settings)
 
     def markers(self) -> list[tuple[int, str]]:
         """The block and the TTL of each."""
@@ -146,7 +149,9 @@ class Prompt(Struct, eq=False, gc=False):
             self.sections[:-1] == other.sections[:-1]
             or self._group_ends[: -len(own) or None] == other._group_ends[: -len(earlier) or None]
         )
-        return same_head and all(map(eq, map(len, own), map(len, earlier)))
+        # A conversation's requests share most of their groups, and comparing those is far faster than measuring them.
+        shared = len(earlier) - 1 if earlier[:-1] == own[: len(earlier) - 1] else 0
+        return same_head and all(map(eq, map(len, own[shared:]), map(len, earlier[shared:])))
 
     def with_sections(self, sections: list[Section]) -> "Prompt":
         changed = copy(self)
@@ -177,9 +182,9 @@ class Prompt(Struct, eq=False, gc=False):
     def tokens_before(self, position: int, characters: int = 0) -> int:
         """The tokens before a position, and in the first characters of the block there."""
         if not characters:
-            return self._tokens[position]
+            return self.token_totals[position]
         block = self.blocks[position]
-        return self._tokens[position + 1] - round(self.tokens_of(block) * (1 - characters / len(block.text)))
+        return self.token_totals[position + 1] - round(self.tokens_of(block) * (1 - characters / len(block.text)))
 
     def tokens_of(self, block: Block) -> int:
         tokenizer = self.policy.tokenizer

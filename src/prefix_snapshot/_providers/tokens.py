@@ -81,11 +81,10 @@ class Tokenizer:
 
     def totals(self, blocks: list[Block], settings: Mapping[str, "Setting"]) -> "array[int]":
         """The tokens before each position."""
-        totals, total = [0], self.preamble(blocks, settings)
-        for block in blocks:
-            total += block.tokens if block.counted_by is self else self.count(block)
-            totals.append(total)
-        return array("q", totals)
+        counts = [block.tokens if block.counted_by is self else self.count(block) for block in blocks]
+        totals = array("q", [*accumulate(counts, initial=self.preamble(blocks, settings))])
+        totals[0] = 0
+        return totals
 
     def preamble(self, blocks: list[Block], settings: Mapping[str, "Setting"]) -> int:
         has_tools = bool(blocks) and blocks[0].kind == "tool"

@@ -53,7 +53,7 @@ class Cache:
         self, prompt: Prompt, breakpoints: tuple[Breakpoint, ...], keys: CacheKeys, now: RequestTiming
     ) -> CacheResult:
         """Read what the request can, and store what it writes."""
-        total = prompt.tokens_before(len(prompt.blocks))
+        total = prompt.token_totals[-1]
         if prompt.instructions:
             total += prompt.tokens_of(prompt.instructions)
         if prompt.policy.has_breakpoints:
@@ -87,18 +87,18 @@ class Cache:
                 read_until = position
                 entries.use(key, now, entry.lifetime)
                 break
+        prolongs = policy.rewrites_to_prolong
         for position, ttl, _ in breakpoints:
             if position != read_until:
                 lifetime = self._choose_lifetime(policy.long_ttl if position <= long_until else ttl, prompt)
-                entries.use(keys[position], now, lifetime, prolong=policy.rewrites_to_prolong)
-        read, written = (
-            prompt.tokens_before(read_until),
-            prompt.tokens_before(breakpoints[-1].position) if breakpoints else 0,
-        )
-        read = read if read >= policy.minimum else 0
-        write = max(written - read, 0) if written >= policy.minimum else 0
-        long_write = min(max(prompt.tokens_before(long_until) - read, 0), write) if long_until else 0
-        miss = miss if miss and miss.tokens >= policy.minimum else None
+                entries.use(keys[position], now, lifetime, prolongs)
+
+        tokens, minimum = prompt.token_totals, policy.minimum
+        read = tokens[read_until] if tokens[read_until] >= minimum else 0
+        cached = tokens[breakpoints[-1].position] if breakpoints else 0
+        write = cached - read if cached >= minimum and cached > read else 0
+        long_write = min(tokens[long_until] - read, write) if long_until and tokens[long_until] > read else 0
+        miss = miss if miss and miss.tokens >= minimum else None
         return CacheResult(Usage(read, write, total - read - write), matched_blocks, long_write, miss)
 
     def _choose_lifetime(self, ttl: str, prompt: Prompt) -> float:

@@ -24,6 +24,7 @@ class CacheEntry(Struct, gc=False):
     ready: float
     used: float
     lifetime: float
+    expires: float = inf
 
 
 class CacheEntries:
@@ -40,45 +41,40 @@ class CacheEntries:
         entry = self._latest.get(key)
         return entry is not None and now.start - entry.used <= self._horizon
 
-    def _find_in_partition(self, key: int, now: RequestTiming) -> CacheEntry | None:
-        entry = self._latest.get(key)
-        if entry is None or entry.partition == now.partition:
-            return entry
-        return self._displaced.get((key, now.partition))
-
     def find_readable(self, key: int, now: RequestTiming) -> CacheEntry | None:
-        entry = self._find_in_partition(key, now)
-        return entry if entry and entry.ready <= now.start and self._is_live(entry, now) else None
+        entry = self._latest.get(key)
+        if entry and entry.partition != now.partition:
+            entry = self._displaced.get((key, now.partition))
+        return entry if entry and entry.ready <= now.start <= entry.expires else None
 
     def find_obstacle(self, key: int, now: RequestTiming) -> tuple[MissCause, CacheEntry] | None:
         """Return why a known entry cannot be read, or None if there is more than one reason."""
-        own, latest = self._find_in_partition(key, now), self._latest[key]
+        latest = self._latest[key]
+        own = latest if latest.partition == now.partition else self._displaced.get((key, now.partition))
         if own and now.start - own.used <= self._horizon:
-            return "concurrent" if self._is_live(own, now) else "expired", own
-        return ("partitioned", latest) if self._is_live(latest, now) else None
+            return "concurrent" if now.start <= own.expires else "expired", own
+        return ("partitioned", latest) if now.start <= latest.expires else None
 
-    def use(self, key: int, now: RequestTiming, lifetime: float, *, prolong: bool = False) -> None:
-        """Renew an entry, or write it. A live one keeps its lifetime, unless it is to be prolonged."""
-        latest = self._latest.get(key)
-        entry = latest
-        if latest and latest.partition != now.partition:
-            self._displaced[key, latest.partition] = latest
-            entry = self._displaced.pop((key, now.partition), None)
-        if entry is None or not self._is_live(entry, now):
-            entry = CacheEntry(now.partition, now.ready, now.start, lifetime)
-        elif now.start >= entry.used:
+    def use(self, key: int, now: RequestTiming, lifetime: float, prolong: bool = False) -> None:
+        """Renew an entry, or write it. A live entry keeps its lifetime, unless it is to be prolonged."""
+        entry, start = self._latest.get(key), now.start
+        if entry and entry.partition != now.partition:
+            self._displaced[key, entry.partition] = entry
+            if entry := self._displaced.pop((key, now.partition), None):
+                self._latest[key] = entry
+        if entry is None or start > entry.expires:
+            entry = self._latest[key] = CacheEntry(now.partition, now.ready, start, lifetime)
+        elif start < entry.used:
+            return
+        else:
             if prolong:
-                entry.lifetime = max(lifetime, entry.used + entry.lifetime - now.start)
-            entry.used = now.start
+                entry.lifetime = max(lifetime, entry.used + entry.lifetime - start)
             if now.ready < entry.ready:
                 entry.ready = now.ready
-        self._latest[key] = entry
+            entry.used, lifetime = start, entry.lifetime
+        # Unix times are not exact as floats, and at exactly its lifetime an entry is still live.
+        entry.expires = start + (lifetime if lifetime < self._horizon else self._horizon) + 1e-4
 
     def forget(self, before: float) -> None:
         self._latest = {key: entry for key, entry in self._latest.items() if entry.used >= before}
         self._displaced = {key: entry for key, entry in self._displaced.items() if entry.used >= before}
-
-    def _is_live(self, entry: CacheEntry, now: RequestTiming) -> bool:
-        # Unix times are not exact as floats, and at exactly its lifetime an entry is still live.
-        idle = now.start - entry.used - 1e-4
-        return idle <= entry.lifetime and idle <= self._horizon

@@ -9,8 +9,8 @@ from prefix_snapshot._providers.settings import Setting
 from prefix_snapshot._text import to_utf8
 
 
-class CacheKeys:
-    """Index it by position, for a hash of the model, the settings in force and the blocks before that position."""
+class CacheKeys(dict[int, int]):
+    """By position: a hash of the model, the settings in force and the blocks before it, computed when needed."""
 
     __slots__ = ("_prompt", "_seeds_by_tier")
 
@@ -18,10 +18,11 @@ class CacheKeys:
         self._prompt = prompt
         self._seeds_by_tier = _hash_settings(prompt.model, *prompt.effective_settings().items())
 
-    def __getitem__(self, position: int) -> int:
+    def __missing__(self, position: int) -> int:
         prompt = self._prompt
         seed = self._seeds_by_tier[(position > prompt.system_start) + (position > prompt.messages_start)]
-        return xxh3_64_intdigest(prompt.digests[: position * DIGEST_SIZE], seed)
+        key = self[position] = xxh3_64_intdigest(prompt.digests[: position * DIGEST_SIZE], seed)
+        return key
 
 
 @lru_cache(maxsize=256)

@@ -6,7 +6,7 @@ from math import inf
 from urllib.parse import urlsplit
 
 from prefix_snapshot._core.exchange import Exchange
-from prefix_snapshot._providers import ParsedExchange, RequestParser
+from prefix_snapshot._providers import ParsedExchange, RequestParser, UnreadableRequest
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.cache import Cache
 from prefix_snapshot._replay.conversations import ConversationLinker
@@ -14,6 +14,9 @@ from prefix_snapshot._replay.entries import RequestTiming
 from prefix_snapshot._replay.keys import CacheKeys
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._replay.scenarios import Scenario, ScenarioCaches
+
+Outcome = list[SimulatedRequest] | UnreadableRequest
+"""What became of an exchange: one request, several for a provider's batch API, none without a prompt, or an error."""
 
 
 class Simulation:
@@ -35,43 +38,67 @@ class Simulation:
         self._scenario_caches = ScenarioCaches(scenarios, self._cache)
         self._horizon = horizon
         self._unanswered: tuple[SimulatedRequest, Exchange, ParsedExchange] | None = None
-        self._now = 0.0
+        self._latest = RequestTiming()
         self._forgotten_before = -inf
 
-    def add(self, exchange: Exchange, conversation_name: str | None = None) -> list[SimulatedRequest]:
-        """Return one request, several for a batch, or none if there is no prompt. Raises `UnreadableRequest`."""
-        parsed = self._parser.read(exchange)
-        if not (prompts := parsed.read_prompts()):
+    def add_all(self, exchanges: Sequence[Exchange], conversation_name: str | None = None) -> list[Outcome]:
+        """Return an outcome for each exchange. Each step is done for all exchanges before the next step begins."""
+        self._read_late_reply()
+        self._forget_old_requests()
+        calls = [self._parse(exchange) for exchange in exchanges]
+        outcomes = [
+            call if isinstance(call, UnreadableRequest) else self._link(exchange, *call, conversation_name)
+            for exchange, call in zip(exchanges, calls, strict=True)
+        ]
+        for exchange, outcome in zip(exchanges, outcomes, strict=True):
+            for request in outcome if isinstance(outcome, list) else ():
+                self._send_to_caches(request, is_sent=exchange.is_sent)
+        return outcomes
+
+    def _parse(self, exchange: Exchange) -> tuple[ParsedExchange, list[Prompt]] | UnreadableRequest:
+        try:
+            parsed = self._parser.read(exchange)
+            return parsed, parsed.read_prompts()
+        except UnreadableRequest as problem:
+            return problem.with_traceback(None)
+
+    def _link(
+        self, exchange: Exchange, parsed: ParsedExchange, prompts: list[Prompt], conversation_name: str | None
+    ) -> list[SimulatedRequest]:
+        if not prompts:
             return []
-        if self._unanswered:
-            self._read_late_reply(*self._unanswered)
         reply = parsed.read_reply(documents := exchange.response())
         requests = []
         for prompt in prompts:
             timing = self._advance_clock(exchange, prompt)
-            requests.append(request := self._linker.link(prompt, reply, timing, exchange, conversation_name))
-            self._send_to_caches(request, is_sent=exchange.is_sent)
+            requests.append(self._linker.link(prompt, reply, timing, exchange, conversation_name))
         self._unanswered = None if documents else (requests[-1], exchange, parsed)
         return requests
 
-    def _read_late_reply(self, request: SimulatedRequest, exchange: Exchange, parsed: ParsedExchange) -> None:
+    def _read_late_reply(self) -> None:
         """The offline stand-in answers a request only after the request has been through the cache."""
-        if documents := exchange.response():
-            request.reply = parsed.read_reply(documents)
+        if self._unanswered:
+            request, exchange, parsed = self._unanswered
+            if documents := exchange.response():
+                request.reply = parsed.read_reply(documents)
 
     def _advance_clock(self, exchange: Exchange, prompt: Prompt) -> RequestTiming:
-        is_logged = exchange.time is not None
-        now = self._now = self._now if exchange.time is None else exchange.time
-        ready = now + exchange.duration - 1e-6 if is_logged and exchange.duration is not None else -inf
-        timing = RequestTiming(
-            now, ready, _name_partition(exchange.url, exchange.partition, prompt.cache_key), is_logged
-        )
-        if now - self._forgotten_before > self._horizon * 1.25:
-            before = self._forgotten_before = now - self._horizon
+        partition = _name_partition(exchange.url, exchange.partition, prompt.cache_key)
+        if (time := exchange.time) is None:
+            self._latest = RequestTiming(self._latest.start, -inf, partition)
+        else:
+            ready = -inf if exchange.duration is None else time + exchange.duration - 1e-6
+            self._latest = RequestTiming(time, ready, partition, True)
+        return self._latest
+
+    def _forget_old_requests(self) -> None:
+        """This only frees memory: every lookup checks the horizon by itself."""
+        now = self._latest
+        if now.start - self._forgotten_before > self._horizon * 1.5:
+            before = self._forgotten_before = now.start - self._horizon
             self._linker.forget(before)
-            self._cache.forget(timing, before)
-            self._scenario_caches.forget(timing, before)
-        return timing
+            self._cache.forget(now, before)
+            self._scenario_caches.forget(now, before)
 
     def _send_to_caches(self, request: SimulatedRequest, *, is_sent: bool) -> None:
         prompt = request.shared.prompt
