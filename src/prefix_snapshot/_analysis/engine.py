@@ -10,8 +10,8 @@ from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.recipe import Recipe
 from prefix_snapshot._prefix.static import Boundaries, find_static_prefix
-from prefix_snapshot._providers import RequestParser, UnreadableRequest
 from prefix_snapshot._providers.models import AS_OF
+from prefix_snapshot._providers.parsing import RequestParser, UnreadableRequest
 from prefix_snapshot._replay.accounting import settle_account
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._replay.scenarios import list_scenarios

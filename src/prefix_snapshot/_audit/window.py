@@ -16,7 +16,7 @@ from prefix_snapshot._audit.what_ifs import WhatIfTotals
 from prefix_snapshot._logs.chunks import FileChunk, OnProgress
 from prefix_snapshot._logs.ordering import PlacedEntry
 from prefix_snapshot._logs.stream import WHOLE_LOG, LeftOut, LogStream, TimeSpan, collect_garbage_rarely
-from prefix_snapshot._providers import UnreadableRequest
+from prefix_snapshot._providers.parsing import UnreadableRequest
 from prefix_snapshot._replay.accounting import settle_account
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.breaks import find_breaks

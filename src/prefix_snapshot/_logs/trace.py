@@ -12,8 +12,8 @@ from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._logs.headers import find_header
 from prefix_snapshot._logs.skipped import FAILED, NO_BODY, NO_REQUEST, OTHER_ROUTE, Skipped
 from prefix_snapshot._logs.times import parse_seconds, parse_time
-from prefix_snapshot._providers import is_llm_route
 from prefix_snapshot._providers.reply import usage_from_total
+from prefix_snapshot._providers.routes import is_llm_route
 from prefix_snapshot._text import to_utf8
 
 ABSENT: Any = msgspec.UNSET

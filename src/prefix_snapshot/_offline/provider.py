@@ -13,7 +13,7 @@ from prefix_snapshot._offline.answers import ToolCall, Turn, fixed_answer
 from prefix_snapshot._offline.loops import EndlessLoop, Loops
 from prefix_snapshot._offline.schema_sample import NoSample
 from prefix_snapshot._offline.wire import Call, Reply, bad_request, json_reply
-from prefix_snapshot._providers import UnreadableRequest, parse_prompts
+from prefix_snapshot._providers.parsing import UnreadableRequest, parse_prompts
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
 
@@ -78,7 +78,9 @@ class Provider:
         response.append(document)
         return route.stream(route.format.events(request, document)) if route.stream else json_reply(document)
 
-    def _next_answer(self, route: routes.Route, request: Json, simulated: SimulatedRequest) -> str | ToolCall | None:
+    def _next_answer(
+        self, route: routes.AnswerFormat, request: Json, simulated: SimulatedRequest
+    ) -> str | ToolCall | None:
         try:
             demands = route.format.demands(request)
             if demands.warm_up:
@@ -96,7 +98,7 @@ class Provider:
         return f"offline{digest}{self._repeats[digest]}"
 
 
-def _problems(route: routes.Route, request: Json, prompt: Prompt) -> dict[str, str | None]:
+def _problems(route: routes.AnswerFormat, request: Json, prompt: Prompt) -> dict[str, str | None]:
     """Each with the rule that reports it, if one does."""
     missing = (name for name in route.format.REQUIRED if request.get(name) in (None, []))
     problems: dict[str, str | None] = {f"{name}: a value is required": None for name in missing}

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._offline.formats import Format, chat, messages, responses
 from prefix_snapshot._offline.wire import Call, Reply, aws_event_stream, event_stream
-from prefix_snapshot._providers import is_llm_route
+from prefix_snapshot._providers.routes import is_llm_route, parse_route
 
 DUMMY_KEY = "prefix-snapshot-offline"
 
@@ -21,16 +21,15 @@ _PROVIDER_HOST = re.compile(
 _PROVIDER_PATH = re.compile(
     r"(/chat/completions|/v1/completions|/responses/compact|/count_tokens|/responses/input_tokens)$"
 )
-_CLAUDE_ON_CLOUD = re.compile(r"(/invoke(-with-response-stream)?|:(streamR|r)awPredict)$")
 _TOKEN_COUNTS = {
     "/messages/count_tokens": "/v1/messages",
     "/count-tokens:rawPredict": "/v1/messages",
     "/responses/input_tokens": "/v1/responses",
 }
-_FORMATS: dict[str, Format] = {"/messages": messages, "/chat/completions": chat, "/responses": responses}
+_FORMATS: dict[str, Format] = {"anthropic": messages, "chat": chat, "responses": responses}
 
 
-class Route(NamedTuple):
+class AnswerFormat(NamedTuple):
     format: Format
     stream: Callable[[Iterable[Json]], Reply] | None
 
@@ -51,12 +50,15 @@ def is_for_provider(call: Call) -> bool:
     )
 
 
-def route_of(call: Call, request: Json) -> Route | None:
+def route_of(call: Call, request: Json) -> AnswerFormat | None:
     path = _path(call)
     stream = event_stream if request.get("stream") or path.endswith(":streamRawPredict") else None
-    if _CLAUDE_ON_CLOUD.search(path) and "anthropic_version" in request:
-        return Route(messages, aws_event_stream if path.endswith("-with-response-stream") else stream)
-    return next((Route(wire_format, stream) for end, wire_format in _FORMATS.items() if path.endswith(end)), None)
+    route = parse_route(path)
+    # On Bedrock and Vertex, one route takes the bodies of many makers' models.
+    if path.endswith("/batches") or (route.platform != "direct" and "anthropic_version" not in request):
+        return None
+    stream = aws_event_stream if path.endswith("-with-response-stream") else stream
+    return next((AnswerFormat(_FORMATS[name], stream) for name in route.wire_formats if name in _FORMATS), None)
 
 
 def counted_route(call: Call) -> str | None:

@@ -15,7 +15,7 @@ from prefix_snapshot._plugin.background import Threads
 from prefix_snapshot._plugin.ids import id_of, id_of_fixture
 from prefix_snapshot._plugin.markers import Node, marked, marked_excuses
 from prefix_snapshot._plugin.options import FIXTURES
-from prefix_snapshot._providers import is_llm_route
+from prefix_snapshot._providers.routes import is_llm_route
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._suite.coverage.files import python_files
 from prefix_snapshot._suite.owners import TEARDOWN_SUFFIX

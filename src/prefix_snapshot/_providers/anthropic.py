@@ -1,6 +1,5 @@
 """Anthropic Messages: direct, in batches, and on Bedrock, Vertex and Foundry."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,10 +14,9 @@ from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_for
 from prefix_snapshot._providers.policy import Policy
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, TOOLS, Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_parts
-from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.routes import Route
 from prefix_snapshot._providers.settings import Setting, setting
 
-ROUTE = re.compile(r"/messages(?:/batches)?$|/model/.+/invoke(?:-with-response-stream)?$|:(?:streamR|r)awPredict$")
 _OWN_BLOCK_TYPES = frozenset({"tool_use", "tool_result", "thinking", "image", "document"})
 # Most bodies have no others, and so no setting to look for.
 _PLAIN_FIELDS = frozenset({"model", "max_tokens", "stream", "temperature", "tools", "system", "messages"})
@@ -53,9 +51,9 @@ def recognises(body: Json) -> bool:
     return bool(tools or types & _OWN_BLOCK_TYPES) or "claude" in str(body.get("model"))
 
 
-def batch_entries(body: Json) -> list[Json]:
+def split_batch(body: Json) -> list[Json]:
     return [
-        {"model": "", "messages": []} | as_object(as_object(each).get("params")) for each in as_list(body["requests"])
+        {"model": "", "messages": []} | as_object(as_object(entry).get("params")) for entry in as_list(body["requests"])
     ]
 
 
@@ -63,22 +61,25 @@ def read_model(body: Json, route: Route) -> str:
     return route.model or str(body.get("model", ""))
 
 
-def read(body: Json, route: Route, betas: str) -> Prompt | None:
+def read_prompt(body: Json, route: Route, betas: str) -> Prompt | None:
     if "messages" not in body or not (route.model or "model" in body):
         return None
     model = read_model(body, route)
     policy = policy_for(model, UNKNOWN_WITH_MARKERS, route.platform)
-    system = derive_each(body.get("system") or None, _system)
+    system = derive_each(body.get("system") or None, _read_system_block)
     if system and not route.model and system[0][0].text.startswith(_ATTRIBUTION):
         system[0] = ()
-    tools, messages = derive_each(body.get("tools"), _tool), derive_each(body["messages"], message_blocks, _unmarked)
+    tools, messages = (
+        derive_each(body.get("tools"), _read_tool),
+        derive_each(body["messages"], message_blocks, _remove_marker),
+    )
     sections = [Section("tools", tools), Section("system", system), Section("messages", messages)]
     is_plain = _PLAIN_FIELDS.issuperset(body)
-    prompt = Prompt(model, policy, sections, _settings(body, policy, betas) if betas or not is_plain else {})
+    prompt = Prompt(model, policy, sections, _read_settings(body, policy, betas) if betas or not is_plain else {})
     if () in tools or () in messages:
         prompt.rejected_markers = (
-            *_left_out(sections[0], body, _DEFERRED),
-            *_left_out(sections[2], body, _TURN_SCOPED),
+            *_find_markers_on_dropped(sections[0], body, _DEFERRED),
+            *_find_markers_on_dropped(sections[2], body, _TURN_SCOPED),
         )
     if is_plain:
         return prompt
@@ -90,8 +91,8 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
     return prompt
 
 
-def _left_out(section: Section, body: Json, what: str) -> Iterator[tuple[str, str]]:
-    """The markers on elements that are no part of the prompt."""
+def _find_markers_on_dropped(section: Section, body: Json, what: str) -> Iterator[tuple[str, str]]:
+    """Yield the path and the reason for each marker on an element that is no part of the prompt."""
     elements = as_list(body[section.name]) if () in section.groups else []
     for index, element in enumerate(elements):
         if not section.groups[index] and any(map(marker_ttl, [element, *as_list(element.get("content"))])):
@@ -104,7 +105,7 @@ def marker_ttl(members: Any) -> str | None:
 
 
 def model_settings(fields: Json, policy: Policy) -> dict[str, Setting]:
-    """The settings that Claude takes in Bedrock Converse too."""
+    """Return the settings that Claude takes both here and in Bedrock Converse."""
     settings: dict[str, Setting] = {}
     thinking, output = as_object(fields.get("thinking")), as_object(fields.get("output_config"))
     mode = {key: thinking[key] for key in ("type", "budget_tokens") if thinking.get(key) is not None}
@@ -118,14 +119,14 @@ def model_settings(fields: Json, policy: Policy) -> dict[str, Setting]:
     return settings
 
 
-def _settings(body: Json, policy: Policy, betas: str) -> dict[str, Setting]:
+def _read_settings(body: Json, policy: Policy, betas: str) -> dict[str, Setting]:
     settings = model_settings(body, policy)
     choice = {key: value for key, value in envelope(as_object(body.get("tool_choice"))).items() if value is not False}
     setting(settings, "tool_choice", choice, MESSAGES, default={"type": "auto"})
     setting(settings, "speed", body.get("speed"), SYSTEM, default="standard")
     skills = as_list(as_object(body.get("container")).get("skills"))
     setting(settings, "container.skills", [envelope(as_object(skill)) for skill in skills], SYSTEM)
-    # Both are listed as affecting the prompt, but not how.
+    # Anthropic lists both settings as affecting the prompt, but does not say how.
     undocumented: dict[str, Any] = {"severity": "warning", "in_snapshot": False, "in_key": False}
     setting(settings, "context_management", body.get("context_management"), MESSAGES, **undocumented)
     names = {str(name).strip() for name in (*betas.split(","), *as_list(body.get("anthropic_beta")))}
@@ -133,7 +134,7 @@ def _settings(body: Json, policy: Policy, betas: str) -> dict[str, Setting]:
     return settings
 
 
-def _tool(tool: Any) -> Group:
+def _read_tool(tool: Any) -> Group:
     members = as_object(tool)
     if members.get("defer_loading"):
         return ()
@@ -144,15 +145,15 @@ def _tool(tool: Any) -> Group:
     return (definition.marked(ttl) if ttl else definition,)
 
 
-def _system(part: Any) -> Group:
-    return (_block("system", part),)
+def _read_system_block(part: Any) -> Group:
+    return (_read_block("system", part),)
 
 
 def message_blocks(message: Any) -> Group:
     if not isinstance(message, dict):
         return (blocks.other_block("user", message),)
     role, content = str(message.get("role")), message.get("content")
-    group = blocks.placed([_block(role, part) for part in as_list(content)], "content", content)
+    group = blocks.set_paths([_read_block(role, part) for part in as_list(content)], "content", content)
     if not _PLAIN_MESSAGE.issuperset(message):
         if message.get("clear_at") == "next_user_message":
             return ()  # leaves the key as soon as the conversation goes on
@@ -161,13 +162,13 @@ def message_blocks(message: Any) -> Group:
     return tuple(group)
 
 
-def _unmarked(group: Group) -> Group | None:
+def _remove_marker(group: Group) -> Group | None:
     if not (group and len((last := group[-1]).markers) == 1 and last.kind in _PLAIN_KINDS):
         return None
     return (*group[:-1], replace(last, markers=()))
 
 
-def _block(role: str, part: Any) -> Block:
+def _read_block(role: str, part: Any) -> Block:
     if not isinstance(part, dict):
         return blocks.text_block(role, part)
     kind = part.get("type")
@@ -176,22 +177,22 @@ def _block(role: str, part: Any) -> Block:
             role, part.get("text"), None if _PLAIN_TEXT.issuperset(part) else envelope(part, _PLAIN_TEXT)
         )
     elif kind == "tool_use":
-        extras = _extras(part, _PLAIN_CALL)
+        extras = _collect_extras(part, _PLAIN_CALL)
         extras.pop("caller", None)
         block = blocks.call_block(role, part.get("name"), part.get("input"), part.get("id"), extras)
     elif kind == "tool_result":
-        extras = _extras(part, _PLAIN_RESULT)
+        extras = _collect_extras(part, _PLAIN_RESULT)
         extras = extras and {key: value for key, value in _without_usual_caller(extras).items() if value}
-        inner = [_block(role, piece) for piece in as_list(part.get("content"))]
+        inner = [_read_block(role, piece) for piece in as_list(part.get("content"))]
         block = blocks.result_block(role, inner, part.get("tool_use_id"), extras)
     else:
-        block = _rare_block(role, str(kind), part)
+        block = _read_rare_block(role, str(kind), part)
     if "cache_control" in part and (ttl := marker_ttl(part)):
         block.mark(ttl)
     return block
 
 
-def _extras(part: Json, plain: frozenset[str]) -> Json:
+def _collect_extras(part: Json, plain: frozenset[str]) -> Json:
     return {} if plain.issuperset(part) else envelope(part, plain)
 
 
@@ -199,7 +200,7 @@ def _without_usual_caller(members: Json) -> Json:
     return envelope(members, ("caller",)) if members.get("caller") == {"type": "direct"} else members
 
 
-def _rare_block(role: str, kind: str, part: Json) -> Block:
+def _read_rare_block(role: str, kind: str, part: Json) -> Block:
     members = _without_usual_caller(envelope(part, ("cache_control",)))
     if kind in ("thinking", "redacted_thinking"):
         return blocks.make_block(

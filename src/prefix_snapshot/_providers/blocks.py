@@ -11,7 +11,7 @@ from xxhash import xxh3_64_digest, xxh3_64_hexdigest, xxh3_64_intdigest
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._providers.json_values import as_text, compact_json
-from prefix_snapshot._providers.media import Media, measured
+from prefix_snapshot._providers.media import Media, measure_media
 from prefix_snapshot._text import to_utf8
 from prefix_snapshot._text.credentials import drop_secret_fields, to_readable_text
 
@@ -36,11 +36,11 @@ class Block(Struct, eq=False, gc=False):
     label: str
     """What the provider sees of the block besides its text, such as `developer text`."""
     text: str
-    """Without ids and signatures."""
+    """The content, without ids and signatures."""
     digest: bytes
-    """Of all that the cache compares, ids included."""
+    """A hash of all that the cache compares, ids included."""
     fingerprint: int
-    """Equal for one content in any format and under any id. 0 for thinking, which clients drop at will."""
+    """A hash of the content alone, equal in any format and under any id. It is 0 for thinking, which clients drop."""
     weight: int
     """A length that is the same for every model. The hash recipe depends on it."""
     suffix: str = ""
@@ -56,10 +56,10 @@ class Block(Struct, eq=False, gc=False):
     """The tokenizer whose estimate `tokens` is."""
 
     def mark(self, ttl: str) -> None:
-        self.markers += _alone(ttl)
+        self.markers += _share_ttl(ttl)
 
     def extended(self, other: "Block") -> "Block":
-        """With text that the provider adds to it."""
+        """Return a copy with text that the provider adds to the block."""
         digest = xxh3_64_digest(self.digest + other.digest)
         text = f"{self.text}\n{other.text}"
         return replace(self, text=text, digest=digest, weight=self.weight + other.weight, counted_by=None)
@@ -68,11 +68,11 @@ class Block(Struct, eq=False, gc=False):
         return replace(self, markers=(*self.markers, ttl))
 
     def truncated(self, length: int) -> "Block":
-        """The first characters of a text block, as a block of their own."""
+        """Return the first characters of a text block, as a block of their own."""
         return replace(text_block(self.role, self.text[:length]), label=self.label)
 
     def readable_text(self) -> str:
-        """The text as diffs and snapshots show it."""
+        """Return the text as diffs and snapshots show it."""
         return to_readable_text(self.text, self.kind)
 
 
@@ -83,14 +83,14 @@ _ROLES = {"developer": "system", "model": "assistant", "tool": "user", "function
 
 
 @lru_cache(maxsize=64)
-def _alone(ttl: str) -> tuple[str]:
-    """Like labels and suffixes, these are the same in most blocks, which then share them."""
+def _share_ttl(ttl: str) -> tuple[str]:
+    """Return a tuple that blocks share, to save memory."""
     return (ttl,)
 
 
 @lru_cache(maxsize=256)
-def _heading(role: str, kind: BlockKind) -> tuple[str, str, int, float, int]:
-    """The common role, the label, the seed of a block without ids, and the weights of a byte and of the framing."""
+def _describe_kind(role: str, kind: BlockKind) -> tuple[str, str, int, float, int]:
+    """Return the role's common name, the label, the hash seed, and the weights of one byte and of the framing."""
     label = f"{role} {kind}".lstrip()
     density = 1 if kind in ("text", "thinking") else _JSON_WEIGHT
     framing = _TOOL_TURN_WEIGHT if kind in ("call", "result") else _BLOCK_WEIGHT
@@ -102,16 +102,19 @@ def _suffix(field: str, index: int | None) -> str:
     return f".{field}" if index is None else f".{field}[{index}]"
 
 
-def placed(parts: list[Block], field: str, content: Any) -> list[Block]:
-    """Tell the blocks of a message's content where in it they are."""
+def set_paths(parts: list[Block], field: str, content: Any) -> list[Block]:
+    """Give each block of a message's content its path within the message, and return the blocks."""
     for index, part in enumerate(parts):
         part.suffix = _suffix(field, index if type(content) is list else None)
     return parts
 
 
 def make_block(role: str, kind: BlockKind, text: str, ids: Any = "", gist: str | None = None, weight: int = 0) -> Block:
-    """`ids` count for the cache but not for a snapshot. `gist` replaces the text in the fingerprint."""
-    role, label, seed, density, framing = _heading(role, kind)
+    """Return a new block.
+
+    `ids` count for the cache but not for a snapshot. `gist` replaces the text in the fingerprint.
+    """
+    role, label, seed, density, framing = _describe_kind(role, kind)
     data = to_utf8(text)
     digest = xxh3_64_digest(data, seed if ids == "" else xxh3_64_intdigest(to_utf8(f"{label}\0{ids}")))
     weight = (weight or int(len(data) * density)) + framing
@@ -141,7 +144,7 @@ def call_block(role: str, name: Any, arguments: Any, ids: Any = "", extras: Json
     # With one object of one member, there is no order to ignore.
     has_order = isinstance(arguments, str) or text.count("{") + text.count(',"') > 1
     return make_block(
-        role, "call", with_extras(text, extras), ids, f"{name} {_order_free(arguments)}" if has_order else text
+        role, "call", with_extras(text, extras), ids, f"{name} {_sort_arguments(arguments)}" if has_order else text
     )
 
 
@@ -161,7 +164,7 @@ def media_block(role: str, name: str, members: Any, weight: int = MEDIA_WEIGHT) 
     data = to_utf8(_sorted_compact(members))
     media = make_block(role, "media", f"{name}, {len(data):,} bytes, xxh3 {xxh3_64_hexdigest(data)}", weight=weight)
     media.trait = "images" if "image" in name else ""
-    media.media = (measured(name, members),)
+    media.media = (measure_media(name, members),)
     return media
 
 
@@ -174,7 +177,10 @@ def other_block(role: str, members: Any, kind: BlockKind = "other") -> Block:
 
 
 def envelope(members: Json, without: Container[str] = ()) -> Json:
-    """The members that say something, in one order. Values keep theirs: key order inside a schema counts."""
+    """Return the members that are not empty, sorted.
+
+    Values keep their own order, because key order in a schema counts.
+    """
     return {key: members[key] for key in sorted(members) if key not in without and members[key] not in _NOTHING}
 
 
@@ -182,7 +188,7 @@ def with_extras(text: str, extras: Json | None) -> str:
     return f"{text}\n{compact_json(extras)}" if extras else text
 
 
-def _order_free(arguments: Any) -> str:
+def _sort_arguments(arguments: Any) -> str:
     try:
         return _sorted_compact(json.loads(arguments or "{}") if isinstance(arguments, str) else arguments)
     except ValueError:

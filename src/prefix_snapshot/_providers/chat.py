@@ -14,17 +14,16 @@ from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.openai_shared import (
     content_blocks,
     message_group,
-    settings_of,
+    read_openai_settings,
     tool_group,
     with_caching,
 )
 from prefix_snapshot._providers.policy import Policy
 from prefix_snapshot._providers.prompt import Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_total
-from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.routes import Route
 from prefix_snapshot._providers.settings import Setting
 
-ROUTE = re.compile(r"/chat/completions$")
 _DEPLOYMENT = re.compile(r"/deployments/([^/]+)/")
 # Most bodies have no others, and so no setting to look for.
 _PLAIN_FIELDS = frozenset(
@@ -45,10 +44,10 @@ def recognises(body: Json) -> bool:
 
 
 def read_model(body: Json, route: Route) -> str:
-    return str(body.get("model") or (found[1] if (found := _DEPLOYMENT.search(route.url)) else route.model))
+    return str(body.get("model") or (deployment[1] if (deployment := _DEPLOYMENT.search(route.url)) else route.model))
 
 
-def read(body: Json, route: Route, betas: str) -> Prompt | None:
+def read_prompt(body: Json, route: Route, betas: str) -> Prompt | None:
     if "messages" not in body:
         return None
     model = read_model(body, route)
@@ -56,13 +55,13 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
     tools_field = "functions" if body.get("functions") else "tools"
     sections = [
         Section(tools_field, derive_each(body.get(tools_field), tool_group)),
-        Section("messages", derive_each(body["messages"], _message)),
+        Section("messages", derive_each(body["messages"], _read_message)),
     ]
-    settings = {} if body.keys() <= _PLAIN_FIELDS else _settings(body, policy)
+    settings = {} if body.keys() <= _PLAIN_FIELDS else _read_settings(body, policy)
     return with_caching(Prompt(model, policy, sections, settings), body)
 
 
-def _settings(body: Json, policy: Policy) -> dict[str, Setting]:
+def _read_settings(body: Json, policy: Policy) -> dict[str, Setting]:
     output = envelope(as_object(body.get("response_format")))
     if isinstance(output.get("json_schema"), dict):
         output["json_schema"] = envelope(output["json_schema"])
@@ -71,10 +70,10 @@ def _settings(body: Json, policy: Policy) -> dict[str, Setting]:
         "verbosity": body.get("verbosity"),
         "response_format": output,
     }
-    return settings_of(body, policy, rendered)
+    return read_openai_settings(body, policy, rendered)
 
 
-def _message(message: Any) -> Group:
+def _read_message(message: Any) -> Group:
     if not isinstance(message, dict):
         return (blocks.other_block("user", message),)
     role = str(message.get("role"))
@@ -86,7 +85,9 @@ def _message(message: Any) -> Group:
         result = blocks.result_block(role, parts, message.get("tool_call_id"), extras)
         result.suffix = ".content"
         return message_group(message, [result])
-    calls = [_call(role, index, as_object(call)) for index, call in enumerate(as_list(message.get("tool_calls")))]
+    calls = [
+        _read_tool_call(role, index, as_object(call)) for index, call in enumerate(as_list(message.get("tool_calls")))
+    ]
     if calls:
         parts = [part for part in parts if part.text]
     heading = [blocks.other_block(role, extras)] if extras else []
@@ -95,7 +96,7 @@ def _message(message: Any) -> Group:
     return (*thoughts, *message_group(message, heading + parts + calls))
 
 
-def _call(role: str, index: int, call: Json) -> Block:
+def _read_tool_call(role: str, index: int, call: Json) -> Block:
     function = as_object(call.get("function") or call.get("custom"))
     arguments = function.get("arguments", function.get("input"))
     block = blocks.call_block(role, function.get("name"), arguments, call.get("id"))

@@ -1,6 +1,5 @@
 """Bedrock Converse."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,13 +11,12 @@ from prefix_snapshot._providers.decoding import derive_each
 from prefix_snapshot._providers.json_values import as_list, as_object
 from prefix_snapshot._providers.marker_policy import MarkerPolicy
 from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_for
-from prefix_snapshot._providers.policy import adapted
+from prefix_snapshot._providers.policy import adapt_policy
 from prefix_snapshot._providers.prompt import MESSAGES, SYSTEM, Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_parts
-from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.routes import Route
 from prefix_snapshot._providers.settings import setting
 
-ROUTE = re.compile(r"/model/(.+)/converse(?:-stream)?$")
 _CACHE_POINT = "cache point"
 
 
@@ -30,17 +28,17 @@ def read_model(body: Json, route: Route) -> str:
     return route.model or str(body.get("modelId", ""))
 
 
-def read(body: Json, route: Route, betas: str) -> Prompt:
+def read_prompt(body: Json, route: Route, betas: str) -> Prompt:
     model = read_model(body, route)
     policy = policy_for(model, UNKNOWN_WITH_MARKERS, route.platform)
     # Bedrock runs the open models itself, without the cache of their maker's API.
     if not policy.needs_markers and policy.provider != "openai":
-        policy = adapted(policy, MarkerPolicy)
+        policy = adapt_policy(policy, MarkerPolicy)
     tool_config = as_object(body.get("toolConfig"))
     sections = [
-        Section("toolConfig.tools", derive_each(tool_config.get("tools"), _tool)),
-        Section("system", derive_each(body.get("system"), _system)),
-        Section("messages", derive_each(body.get("messages"), _message)),
+        Section("toolConfig.tools", derive_each(tool_config.get("tools"), _read_tool)),
+        Section("system", derive_each(body.get("system"), _read_system_block)),
+        Section("messages", derive_each(body.get("messages"), _read_message)),
     ]
     _fold_cache_points(sections)
     settings = model_settings(as_object(body.get("additionalModelRequestFields")), policy)
@@ -65,22 +63,22 @@ def _fold_cache_points(sections: list[Section]) -> None:
                 earlier = groups, index
 
 
-def _tool(tool: Any) -> Group:
+def _read_tool(tool: Any) -> Group:
     members = as_object(tool)
     if "cachePoint" in members:
-        return (_block("", tool),)
+        return (_read_block("", tool),)
     return (blocks.make_tool_block(members.get("toolSpec", tool)),)
 
 
-def _system(part: Any) -> Group:
-    return (_block("system", part),)
+def _read_system_block(part: Any) -> Group:
+    return (_read_block("system", part),)
 
 
-def _message(message: Any) -> Group:
+def _read_message(message: Any) -> Group:
     members = as_object(message)
     group: list[Block] = []
     for index, part in enumerate(as_list(members.get("content", message))):
-        block = _block(str(members.get("role", "user")), part)
+        block = _read_block(str(members.get("role", "user")), part)
         block.suffix = f".content[{index}]"
         if block.trait == _CACHE_POINT and group and group[-1].trait != _CACHE_POINT:
             group[-1].mark(block.text)
@@ -89,7 +87,7 @@ def _message(message: Any) -> Group:
     return tuple(group)
 
 
-def _block(role: str, part: Any) -> Block:
+def _read_block(role: str, part: Any) -> Block:
     if not isinstance(part, dict) or len(part) != 1:
         return blocks.other_block(role, part)
     ((kind, value),) = part.items()
@@ -103,7 +101,7 @@ def _block(role: str, part: Any) -> Block:
     if kind == "toolUse":
         return blocks.call_block(role, members.get("name"), members.get("input"), members.get("toolUseId"))
     if kind == "toolResult":
-        inner = [_block(role, piece) for piece in as_list(members.get("content"))]
+        inner = [_read_block(role, piece) for piece in as_list(members.get("content"))]
         failed = {"status": "error"} if members.get("status") == "error" else None
         return blocks.result_block(role, inner, members.get("toolUseId"), failed)
     if kind == "reasoningContent":

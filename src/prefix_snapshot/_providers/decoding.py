@@ -12,18 +12,18 @@ from xxhash import xxh3_64_intdigest
 
 T = TypeVar("T")
 Unmark = Callable[[T], T | None]
-"""Takes the marker off a result. None unless it has exactly one."""
+"""Returns a result without its marker, or None unless the result has exactly one marker."""
 
 NESTING_LIMIT = 200
 _REMEMBERED_BYTES = 3 << 20
-_HEADS = frozenset({"tools", "functions", "system"})
-_RESENT = _HEADS | {"messages", "input", "contents"}
+_RESENT_WHOLE = frozenset({"tools", "functions", "system"})
+_RESENT = _RESENT_WHOLE | {"messages", "input", "contents"}
 _OPEN_ARRAY = ord("[")
 _MARKER_KEY = b'"cache_control"'
 _LATER_MARKER = re.compile(rb", ?%s: ?\{[^{}]*\}" % _MARKER_KEY)
-_members = Decoder(dict[str, Raw]).decode
-_items = Decoder(list[Raw]).decode
-_any = Decoder().decode
+_decode_members = Decoder(dict[str, Raw]).decode
+_decode_items = Decoder(list[Raw]).decode
+_decode_any = Decoder().decode
 
 
 class Unparsed(Struct, gc=False):
@@ -31,13 +31,13 @@ class Unparsed(Struct, gc=False):
 
     raw: Raw
     decoder: "SharingDecoder"
-    is_head: bool
-    """Whether it is usually sent again as a whole, and not with more elements."""
+    is_resent_whole: bool
+    """Whether the array is usually sent again unchanged, like the tools, and not with more elements."""
 
 
 def as_list(value: Any) -> list[Any]:
     if type(value) is Unparsed:
-        value = _parsed(value.raw, 1)
+        value = _parse_json(value.raw, 1)
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
@@ -56,33 +56,33 @@ def derive_each(elements: Any, derive: Callable[[Any], T], unmark: Unmark[T] | N
 
 
 class SharingDecoder:
-    """Its methods raise `ValueError`, or `RecursionError` past `NESTING_LIMIT`."""
+    """Remembers recent elements by their bytes. Raises `ValueError`, or `RecursionError` past `NESTING_LIMIT`."""
 
     def __init__(self) -> None:
         self._recent: defaultdict[object, dict[int, Any]] = defaultdict(dict)
-        """For each function, what it gave for the bytes with each hash."""
+        """For each function, its result for the element with each hash."""
         self._older = self._recent.copy()
         self._size = 0
 
     def decode(self, body: bytes | Raw) -> Any:
-        """What `json.loads` gives, but with the arrays that requests resend `Unparsed`."""
+        """Return what `json.loads` would, but leave the arrays that requests resend `Unparsed`."""
         if self._size > _REMEMBERED_BYTES + 2 * len(body):
             self._older, self._recent, self._size = self._recent, defaultdict(dict), 0
         try:
-            members = _members(body)
+            members = _decode_members(body)
         except DecodeError:
-            return _parsed(body, 0)
+            return _parse_json(body, 0)
         decoded: dict[str, Any] = members
         for name, raw in members.items():
             is_resent = name in _RESENT and len(raw) > 32 and memoryview(raw)[0] == _OPEN_ARRAY
-            decoded[name] = Unparsed(raw, self, name in _HEADS) if is_resent else _parsed(raw, 1)
+            decoded[name] = Unparsed(raw, self, name in _RESENT_WHOLE) if is_resent else _parse_json(raw, 1)
         return decoded
 
     def derive_each(self, array: Unparsed, derive: Callable[[Any], T], unmark: Unmark[T] | None) -> list[T]:
         recent = self._recent[derive]
-        if array.is_head and (whole := recent.get(~xxh3_64_intdigest(array.raw))):
+        if array.is_resent_whole and (whole := recent.get(~xxh3_64_intdigest(array.raw))):
             return [*whole]
-        items = _items(array.raw)
+        items = _decode_items(array.raw)
         older, expected = self._older[derive], self._recent[unmark]
         results: list[Any] = [*map(recent.get, map(xxh3_64_intdigest, items))]
         index = -1
@@ -90,12 +90,12 @@ class SharingDecoder:
             index = results.index(None, index + 1)
             key = xxh3_64_intdigest(item := items[index])
             if not (result := expected.pop(key, None) or older.get(key)):
-                result = derive(_parsed(item, 2))
+                result = derive(_parse_json(item, 2))
                 if unmark and (unmarked := unmark(result)) and (unmarked_key := _hash_without_marker(bytes(item))):
                     expected[unmarked_key] = unmarked
             results[index] = recent[key] = result
             self._size += len(item)
-        if array.is_head:
+        if array.is_resent_whole:
             recent[~xxh3_64_intdigest(array.raw)] = (*results,)
             self._size += 8 * len(results)
         return results
@@ -110,10 +110,13 @@ def _hash_without_marker(element: bytes) -> int | None:
     return None
 
 
-def _parsed(source: bytes | Raw, depth: int) -> Any:
-    """`depth` counts the objects and arrays around it. Python's own limit differs between versions."""
+def _parse_json(source: bytes | Raw, depth: int) -> Any:
+    """Parse a value that lies `depth` levels deep.
+
+    The depth is checked here, since Python's limit varies by version.
+    """
     try:
-        value = _any(source)
+        value = _decode_any(source)
     except DecodeError:
         # The standard library also takes NaN and lone surrogates.
         value = json.loads(bytes(source).decode())

@@ -1,4 +1,4 @@
-"""Fields that stand for something else in the body. They are spelled out before it is read."""
+"""Expands fields that stand for something else in the body, such as LiteLLM's injection points."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +11,7 @@ from prefix_snapshot._providers.policy import MARKER_LIMIT
 _SHORTHANDS = frozenset({"cache_control_injection_points", "prompt_cache_options", "service_tier"})
 
 
-def spelled_out(body: Json) -> Json:
+def expand_shorthands(body: Json) -> Json:
     if _SHORTHANDS.isdisjoint(body):
         return body
     body = dict(body)
@@ -39,15 +39,15 @@ def _with_ttl(node: Any, ttl: Any) -> Any:
 def _inject(body: Json, history: str, point: Json) -> None:
     """LiteLLM marks the elements that a point names, until the request has all the markers it may have."""
     marker = {"cache_control": as_object(point.get("control")) or {"type": "ephemeral"}}
-    for field, index in _targets(body, history, point):
+    for field, index in _find_injection_targets(body, history, point):
         elements = list(as_list(body[field]))
-        used = sum(_markers_in(as_list(body.get(name))) for name in ("tools", "system", history))
-        if used + bool(body.get("cache_control")) < MARKER_LIMIT and not _markers_in(elements[index]):
-            elements[index] = _marked(elements[index], marker)
+        used = sum(_count_markers(as_list(body.get(name))) for name in ("tools", "system", history))
+        if used + bool(body.get("cache_control")) < MARKER_LIMIT and not _count_markers(elements[index]):
+            elements[index] = _add_marker(elements[index], marker)
             body[field] = elements
 
 
-def _targets(body: Json, history: str, point: Json) -> Iterator[tuple[str, int]]:
+def _find_injection_targets(body: Json, history: str, point: Json) -> Iterator[tuple[str, int]]:
     messages, index = as_list(body.get(history)), str(point.get("index"))
     if point.get("location") == "tool_config":
         yield from [("tools", -1)] if body.get("tools") else []
@@ -59,13 +59,13 @@ def _targets(body: Json, history: str, point: Json) -> Iterator[tuple[str, int]]
         yield from ((history, at) for at, message in enumerate(messages) if as_object(message).get("role") == role)
 
 
-def _markers_in(value: Any) -> int:
+def _count_markers(value: Any) -> int:
     return compact_json(value).count('"cache_control":{')
 
 
-def _marked(element: Any, marker: Json) -> Json:
+def _add_marker(element: Any, marker: Json) -> Json:
     if not isinstance(element, dict):
         return {"type": "text", "text": element, **marker}
     if parts := as_list(element.get("content") or None):
-        return {**element, "content": [*parts[:-1], _marked(parts[-1], marker)]}
+        return {**element, "content": [*parts[:-1], _add_marker(parts[-1], marker)]}
     return element | marker

@@ -12,10 +12,10 @@ from prefix_snapshot._providers.json_values import as_list, as_object
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_total
-from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.routes import Route
 from prefix_snapshot._providers.settings import Setting, setting
 
-ROUTE = re.compile(r"/([^/]+):(?:streamG|g)enerateContent$")
+_MODEL_IN_URL = re.compile(r"/([^/]+):(?:streamG|g)enerateContent$")
 _SNAKE_CASE = re.compile(r"_([a-z])")
 
 
@@ -24,19 +24,19 @@ def recognises(body: Json) -> bool:
 
 
 def read_model(body: Json, route: Route) -> str:
-    in_url = ROUTE.search(route.url)
+    in_url = _MODEL_IN_URL.search(route.url)
     return in_url[1] if in_url else str(body.get("model", "")).removeprefix("models/")
 
 
-def read(body: Json, route: Route, betas: str) -> Prompt:
+def read_prompt(body: Json, route: Route, betas: str) -> Prompt:
     body = _camel_case(body)
     model = read_model(body, route)
     instruction = body.get("systemInstruction")
     system = as_list(as_object(instruction).get("parts", instruction))
     sections = [
-        Section("tools", derive_each(body.get("tools"), _tool)),
-        Section("systemInstruction.parts", [(_block("system", part),) for part in system]),
-        Section("contents", derive_each(body.get("contents"), _content)),
+        Section("tools", derive_each(body.get("tools"), _read_tool)),
+        Section("systemInstruction.parts", [(_read_block("system", part),) for part in system]),
+        Section("contents", derive_each(body.get("contents"), _read_content)),
     ]
     settings: dict[str, Setting] = {}
     # The name of a stored cache is new in every run.
@@ -49,7 +49,7 @@ def _camel_case(members: Any) -> Json:
     return {_SNAKE_CASE.sub(lambda match: match[1].upper(), key): value for key, value in as_object(members).items()}
 
 
-def _tool(tool: Any) -> Group:
+def _read_tool(tool: Any) -> Group:
     members = _camel_case(tool)
     group = []
     for index, declaration in enumerate(as_list(members.pop("functionDeclarations", None))):
@@ -58,15 +58,15 @@ def _tool(tool: Any) -> Group:
     return (*group, blocks.make_tool_block(members)) if envelope(members) else tuple(group)
 
 
-def _content(content: Any) -> Group:
+def _read_content(content: Any) -> Group:
     members = as_object(content)
-    group = [_block(str(members.get("role") or "user"), part) for part in as_list(members.get("parts", content))]
+    group = [_read_block(str(members.get("role") or "user"), part) for part in as_list(members.get("parts", content))]
     for index, block in enumerate(group):
         block.suffix = f".parts[{index}]"
     return tuple(group)
 
 
-def _block(role: str, part: Any) -> Block:
+def _read_block(role: str, part: Any) -> Block:
     if not isinstance(part, dict):
         return blocks.text_block(role, part)
     members = envelope(_camel_case(part), ("thoughtSignature",))
@@ -78,7 +78,7 @@ def _block(role: str, part: Any) -> Block:
         return blocks.call_block(role, call.get("name"), call.get("args") or {}, call.get("id"))
     if result := as_object(members.get("functionResponse")):
         inner = [blocks.text_block(role, result.get("response"))]
-        inner += [_block(role, piece) for piece in as_list(result.get("parts"))]
+        inner += [_read_block(role, piece) for piece in as_list(result.get("parts"))]
         return blocks.result_block(role, inner, result.get("id"), {"name": result.get("name")})
     if "inlineData" in members or "fileData" in members:
         return blocks.media_block(role, "file", _camel_case(members.get("inlineData") or members.get("fileData")))

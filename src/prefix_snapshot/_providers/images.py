@@ -39,17 +39,17 @@ class Tiles(NamedTuple):
 class Crops(NamedTuple):
     """Gemini 2.0: squares of two thirds of the shorter side, unless the image is small."""
 
-    each: int
+    tokens_each: int
 
     def tokens(self, image: Media) -> float:
         short, long = sorted((image.width, image.height))
-        return self.each * (1 if long <= 384 else 2 * ceil(1.5 * long / short))
+        return self.tokens_each * (1 if long <= 384 else 2 * ceil(1.5 * long / short))
 
 
 class Flat(NamedTuple):
     """Gemini's other models."""
 
-    each: int
+    tokens_each: int
 
     def tokens(self, image: Media) -> float:
-        return self.each
+        return self.tokens_each

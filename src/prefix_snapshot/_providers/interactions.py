@@ -1,6 +1,5 @@
 """Gemini's Interactions API."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,9 +11,8 @@ from prefix_snapshot._providers.json_values import as_list, as_object
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.prompt import Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_total
-from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.routes import Route
 
-ROUTE = re.compile(r"/v1(?:alpha|beta)?\d?/(?:.+/)?interactions$")
 _OWN_FIELDS = frozenset({"system_instruction", "previous_interaction_id", "generation_config"})
 _ROLES = {"user_input": "user", "model_output": "model", "system_input": "system"}
 
@@ -31,38 +29,38 @@ def read_model(body: Json, route: Route) -> str:
     return str(body.get("model") or body.get("agent") or "").removeprefix("models/")
 
 
-def read(body: Json, route: Route, betas: str) -> Prompt | None:
+def read_prompt(body: Json, route: Route, betas: str) -> Prompt | None:
     model = read_model(body, route)
     if not model or "input" not in body:
         return None
     system, previous = body.get("system_instruction"), body.get("previous_interaction_id")
     sections = [
-        Section("tools", derive_each(body.get("tools"), _tool)),
+        Section("tools", derive_each(body.get("tools"), _read_tool)),
         Section("system_instruction", [(blocks.text_block("system", system),)] if system else [], indexed=False),
-        Section("input", derive_each(body["input"], _step), indexed=is_list(body["input"])),
+        Section("input", derive_each(body["input"], _read_step), indexed=is_list(body["input"])),
     ]
     policy = policy_for(model, UNKNOWN_AUTOMATIC, route.platform)
     return Prompt(model, policy, sections, {}, previous_response_id=str(previous) if previous else None)
 
 
-def _tool(tool: Any) -> Group:
+def _read_tool(tool: Any) -> Group:
     return (blocks.make_tool_block(tool),)
 
 
-def _step(step: Any) -> Group:
+def _read_step(step: Any) -> Group:
     """The input holds steps, or turns with a role, or the parts of one question."""
     members = as_object(step)
     role = members.get("role") or _ROLES.get(str(members.get("type")))
     if not role:
-        return (_block("user", step),)
+        return (_read_block("user", step),)
     content = members.get("content")
-    group = blocks.placed([_block(str(role), part) for part in as_list(content)], "content", content)
+    group = blocks.set_paths([_read_block(str(role), part) for part in as_list(content)], "content", content)
     if extras := envelope(members, ("type", "role", "content", "id", "status")):
         group.append(blocks.other_block(str(role), extras))
     return tuple(group)
 
 
-def _block(role: str, part: Any) -> Block:
+def _read_block(role: str, part: Any) -> Block:
     if not isinstance(part, dict):
         return blocks.text_block(role, part)
     kind = str(part.get("type"))
@@ -76,7 +74,7 @@ def _block(role: str, part: Any) -> Block:
     if kind == "function_result":
         result = part.get("result")
         inner = (
-            [_block("user", each) for each in result]
+            [_read_block("user", piece) for piece in result]
             if isinstance(result, list)
             else [blocks.text_block("user", result)]
         )
@@ -98,14 +96,16 @@ def read_reply(documents: Sequence[Json]) -> Reply:
             reply.usage = usage_from_total(usage.get("total_input_tokens"), usage.get("total_cached_tokens"))
             reply.reports_cache_reads = usage.get("total_cached_tokens") is not None
         if "index" in event:
-            _add(reply, str(event["index"]), as_object(event.get("step") or event.get("content") or event.get("delta")))
+            _add_step(
+                reply, str(event["index"]), as_object(event.get("step") or event.get("content") or event.get("delta"))
+            )
         elif not reply.texts():
             for index, step in enumerate(as_list(interaction.get("steps") or interaction.get("outputs"))):
-                _add(reply, index, as_object(step))
+                _add_step(reply, index, as_object(step))
     return reply
 
 
-def _add(reply: Reply, index: int | str, step: Json) -> None:
+def _add_step(reply: Reply, index: int | str, step: Json) -> None:
     kind = step.get("type")
     if kind in ("function_call", "arguments_delta"):
         reply.add(index, step.get("arguments"), step.get("name"))

@@ -1,14 +1,21 @@
-"""Claude's cache, and those like it: entries at markers only, found within a window before each."""
+"""Claude's cache, and caches like it. Entries exist only at markers, and each marker looks back a few blocks."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from prefix_snapshot._providers.blocks import Block
-from prefix_snapshot._providers.policy import LIFETIMES, LOOKBACK, MARKER_LIMIT, Breakpoint, Policy, Rejection
-from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._providers.policy import (
+    LIFETIMES,
+    LOOKBACK,
+    MARKER_LIMIT,
+    Breakpoint,
+    MarkedPrompt,
+    Policy,
+    Rejection,
+)
 
 _Markers = list[tuple[int, str]]
-"""The block and the TTL of each."""
+"""The block's index and the TTL of each marker."""
 
 
 class MarkerPolicy(Policy):
@@ -17,27 +24,27 @@ class MarkerPolicy(Policy):
     foreign_ttls = frozenset({"30m", "12h"})
     prolonging_cost = (2 - 1.25) / (1.25 - 0.1)
 
-    def breakpoints(self, prompt: Prompt) -> tuple[Breakpoint, ...]:
+    def breakpoints(self, prompt: MarkedPrompt) -> tuple[Breakpoint, ...]:
         points = explicit_breakpoints(prompt)[-self.markers_used :]
         return with_automatic(points, prompt, _automatic_position(prompt)) if prompt.automatic else points
 
-    def lookup_positions(self, prompt: Prompt, breakpoints: tuple[Breakpoint, ...]) -> Iterable[int]:
+    def lookup_positions(self, prompt: MarkedPrompt, breakpoints: tuple[Breakpoint, ...]) -> Iterable[int]:
         if breakpoints and breakpoints[-1].position <= LOOKBACK:
             return range(breakpoints[-1].position, 0, -1)
-        return _windows(prompt, breakpoints)
+        return _list_lookup_windows(prompt, breakpoints)
 
-    def may_reach_entry(self, prompt: Prompt, entry: int, breakpoint: int) -> bool:
+    def may_reach_entry(self, prompt: MarkedPrompt, entry: int, breakpoint: int) -> bool:
         server_tools = any(block.trait == "server tools" for block in prompt.blocks[entry:breakpoint])
         return server_tools or _window_start(prompt, breakpoint, generous=True) <= entry
 
-    def may_ignore_markers(self, prompt: Prompt) -> bool:
+    def may_ignore_markers(self, prompt: MarkedPrompt) -> bool:
         # Converse also serves models that cache nothing.
         return prompt.platform == "bedrock" and self.provider not in ("anthropic", "bedrock")
 
-    def limits_markers(self, prompt: Prompt) -> bool:
+    def limits_markers(self, prompt: MarkedPrompt) -> bool:
         return self.provider in ("anthropic", "bedrock") or prompt.platform == "bedrock"
 
-    def rejections(self, prompt: Prompt) -> Iterator[Rejection]:
+    def rejections(self, prompt: MarkedPrompt) -> Iterator[Rejection]:
         if _has_usual_markers(prompt):
             return
         markers = prompt.markers()
@@ -45,8 +52,8 @@ class MarkerPolicy(Policy):
             automatic = " and a top-level cache_control" if prompt.automatic else ""
             message = f"{len(markers)} markers{automatic}, but the limit is {MARKER_LIMIT} in all"
             yield Rejection("too-many-breakpoints", message, prompt.path(markers[-1][0]))
-        yield from _ttl_order(prompt, markers)
-        for path, reason in (*prompt.rejected_markers, *_misplaced(prompt, markers)):
+        yield from _check_ttl_order(prompt, markers)
+        for path, reason in (*prompt.rejected_markers, *_find_misplaced_markers(prompt, markers)):
             yield Rejection("invalid-breakpoint", reason, path)
 
 
@@ -58,7 +65,7 @@ class FiveMinutePolicy(MarkerPolicy):
 
 
 class NovaPolicy(FiveMinutePolicy):
-    def rejections(self, prompt: Prompt) -> Iterator[Rejection]:
+    def rejections(self, prompt: MarkedPrompt) -> Iterator[Rejection]:
         yield from super().rejections(prompt)
         if prompt.marker_positions and (end := prompt.marker_positions[0]) <= prompt.system_start:
             yield Rejection("invalid-breakpoint", "Nova takes no cache point in the tools", prompt.path(end - 1))
@@ -67,29 +74,31 @@ class NovaPolicy(FiveMinutePolicy):
 class NoCachePolicy(MarkerPolicy):
     """An endpoint without a cache, or a request that turns it off."""
 
-    def breakpoints(self, prompt: Prompt) -> tuple[Breakpoint, ...]:
+    def breakpoints(self, prompt: MarkedPrompt) -> tuple[Breakpoint, ...]:
         return ()
 
-    def may_ignore_markers(self, prompt: Prompt) -> bool:
+    def may_ignore_markers(self, prompt: MarkedPrompt) -> bool:
         return bool(prompt.marker_positions) or self.provider != "anthropic"
 
-    def rejections(self, prompt: Prompt) -> Iterator[Rejection]:
+    def rejections(self, prompt: MarkedPrompt) -> Iterator[Rejection]:
         for end in prompt.marker_positions[:1]:
             message = "this endpoint ignores markers, and caches nothing"
             yield Rejection("invalid-breakpoint", message, prompt.path(end - 1), "warning")
 
 
-def explicit_breakpoints(prompt: Prompt) -> tuple[Breakpoint, ...]:
-    return _shared(*[(position, prompt.blocks[position - 1].markers[-1]) for position in prompt.marker_positions])
+def explicit_breakpoints(prompt: MarkedPrompt) -> tuple[Breakpoint, ...]:
+    return _share_breakpoints(
+        *[(position, prompt.blocks[position - 1].markers[-1]) for position in prompt.marker_positions]
+    )
 
 
 @lru_cache(maxsize=1024)
-def _shared(*markers: tuple[int, str]) -> tuple[Breakpoint, ...]:
-    """Most requests have their markers where many others do."""
+def _share_breakpoints(*markers: tuple[int, str]) -> tuple[Breakpoint, ...]:
+    """Return breakpoints that requests share, because most have their markers where many others do."""
     return tuple(Breakpoint(position, ttl, True) for position, ttl in markers)
 
 
-def with_automatic(points: tuple[Breakpoint, ...], prompt: Prompt, position: int) -> tuple[Breakpoint, ...]:
+def with_automatic(points: tuple[Breakpoint, ...], prompt: MarkedPrompt, position: int) -> tuple[Breakpoint, ...]:
     if not (prompt.automatic and position) or position in prompt.marker_positions:
         return points
     return tuple(sorted([*points, Breakpoint(position, prompt.automatic, False)]))
@@ -99,11 +108,11 @@ def _takes_marker(block: Block) -> bool:
     return block.kind != "thinking" and block.trait != "turn-scoped" and (block.kind != "text" or bool(block.text))
 
 
-def _automatic_position(prompt: Prompt) -> int:
+def _automatic_position(prompt: MarkedPrompt) -> int:
     return next((end for end in range(len(prompt.blocks), 0, -1) if _takes_marker(prompt.blocks[end - 1])), 0)
 
 
-def _windows(prompt: Prompt, breakpoints: tuple[Breakpoint, ...]) -> Iterator[int]:
+def _list_lookup_windows(prompt: MarkedPrompt, breakpoints: tuple[Breakpoint, ...]) -> Iterator[int]:
     end = len(prompt.blocks)
     for position, _, _ in reversed(breakpoints):
         # Most lookups end within the part of the window that takes no counting.
@@ -113,8 +122,11 @@ def _windows(prompt: Prompt, breakpoints: tuple[Breakpoint, ...]) -> Iterator[in
             end = min(end, start - 1)
 
 
-def _window_start(prompt: Prompt, position: int, *, generous: bool = False) -> int:
-    """The earliest entry that a marker finds. `generous` settles what is not documented in the request's favour."""
+def _window_start(prompt: MarkedPrompt, position: int, *, generous: bool = False) -> int:
+    """Return the earliest position at which a marker finds an entry.
+
+    If `generous`, whatever the provider does not document is settled in the request's favour.
+    """
     blocks = prompt.blocks
     runs_count_once = generous or prompt.platform not in ("bedrock", "vertex")
     if position <= LOOKBACK:
@@ -131,8 +143,8 @@ def _window_start(prompt: Prompt, position: int, *, generous: bool = False) -> i
     return position
 
 
-def _has_usual_markers(prompt: Prompt) -> bool:
-    """As in most requests: a few, all for five minutes, on blocks of no special kind."""
+def _has_usual_markers(prompt: MarkedPrompt) -> bool:
+    """Whether a request is like most: it has a few markers, all for five minutes, on blocks of no special kind."""
     for end in prompt.marker_positions:
         block = prompt.blocks[end - 1]
         if block.markers != ("5m",) or block.trait or not block.text:
@@ -140,7 +152,7 @@ def _has_usual_markers(prompt: Prompt) -> bool:
     return len(prompt.marker_positions) <= MARKER_LIMIT and not (prompt.automatic or prompt.rejected_markers)
 
 
-def _ttl_order(prompt: Prompt, markers: _Markers) -> Iterator[Rejection]:
+def _check_ttl_order(prompt: MarkedPrompt, markers: _Markers) -> Iterator[Rejection]:
     if prompt.automatic:
         markers = [*markers, (_automatic_position(prompt) - 1, prompt.automatic)]
     short = None
@@ -153,7 +165,7 @@ def _ttl_order(prompt: Prompt, markers: _Markers) -> Iterator[Rejection]:
             return
 
 
-def _misplaced(prompt: Prompt, markers: _Markers) -> Iterator[tuple[str, str]]:
+def _find_misplaced_markers(prompt: MarkedPrompt, markers: _Markers) -> Iterator[tuple[str, str]]:
     for index, ttl in markers:
         block = prompt.blocks[index]
         if not _takes_marker(block):

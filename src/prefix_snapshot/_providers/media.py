@@ -22,17 +22,17 @@ class Media(NamedTuple):
     text: str = ""
 
 
-def measured(name: str, members: Any) -> Media:
-    pairs = [*_fields(members)]
+def measure_media(name: str, members: Any) -> Media:
+    pairs = [*_flatten_fields(members)]
     fields = dict(pairs)
     detail = str(fields.get("detail", ""))
     if ("type", "text") in pairs or ("type", "content") in pairs or "text" in fields:
         return Media("text", text=str(fields.get("data") or fields.get("text") or fields.get("content") or ""))
-    data = _decoded(next((fields[key] for key in _DATA_FIELDS if isinstance(fields.get(key), str)), ""))
+    data = _decode_base64(next((fields[key] for key in _DATA_FIELDS if isinstance(fields.get(key), str)), ""))
     if data.startswith(b"%PDF"):
         return Media("pdf", pages=len(_PAGE.findall(data)) or 1)
     try:
-        if (size := _pixels(data)) and all(size):
+        if (size := _read_pixel_size(data)) and all(size):
             return Media("image", *size, detail)
         if data and "image" not in name:
             return Media("text", text=data.decode())
@@ -42,13 +42,13 @@ def measured(name: str, members: Any) -> Media:
     return Media("image" if is_image else "pdf", detail=detail)
 
 
-def _fields(members: Any) -> Iterator[tuple[str, Any]]:
+def _flatten_fields(members: Any) -> Iterator[tuple[str, Any]]:
     """Each format nests the same few fields in its own way."""
     for key, value in members.items() if isinstance(members, dict) else ():
-        yield from _fields(value) if isinstance(value, dict) else [(key, value)]
+        yield from _flatten_fields(value) if isinstance(value, dict) else [(key, value)]
 
 
-def _decoded(source: str) -> bytes:
+def _decode_base64(source: str) -> bytes:
     if "://" in source[:12]:
         return b""
     try:
@@ -58,7 +58,7 @@ def _decoded(source: str) -> bytes:
         return b""
 
 
-def _pixels(data: bytes) -> tuple[int, int] | None:
+def _read_pixel_size(data: bytes) -> tuple[int, int] | None:
     if data.startswith(b"\x89PNG"):
         return struct.unpack_from(">II", data, 16)
     if data.startswith(b"GIF8"):

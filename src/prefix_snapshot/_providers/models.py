@@ -19,7 +19,7 @@ from prefix_snapshot._providers import tokenizers
 from prefix_snapshot._providers.marker_policy import FiveMinutePolicy, MarkerPolicy, NovaPolicy
 from prefix_snapshot._providers.message_end_policy import MessageEndPolicy
 from prefix_snapshot._providers.policy import Policy, WholeRequestPolicy
-from prefix_snapshot._providers.route import Platform
+from prefix_snapshot._providers.routes import Platform
 
 AS_OF = "2026-12-25"
 DAY = 24 * 3600.0

@@ -1,6 +1,5 @@
-"""Amazon Nova's own body on Bedrock's InvokeModel. It is Converse's, but for two details."""
+"""Amazon Nova's own body on Bedrock's InvokeModel. It differs from Converse in its cache points and its streams."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +8,8 @@ from prefix_snapshot._providers import converse
 from prefix_snapshot._providers.json_values import as_list, as_object
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.reply import Reply
-from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.routes import Route
 
-ROUTE = re.compile(r"/model/.+/invoke(?:-with-response-stream)?$")
 _EVENTS = ("contentBlockStart", "contentBlockDelta", "metadata")
 
 
@@ -23,19 +21,21 @@ def read_model(body: Json, route: Route) -> str:
     return converse.read_model(body, route)
 
 
-def read(body: Json, route: Route, betas: str) -> Prompt | None:
+def read_prompt(body: Json, route: Route, betas: str) -> Prompt | None:
     if "messages" not in body:
         return None
     messages = [
-        {**message, "content": parts} if (parts := _points_apart(as_object(message).get("content"))) else message
+        {**message, "content": parts}
+        if (parts := _separate_cache_points(as_object(message).get("content")))
+        else message
         for message in as_list(body["messages"])
     ]
-    system = _points_apart(body.get("system")) or body.get("system")
-    return converse.read({**body, "system": system, "messages": messages}, route, betas)
+    system = _separate_cache_points(body.get("system")) or body.get("system")
+    return converse.read_prompt({**body, "system": system, "messages": messages}, route, betas)
 
 
-def _points_apart(content: Any) -> list[Any] | None:
-    """A cache point may sit in the block that it follows. None if none does."""
+def _separate_cache_points(content: Any) -> list[Any] | None:
+    """Return the content with each cache point as an item of its own, or None if no point lies inside a block."""
     parts = []
     for part in as_list(content):
         if "cachePoint" in as_object(part) and len(part) > 1:

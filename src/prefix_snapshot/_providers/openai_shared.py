@@ -21,10 +21,10 @@ _MEDIA_TYPES = ("image_url", "input_image", "file", "input_file", "input_audio")
 
 
 def content_blocks(role: str, content: Any, field: str = "content") -> list[Block]:
-    return blocks.placed([_part(role, part) for part in as_list(content)], field, content)
+    return blocks.set_paths([_read_part(role, part) for part in as_list(content)], field, content)
 
 
-def _part(role: str, part: Any) -> Block:
+def _read_part(role: str, part: Any) -> Block:
     if not isinstance(part, dict):
         return blocks.text_block(role, part)
     if part.get("type") in _TEXT_TYPES:
@@ -45,7 +45,10 @@ def _part(role: str, part: Any) -> Block:
 
 
 def message_group(message: Json, parts: list[Block]) -> Group:
-    """These formats render where a message starts, so two parts differ from two messages."""
+    """Return the parts as one message.
+
+    These formats render where a message starts, so two parts are not two messages.
+    """
     for part in parts[1:]:
         part.label += ", continued"
         part.digest = xxh3_64_digest(part.digest)
@@ -70,7 +73,7 @@ def tool_group(tool: Any) -> Group:
     return (definition.marked(ttl) if ttl else definition,)
 
 
-def settings_of(body: Json, policy: Policy, rendered: dict[str, Any]) -> dict[str, Setting]:
+def read_openai_settings(body: Json, policy: Policy, rendered: dict[str, Any]) -> dict[str, Setting]:
     """`rendered` holds the effort, the verbosity and the output format, under the format's own names."""
     settings: dict[str, Setting] = {}
     severity = "error" if policy.provider == "openai" else "warning"

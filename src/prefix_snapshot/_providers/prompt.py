@@ -61,7 +61,7 @@ class Prompt(Struct, eq=False, gc=False):
     """Seconds, where the request names a lifetime other than by a marker."""
     approximate: bool = False
 
-    # The rest follows from the sections.
+    # The other fields are computed from the sections.
     blocks: list[Block] = []
     digests: bytes = b""
     marker_positions: list[int] = []
@@ -112,22 +112,22 @@ class Prompt(Struct, eq=False, gc=False):
         return max(self._group_ends[earlier_groups - 1] if earlier_groups else 0, self.messages_start)
 
     def count_tokens(self) -> None:
-        """Needed again after a change of the tokenizer or the settings."""
+        """Count the tokens again, as is needed after a change of the tokenizer or the settings."""
         self.token_totals = self.policy.tokenizer.totals(self.blocks, self.settings)
 
     def markers(self) -> list[tuple[int, str]]:
-        """The block and the TTL of each."""
+        """Return the block's index and the TTL of each marker."""
         return [(end - 1, ttl) for end in self.marker_positions for ttl in self.blocks[end - 1].markers]
 
     def effective_settings(self) -> dict[str, Setting]:
-        """The settings, with those that Claude takes from the content."""
+        """Return the settings, with those that Claude derives from the content, such as whether there are images."""
         if self.policy.provider != "anthropic" or self.traits.isdisjoint(_CONTENT_SWITCHES):
             return self.settings
         switches = {name: tier for name, tier in _CONTENT_SWITCHES.items() if name in self.traits}
         return self.settings | {name: Setting("present", tier, "warning") for name, tier in switches.items()}
 
     def starts_with(self, other: "Prompt") -> bool:
-        """Whether this is the other with messages added, markers aside."""
+        """Whether this prompt is the other one with messages added, whatever their markers."""
         return (
             self.digests.startswith(other.digests)
             and self.policy is other.policy
@@ -136,14 +136,14 @@ class Prompt(Struct, eq=False, gc=False):
         )
 
     def common_prefix(self, other: "Prompt") -> tuple[int, int]:
-        """How many blocks both start with, and how many characters of the next."""
+        """Return how many blocks both prompts start with, and how many characters of the next block."""
         blocks = common_prefix_length(self.digests, other.digests) // DIGEST_SIZE
         if blocks in (len(self.blocks), len(other.blocks)):
             return blocks, 0
         return blocks, common_prefix_length(self.blocks[blocks].text, other.blocks[blocks].text)
 
     def has_same_grouping(self, other: "Prompt") -> bool:
-        """For one that it starts with: whether each block has the same place in the body."""
+        """Whether each block of a prompt that this one starts with has the same place in both bodies."""
         own, earlier = self.sections[-1].groups, other.sections[-1].groups
         same_head = (
             self.sections[:-1] == other.sections[:-1]
@@ -165,7 +165,7 @@ class Prompt(Struct, eq=False, gc=False):
         return self.with_sections(sections)
 
     def truncated(self, position: int) -> "Prompt":
-        """Without the messages after a position."""
+        """Return a copy without the messages after a position."""
         groups = self.sections[-1].groups
         dropped = len(self._group_ends) - bisect_right(self._group_ends, position)
         return self.with_groups(-1, groups[: len(groups) - dropped])
@@ -180,7 +180,7 @@ class Prompt(Struct, eq=False, gc=False):
         return self.digests[start * DIGEST_SIZE : end * DIGEST_SIZE]
 
     def tokens_before(self, position: int, characters: int = 0) -> int:
-        """The tokens before a position, and in the first characters of the block there."""
+        """Return the tokens before a position, plus those in the first characters of the block there."""
         if not characters:
             return self.token_totals[position]
         block = self.blocks[position]
@@ -194,7 +194,7 @@ class Prompt(Struct, eq=False, gc=False):
         return round(length / self.policy.tokenizer.bytes_per_token)
 
     def path(self, index: int) -> str:
-        """Where a block is in the request body."""
+        """Return where a block is in the request body, such as `messages[2].content[0]`."""
         group = bisect_right(self._group_ends, index)
         for section in self.sections:
             if group < len(section.groups):

@@ -1,4 +1,4 @@
-"""Where the prompt that a provider builds differs from the request's own lists."""
+"""Changes a prompt where the provider renders it otherwise than the request lists it."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _REFERENCE = re.compile(
 )
 
 
-def as_rendered(prompt: Prompt, body: Json) -> Prompt:
+def render_as_provider(prompt: Prompt, body: Json) -> Prompt:
     policy, traits = prompt.policy, prompt.traits
     if "namespace" in traits or () in prompt.sections[0].groups:
         tools = as_list(body.get("tools"))
@@ -44,7 +44,7 @@ def with_message_ends(prompt: Prompt) -> Prompt:
 
 def _with_each_block(prompt: Prompt, change: Callable[[Block], Block]) -> Prompt:
     return prompt.with_sections(
-        [each.with_groups([tuple(map(change, group)) for group in each.groups]) for each in prompt.sections]
+        [section.with_groups([tuple(map(change, group)) for group in section.groups]) for section in prompt.sections]
     )
 
 

@@ -16,7 +16,7 @@ class Reply(Struct, gc=False):
     reports_cache_reads: bool = False
     """Whether the usage has a field for cached tokens. No figure is not a figure of zero."""
     _parts: dict[Hashable, list[str]] | None = None
-    """Each has a tool's name, empty for text, and then its pieces."""
+    """For each part of the reply: a tool's name, which is empty for text, and then the part's pieces."""
     _fingerprints: tuple[int, ...] = ()
 
     def add(self, part: Hashable, piece: Any, tool_name: Any = None) -> None:
@@ -35,7 +35,7 @@ class Reply(Struct, gc=False):
         return ["".join(pieces) for _, *pieces in (self._parts or {}).values()]
 
     def fingerprints(self) -> tuple[int, ...]:
-        """Those of the blocks that would hold this reply in a later request."""
+        """Return the fingerprints of the blocks that would hold this reply in a later request."""
         if self._parts and not self._fingerprints:
             self._fingerprints = tuple(
                 (call_block("assistant", name, text) if name else text_block("assistant", text)).fingerprint

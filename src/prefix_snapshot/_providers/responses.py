@@ -13,17 +13,15 @@ from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.openai_shared import (
     content_blocks,
     message_group,
-    settings_of,
+    read_openai_settings,
     tool_group,
     with_caching,
 )
 from prefix_snapshot._providers.prompt import TOOLS, Prompt, Section
 from prefix_snapshot._providers.reply import Reply, usage_from_total
-from prefix_snapshot._providers.route import Route
+from prefix_snapshot._providers.routes import Route
 from prefix_snapshot._providers.settings import setting
 from prefix_snapshot._text.credentials import drop_secret_fields
-
-ROUTE = re.compile(r"/responses$")
 
 
 def recognises(body: Json) -> bool:
@@ -35,7 +33,7 @@ def read_model(body: Json, route: Route) -> str:
     return str(body.get("model", ""))
 
 
-def read(body: Json, route: Route, betas: str) -> Prompt | None:
+def read_prompt(body: Json, route: Route, betas: str) -> Prompt | None:
     if not ("model" in body or "prompt" in body):
         return None
     model = read_model(body, route)
@@ -48,7 +46,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
     sections = [
         Section("tools", derive_each(body.get("tools"), tool_group)),
         Section("instructions", leading, indexed=False),
-        Section("input", derive_each(items, _item), indexed=is_list(items)),
+        Section("input", derive_each(items, _read_item), indexed=is_list(items)),
     ]
     text = as_object(body.get("text"))
     rendered = {
@@ -56,7 +54,7 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
         "text.verbosity": text.get("verbosity"),
         "text.format": envelope(as_object(text.get("format"))),
     }
-    settings = settings_of(body, policy, rendered)
+    settings = read_openai_settings(body, policy, rendered)
     setting(settings, "prompt", envelope(as_object(body.get("prompt")), ("variables",)), TOOLS)
     previous, thread = body.get("previous_response_id"), body.get("conversation")
     prompt = Prompt(
@@ -71,15 +69,15 @@ def read(body: Json, route: Route, betas: str) -> Prompt | None:
     return with_caching(prompt, body)
 
 
-def _item(item: Any) -> Group:
+def _read_item(item: Any) -> Group:
     if not isinstance(item, dict):
         return message_group({}, [blocks.text_block("user", item)])
     if item.get("type") in (None, "message") and "role" in item:
         return message_group(item, content_blocks(str(item["role"]), item.get("content")))
-    return message_group(item, [_block(str(item.get("type")), item)])
+    return message_group(item, [_read_block(str(item.get("type")), item)])
 
 
-def _block(kind: str, item: Json) -> Block:
+def _read_block(kind: str, item: Json) -> Block:
     if kind in ("function_call", "custom_tool_call"):
         arguments = item.get("arguments", item.get("input"))
         return blocks.call_block("assistant", item.get("name"), arguments, item.get("call_id"))

@@ -14,7 +14,7 @@ class Setting(NamedTuple):
     """A warning where the provider does not document the loss, or it can hardly be avoided."""
     in_snapshot: bool = True
     in_key: bool = True
-    """False where the cache model gives a change the benefit of the doubt."""
+    """False if the cache model assumes that a change loses nothing."""
     may_be_default: bool = False
 
 

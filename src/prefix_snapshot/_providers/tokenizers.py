@@ -58,7 +58,9 @@ def claude(family: str, version: float) -> Tokenizer:
 
 @lru_cache
 def gpt(name: str) -> Tokenizer:
-    return replace(_GPT, images=next((each for key, each in _GPT_IMAGES.items() if re.search(key, name)), _GPT.images))
+    return replace(
+        _GPT, images=next((formula for key, formula in _GPT_IMAGES.items() if re.search(key, name)), _GPT.images)
+    )
 
 
 @lru_cache

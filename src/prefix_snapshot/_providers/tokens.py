@@ -7,15 +7,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.images import Crops, Flat, Patches, Tiles
 from prefix_snapshot._providers.media import Media
+from prefix_snapshot._providers.settings import Setting
 from prefix_snapshot._text import to_utf8
-
-if TYPE_CHECKING:
-    from prefix_snapshot._providers.settings import Setting
 
 # A letter of two bytes counts as lower case. The first byte of a longer one is in no class, so each is a word.
 _LOWER_CASE = string.ascii_lowercase.encode() + bytes(range(0x80, 0xE0))
@@ -32,7 +30,10 @@ _BUILT_IN = re.compile(f'"type":"({"|".join(_BUILT_IN_TOKENS)})_20')
 
 class Vocabulary(NamedTuple):
     classes: bytes
-    """For each byte, bits that only its class has: as many as a run of that class weighs."""
+    """A table that maps each byte to bits that only its class has.
+
+    A class has more bits if a run of it takes more tokens.
+    """
     per_change: float
     per_byte: float
 
@@ -48,7 +49,10 @@ class Vocabulary(NamedTuple):
 
 
 def byte_classes(*weights: int) -> bytes:
-    """The weights of lower case, upper case, digits, punctuation and line ends. They share the eight bits of a byte."""
+    """Return a `Vocabulary.classes` table.
+
+    The weights are those of lower case, upper case, digits, punctuation and line ends. They share a byte's eight bits.
+    """
     table = bytearray(256)
     for members, weight, shift in zip(_CLASSES, weights, accumulate(weights, initial=0), strict=False):
         for byte in members:
@@ -62,42 +66,42 @@ class Tokenizer:
 
     vocabulary: Vocabulary
     bytes_per_token: float
-    """For a length whose text is not at hand."""
+    """Used where only a text's length is known."""
     images: Patches | Tiles | Crops | Flat
     page: int
-    """Of a PDF."""
+    """The tokens for one page of a PDF."""
     text: float = 1
     schema: float = 1
-    """Like `text`, a multiple of the vocabulary's count. Providers render schemas more or less tersely than JSON."""
+    """`text` and `schema` multiply the vocabulary's count. Providers render schemas more or less tersely than JSON."""
     framing: float = 3
-    """Around each block."""
+    """The tokens around each block."""
     tool_turn: float = 0
-    """Around a tool call or a result."""
+    """The further tokens around a tool call or a tool result."""
     tool_preamble: float = 0
     """The provider's own system text, when there are tools."""
     forced_tool: float = 0
-    """What that text grows by when the model must call one."""
+    """The tokens that the tool preamble grows by when the model must call a tool."""
     schema_preamble: float = 0
 
-    def totals(self, blocks: list[Block], settings: Mapping[str, "Setting"]) -> "array[int]":
-        """The tokens before each position."""
+    def totals(self, blocks: list[Block], settings: Mapping[str, Setting]) -> "array[int]":
+        """Return the tokens before each position."""
         counts = [block.tokens if block.counted_by is self else self.count(block) for block in blocks]
         totals = array("q", [*accumulate(counts, initial=self.preamble(blocks, settings))])
         totals[0] = 0
         return totals
 
-    def preamble(self, blocks: list[Block], settings: Mapping[str, "Setting"]) -> int:
+    def preamble(self, blocks: list[Block], settings: Mapping[str, Setting]) -> int:
         has_tools = bool(blocks) and blocks[0].kind == "tool"
         tokens = self.tool_preamble * has_tools
         for name, setting in settings.items():
             if name in _SCHEMA_SETTINGS and "schema" in setting.value:
-                tokens += self.schema_preamble + self.schema * _remembered(self.vocabulary, setting.value)
+                tokens += self.schema_preamble + self.schema * _count_cached(self.vocabulary, setting.value)
             elif name in _CHOICE_SETTINGS and "none" not in setting.value and "auto" not in setting.value:
                 tokens += self.forced_tool * has_tools
         return round(tokens)
 
     def count(self, block: Block) -> int:
-        """The block remembers the result."""
+        """Return a block's tokens, and remember them in the block."""
         kind = block.kind
         tokens = self.framing + self.tool_turn * (kind == "call" or kind == "result")
         if kind != "media":
@@ -105,16 +109,16 @@ class Tokenizer:
         if kind == "tool" and (built_in := _BUILT_IN.search(block.text, 0, 200)):
             tokens += _BUILT_IN_TOKENS[built_in[1]]
         if block.media:
-            tokens += sum(map(self._of_media, block.media))
+            tokens += sum(map(self._count_media, block.media))
         elif kind == "media":
-            tokens += self._of_media(Media())
+            tokens += self._count_media(Media())
         block.tokens, block.counted_by = round(tokens), self
         return block.tokens
 
-    def _of_media(self, media: Media) -> float:
+    def _count_media(self, media: Media) -> float:
         if media.kind == "text":
             return self.text * self.vocabulary.tokens(media.text)
         return self.images.tokens(media) if media.kind == "image" else self.page * media.pages
 
 
-_remembered = lru_cache(maxsize=64)(Vocabulary.tokens)
+_count_cached = lru_cache(maxsize=64)(Vocabulary.tokens)

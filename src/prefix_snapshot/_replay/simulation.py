@@ -6,7 +6,7 @@ from math import inf
 from urllib.parse import urlsplit
 
 from prefix_snapshot._core.exchange import Exchange
-from prefix_snapshot._providers import ParsedExchange, RequestParser, UnreadableRequest
+from prefix_snapshot._providers.parsing import ParsedExchange, RequestParser, UnreadableRequest
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.cache import Cache
 from prefix_snapshot._replay.conversations import ConversationLinker

@@ -10,7 +10,7 @@ from prefix_snapshot._capture import exchange_from_arguments
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import total_usage
-from prefix_snapshot._providers import UnreadableRequest, parse_prompts
+from prefix_snapshot._providers.parsing import UnreadableRequest, parse_prompts
 from prefix_snapshot._suite.marker_options import parse_invalidation
 from prefix_snapshot._suite.request_log import RequestLog
 
