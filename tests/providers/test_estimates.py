@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prefix_snapshot._core.exchange import Exchange
-from prefix_snapshot._providers.media import Media, measured
+from prefix_snapshot._providers.media import Media, measure_media
 from tests.reviewing import POLICY, assistant, call, chat, claude, predicted, result, review, tool, user
 
 PROSE = "If a parcel has not arrived within ten days, the customer may ask for a refund or wait for a new one. "
@@ -121,7 +121,7 @@ def test_an_image_inside_a_tool_result_counts():
 )
 @pytest.mark.parametrize("encode", [b64encode, urlsafe_b64encode])
 def test_the_size_is_read_from_the_file(data, encode):
-    assert measured("file", {"data": encode(data).decode()}) == Media("image", 640, 480)
+    assert measure_media("file", {"data": encode(data).decode()}) == Media("image", 640, 480)
 
 
 @given(st.sampled_from([b"", png(0, 0), b"\x89PNG", b"\xff\xd8\xff", b"RIFF\0\0\0\0WEBPVP8L"]), st.binary(max_size=12))
@@ -131,7 +131,7 @@ def test_a_damaged_image_still_has_a_size(start, rest):
 
 @pytest.mark.parametrize("url", ["https://shop.test/boot.png", "not base64: é"])
 def test_an_image_that_is_not_in_the_body_gets_a_common_size(url):
-    assert measured("image_url", {"image_url": {"url": url}}) == Media()
+    assert measure_media("image_url", {"image_url": {"url": url}}) == Media()
 
 
 def test_a_pdf_by_its_pages_and_a_text_file_by_its_text():

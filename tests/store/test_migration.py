@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from prefix_snapshot._prefix.recipe import text_digest
+from prefix_snapshot._prefix.prefix import text_digest
 from prefix_snapshot._store.folder import StoreFolder
 from tests.plugin.suite import PRUNE, REASON, UPDATE
 from tests.store.frozen import thaw

@@ -1,5 +1,6 @@
 """Runs the cache model and the rules over the requests of one test, trace or log, one at a time."""
 
+from prefix_snapshot._prefix.local_values import LocalValueFinder
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
@@ -38,10 +39,11 @@ class AnalysisContext:
         self,
         config: Config | None = None,
         appears_in_source: Callable[[str], bool] = lambda text: False,
+        local_values: LocalValueFinder | None = None,
     ) -> None:
         self.config = config = config or Config()
         self.boundaries = Boundaries(None if config.boundary is None else compile_patterns(config.boundary))
-        self.recipe = Recipe(compile_patterns(config.mask))
+        self.recipe = Recipe(compile_patterns(config.mask), local_values)
         self.parser = RequestParser()
         self.appears_in_source = appears_in_source
         """Whether a text is written out in one of the project's files."""

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.recipe import text_digest
+from prefix_snapshot._prefix.prefix import text_digest
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.catalog import RULES
 from prefix_snapshot._rules.rule import Rule

@@ -6,7 +6,7 @@ from prefix_snapshot._audit.deploys import PrefixChange
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._logs.ordering import LogPosition
 from prefix_snapshot._logs.reading import LogEntry
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._replay.accounting import Account
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._report.audit.model import Model

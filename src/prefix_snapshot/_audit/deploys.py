@@ -7,7 +7,7 @@ from typing import Protocol
 
 from prefix_snapshot._audit.losses import Losses
 from prefix_snapshot._logs.ordering import LogPosition
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._text.live_values import CLOCK
 from prefix_snapshot._text.similarity import estimate_similarity
 

@@ -4,7 +4,8 @@ from math import inf
 
 from prefix_snapshot._audit.deploys import PrefixChange, only_clock_changed
 from prefix_snapshot._logs.ordering import LogPosition
-from prefix_snapshot._prefix.recipe import Prefix, Recipe
+from prefix_snapshot._prefix.prefix import Prefix
+from prefix_snapshot._prefix.recipe import Recipe
 from prefix_snapshot._replay.request import SimulatedRequest
 
 PrefixHistory = tuple[Prefix | None, bool, PrefixChange | None]

@@ -7,7 +7,7 @@ from msgspec import Struct
 from prefix_snapshot._audit.audited_request import AuditedRequest
 from prefix_snapshot._audit.settings import AuditSettings
 from prefix_snapshot._logs.ordering import LogPosition
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.prefix import Prefix
 
 _MAX_KEPT_AT_FIRST_USE = 200
 _OPENING_LENGTH = 50

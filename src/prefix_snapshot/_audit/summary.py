@@ -14,7 +14,7 @@ from prefix_snapshot._core.counts import sum_counts
 from prefix_snapshot._core.finding import Edit, Finding
 from prefix_snapshot._logs import LogFile, SkippedInput
 from prefix_snapshot._logs.ordering import LogPosition
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._replay.prices import prices_for
 from prefix_snapshot._replay.scenarios import SCENARIOS, name_ttl_scenario
 from prefix_snapshot._report.audit.model import Audit, Cause, CauseExample, Deploy, Model, ModelUse, PrefixUse, Traffic

@@ -11,7 +11,7 @@ from prefix_snapshot._report import summary
 from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import JSON_FORMAT, Report, StoredPrefix
 from prefix_snapshot._rules.catalog import make_finding
-from prefix_snapshot._store.contents import INVALIDATIONS, path_of
+from prefix_snapshot._store.contents import INVALIDATIONS, build_path
 from prefix_snapshot._store.declarations import invalidation_row, new_declaration, parse_reason
 from prefix_snapshot._store.folder import StoreFolder
 from prefix_snapshot._store.formats import render_declaration
@@ -31,21 +31,21 @@ _UNVERIFIED_FIX = (
 
 def gate(base_name: str, report_paths: list[str], config: Config | None = None) -> Report:
     """No setting lets an undeclared change pass: a pull request could change that setting too."""
-    repository, bases, heads = _stores(base_name)
+    repository, bases, heads = _read_stores(base_name)
     base, head = merge_stores(bases.values()), merge_stores(heads.values())
     changes = StoreChanges(base, head)
     sources = ProjectFiles(Path.cwd(), [repository.root / folder for folder in heads])
-    completion = FindingPresenter(sources, shows_text=(config or Config()).store_text)
+    presenter = FindingPresenter(sources, shows_text=(config or Config()).store_text)
     command = f'  prefix-snapshot declare --base {shlex.quote(base_name)} --reason "why"'
     report = Report(compared=f"{pluralize(len(head.prefixes), 'prefix', 'prefixes')} compared with {base_name}")
     for missing in find_undeclared(bases, heads):
-        found = changes.account(missing.change, missing.test)
-        found = completion.present(replace(found, source=missing.test, fix=""))
-        fix = f"{found.fix}\nIf this is intended:\n{command}".lstrip()
-        report.findings.append(replace(found, message=f"{found.message}, with no declaration", fix=fix))
-    for declaration in sorted(declarations_only_in(head, base), key=lambda each: each.date):
-        accounts = tuple(map(completion.present_as_declared, changes.declared_in(declaration)))
-        report.invalidations.append(invalidation_row(declaration)._replace(changes=accounts))
+        finding = changes.describe(missing.change, missing.test)
+        finding = presenter.present(replace(finding, source=missing.test, fix=""))
+        fix = f"{finding.fix}\nIf this is intended:\n{command}".lstrip()
+        report.findings.append(replace(finding, message=f"{finding.message}, with no declaration", fix=fix))
+    for declaration in sorted(declarations_only_in(head, base), key=lambda declaration: declaration.date):
+        described = tuple(map(presenter.present_as_declared, changes.describe_declared(declaration)))
+        report.invalidations.append(invalidation_row(declaration)._replace(changes=described))
     if not bases:
         report.notes.append(f"there is no store at the merge base with {base_name}, so every prefix is new")
     for folder, store in bases.items():
@@ -61,19 +61,21 @@ def gate(base_name: str, report_paths: list[str], config: Config | None = None) 
 
 def declare(base_name: str, reason: str) -> str:
     reason = parse_reason(reason, "declare")
-    repository, bases, heads = _stores(base_name)
+    repository, bases, heads = _read_stores(base_name)
     missing = find_undeclared(bases, heads)
-    earlier = [each for stores in (bases, heads) for each in merge_stores(stores.values()).declarations.values()]
+    base, head = merge_stores(bases.values()), merge_stores(heads.values())
+    earlier = [*base.declarations.values(), *head.declarations.values()]
     lines = []
-    for folder in sorted({each.folder for each in missing}):
-        name, declaration = new_declaration(reason, (each.change for each in missing if each.folder == folder), earlier)
-        path = path_of(INVALIDATIONS, name)
+    for folder in sorted({undeclared.folder for undeclared in missing}):
+        changes = [undeclared.change for undeclared in missing if undeclared.folder == folder]
+        name, declaration = new_declaration(reason, changes, base.prefixes | head.prefixes, earlier)
+        path = build_path(INVALIDATIONS, name)
         StoreFolder(repository.root / folder).write_file(path, render_declaration(declaration))
         lines.append(escape_for_log(f"wrote {folder}/{path}"))
     return "\n".join(lines) or "nothing to declare"
 
 
-def _stores(base_name: str) -> tuple[Repository, Stores, Stores]:
+def _read_stores(base_name: str) -> tuple[Repository, Stores, Stores]:
     repository = Repository()
     bases, heads = repository.stores_at(repository.merge_base(base_name)), repository.working_stores()
     if not (bases or heads):
@@ -85,7 +87,7 @@ def _stores(base_name: str) -> tuple[Repository, Stores, Stores]:
 
 
 def _check_verified(report: Report, store: Store, paths: list[str]) -> None:
-    tokens = {digest: size for path in paths for digest, size in _verified_in(path).items()}
+    tokens = {digest: size for path in paths for digest, size in _read_verified_prefixes(path).items()}
     report.prefixes = sorted(
         StoredPrefix(store.names[digest], digest, digest in tokens, tokens.get(digest, 0), prefix.approximate)
         for digest, prefix in store.prefixes.items()
@@ -97,13 +99,13 @@ def _check_verified(report: Report, store: Store, paths: list[str]) -> None:
     ]
 
 
-def _verified_in(path: str) -> dict[str, int]:
-    """The tokens of each, by hash."""
+def _read_verified_prefixes(path: str) -> dict[str, int]:
+    """Return the tokens of each prefix that a report verified, by the prefix's hash."""
     try:
         document = json.loads(Path(path).read_bytes())
         if document["format"] != JSON_FORMAT:
             raise InputError(f"{path}: this release reads reports of format {JSON_FORMAT} only")
-        return {each["hash"]: int(each.get("tokens", 0)) for each in document["prefixes"] if each["verified"] is True}
+        return {prefix["hash"]: int(prefix.get("tokens", 0)) for prefix in document["prefixes"] if prefix["verified"] is True}
     except InputError:
         raise
     except OSError as error:

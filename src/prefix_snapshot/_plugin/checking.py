@@ -8,7 +8,7 @@ import pytest
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._plugin.ids import id_of
 from prefix_snapshot._plugin.recording import Recording
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._report import text
 from prefix_snapshot._suite.checker import Checker
 from prefix_snapshot._suite.project import Project

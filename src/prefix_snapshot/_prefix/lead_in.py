@@ -3,18 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from prefix_snapshot._prefix.recipe import Part, part_of
+from prefix_snapshot._prefix.recipe import BlockPart, make_part
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._text import common_prefix_length
 
 _CONTEXT_TAGS = ("<system-reminder>", "<dynamic_context>")
 LONG_TEXT = 500
-_TEMPLATE = 2000
+_MIN_TEMPLATE_LENGTH = 2000
 
 
 def cached_messages_end(request: SimulatedRequest) -> int:
-    """For a snapshot. Where the provider caches by itself, the final message does not count unless it is marked."""
+    """Return where the messages that a snapshot covers end.
+
+    Where the provider caches by itself, the final message does not count unless it has a marker.
+    """
     prompt = request.prompt
     if prompt.policy.needs_markers or not request.breakpoints or request.breakpoints[-1].explicit:
         return max(request.cached_end, prompt.messages_start)
@@ -22,7 +25,7 @@ def cached_messages_end(request: SimulatedRequest) -> int:
 
 
 def lead_in_end(request: SimulatedRequest) -> int:
-    """Where the lead-in ends."""
+    """Return the position after the lead-in: the examples, and a long text that is marked ahead of the question."""
     prompt, blocks = request.prompt, request.prompt.blocks
     start, cached = prompt.messages_start, cached_messages_end(request)
     if cached <= start:
@@ -36,30 +39,30 @@ def lead_in_end(request: SimulatedRequest) -> int:
 
 
 def template_key(request: SimulatedRequest) -> tuple[bytes, str] | None:
-    """Equal for requests whose final message opens with the same long text, which the provider caches by itself."""
+    """Return a key that is equal for requests whose final message opens with the same long, cached text."""
     prompt, index = request.prompt, request.prompt.last_message_start
-    if index >= len(prompt.blocks) or len(prompt.blocks[index].text) < _TEMPLATE or prompt.approximate:
+    if index >= len(prompt.blocks) or len(prompt.blocks[index].text) < _MIN_TEMPLATE_LENGTH or prompt.approximate:
         return None
     if cached_messages_end(request) == index < request.cached_end and _is_question(prompt.blocks[index]):
-        return prompt.digests_between(0, index), prompt.blocks[index].text[:_TEMPLATE]
+        return prompt.digests_between(0, index), prompt.blocks[index].text[:_MIN_TEMPLATE_LENGTH]
     return None
 
 
-def templates(openers: Iterable[SimulatedRequest]) -> dict[SimulatedRequest, Part]:
-    """The start that the final messages of different requests share, without the line in which they part."""
+def find_templates(first_requests: Iterable[SimulatedRequest]) -> dict[SimulatedRequest, BlockPart]:
+    """Return the start that the final messages of different requests share, without the line in which they differ."""
     groups = defaultdict(list)
-    for request in openers:
+    for request in first_requests:
         if key := template_key(request):
             groups[key].append(request)
-    found: dict[SimulatedRequest, Part] = {}
+    templates: dict[SimulatedRequest, BlockPart] = {}
     for requests in groups.values():
         if len({request.prompt.digests for request in requests}) > 1:
             blocks = [request.prompt.blocks[request.prompt.last_message_start] for request in requests]
             shared = blocks[0].text[: min(common_prefix_length(blocks[0].text, block.text) for block in blocks)]
             if any(block.text != shared for block in blocks):
                 shared = shared[: (shared.rfind("\n", LONG_TEXT) + 1) or (shared.rfind(" ") + 1) or None]
-            found |= dict.fromkeys(requests, part_of(blocks[0], shared))
-    return found
+            templates |= dict.fromkeys(requests, make_part(blocks[0], shared))
+    return templates
 
 
 def _is_question(block: Block) -> bool:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from prefix_snapshot._prefix.lead_in import cached_messages_end, lead_in_end, templates
-from prefix_snapshot._prefix.recipe import Part, Prefix, Recipe
+from prefix_snapshot._prefix.lead_in import cached_messages_end, lead_in_end, find_templates
+from prefix_snapshot._prefix.prefix import Prefix
+from prefix_snapshot._prefix.recipe import BlockPart, Recipe
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages, condense_record
-from prefix_snapshot._prefix.replies import Replies
+from prefix_snapshot._prefix.replies import ReplyRecogniser
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.prompt import DIGEST_SIZE, Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
@@ -19,13 +20,13 @@ class BlockPosition(NamedTuple):
 
 
 class Observation:
-    """A conversation that branches gives one record for each branch."""
+    """A test's record, with the prefixes that it names. A conversation that branches counts once for each branch."""
 
     def __init__(
         self,
         simulated_requests: Sequence[SimulatedRequest],
         recipe: Recipe,
-        whole: bool,
+        with_messages: bool,
         fixture_requests: Iterable[SimulatedRequest] = (),
     ) -> None:
         self.requests = simulated_requests
@@ -33,23 +34,23 @@ class Observation:
         self.places: dict[str, BlockPosition] = {}
         """Where each prefix and each own turn was first sent, by its hash."""
         self._recipe = recipe
-        self._replies = Replies(fixture_requests)
+        self._replies = ReplyRecogniser(fixture_requests)
         exact = [simulated for simulated in simulated_requests if not simulated.prompt.approximate]
-        self._templates = templates(simulated for simulated in exact if simulated.parent is None) if whole else {}
+        self._templates = find_templates(simulated for simulated in exact if simulated.parent is None) if with_messages else {}
         self.first_requests: dict[Conversation, SimulatedRequest] = {}
         so_far: dict[SimulatedRequest, tuple[Conversation, SimulatedRequest]] = {}
         for simulated in simulated_requests:
             if simulated.prompt.approximate:
-                self._add_approximate(simulated, whole)
+                self._add_approximate(simulated, with_messages)
                 continue
             if simulated.parent is None or simulated.parent not in so_far:
-                messages = self._opening(simulated) if whole else None
-                so_far[simulated] = Conversation(self._with_static((), simulated), 1, messages), simulated
+                messages = self._record_opening(simulated) if with_messages else None
+                so_far[simulated] = Conversation(self._add_static_prefix((), simulated), 1, messages), simulated
             else:
                 (prefixes, requests, messages), first = so_far[simulated.parent]
-                messages = messages and self._with_turns(messages, simulated.parent, simulated)
-                so_far[simulated] = Conversation(self._with_static(prefixes, simulated), requests + 1, messages), first
-            if whole and simulated is not simulated_requests[-1]:
+                messages = messages and self._add_turns(messages, simulated.parent, simulated)
+                so_far[simulated] = Conversation(self._add_static_prefix(prefixes, simulated), requests + 1, messages), first
+            if with_messages and simulated is not simulated_requests[-1]:
                 self._replies.add_reply(simulated)
         parents = {simulated.parent for simulated in exact}
         self.first_requests.update(so_far[simulated] for simulated in reversed(exact) if simulated not in parents)
@@ -57,19 +58,19 @@ class Observation:
         self.unstored = [
             simulated
             for simulated in exact
-            if whole and not (simulated.parent or simulated in parents or simulated in self._templates)
+            if with_messages and not (simulated.parent or simulated in parents or simulated in self._templates)
         ]
-        """The lone requests whose final message is in no record."""
+        """The requests without a parent or a child whose final message is in no record."""
 
-    def _add_approximate(self, simulated: SimulatedRequest, whole: bool) -> None:
-        """Its static prefix alone, since above the wire messages often hold facts of the machine."""
+    def _add_approximate(self, simulated: SimulatedRequest, with_messages: bool) -> None:
+        """Record only the static prefix of an approximate request, because nothing shows which messages are cached."""
         prefix = self._recipe.static(simulated)
         if prefix and prefix.blocks:
-            conversation = Conversation(self._with_static((), simulated), 1, Messages() if whole else None)
+            conversation = Conversation(self._add_static_prefix((), simulated), 1, Messages() if with_messages else None)
             self.first_requests.setdefault(conversation, simulated)
         self._replies.add_reply(simulated)
 
-    def _with_static(self, earlier: tuple[str, ...], simulated: SimulatedRequest) -> tuple[str, ...]:
+    def _add_static_prefix(self, earlier: tuple[str, ...], simulated: SimulatedRequest) -> tuple[str, ...]:
         prefix = self._recipe.static(simulated)
         digest = prefix.hash if prefix else UNCACHED
         if digest in earlier:
@@ -82,23 +83,23 @@ class Observation:
         self.places.setdefault(digest, BlockPosition(simulated, 0))
         return (*earlier, digest)
 
-    def _opening(self, simulated: SimulatedRequest) -> Messages:
+    def _record_opening(self, simulated: SimulatedRequest) -> Messages:
         prompt, blocks = simulated.prompt, simulated.prompt.blocks
         start = end = prompt.messages_start
         own = {index: self._replies.own_part(blocks[index], blocks) for index in range(start, len(blocks))}
         arrived = [index for index, part in own.items() if part is None]
         lead_in = None
         if not arrived or arrived[0] >= lead_in_end(simulated):
-            parts, end = self._lead_in(simulated, own)
+            parts, end = self._collect_lead_in(simulated, own)
             if parts:
                 prefix = self._recipe.lead_in(prompt, parts)
                 lead_in = prefix.hash
                 self.prefixes[lead_in] = prefix
                 self.places.setdefault(lead_in, BlockPosition(simulated, start))
-        # With a model's reply in the request, the number of its blocks is not the test's doing either.
+        # If the request replays a model's reply, the test does not decide how many blocks it has either.
         replayed = any(blocks[index].role == "assistant" for index in arrived)
         opening = tuple(
-            self._turn(simulated, index, part)
+            self._digest_turn(simulated, index, part)
             for index in range(end, cached_messages_end(simulated))
             if (part := own[index]) and not (replayed and _is_generated(prompt, index))
         )
@@ -109,10 +110,10 @@ class Observation:
         ]
         return Messages(lead_in, tuple(dict.fromkeys(marks)), opening, (), simulated.cached_end > start)
 
-    def _lead_in(
-        self, simulated: SimulatedRequest, own: dict[int, Block | Part | None]
-    ) -> tuple[list[Block | Part], int]:
-        """Its parts, and the position after its last whole block."""
+    def _collect_lead_in(
+        self, simulated: SimulatedRequest, own: dict[int, Block | BlockPart | None]
+    ) -> tuple[list[Block | BlockPart], int]:
+        """Return the lead-in's parts, and the position after its last whole block."""
         start, end = simulated.prompt.messages_start, lead_in_end(simulated)
         parts = [part for index in range(start, end) if (part := own[index])]
         if (
@@ -121,9 +122,9 @@ class Observation:
             and own[end] is simulated.prompt.blocks[end]
         ):
             parts.append(self._templates[simulated])
-        return [*map(self._recipe.steadied, parts)], end
+        return parts, end
 
-    def _with_turns(self, messages: Messages, parent: SimulatedRequest, simulated: SimulatedRequest) -> Messages:
+    def _add_turns(self, messages: Messages, parent: SimulatedRequest, simulated: SimulatedRequest) -> Messages:
         old, new = parent.prompt, simulated.prompt
         histories = (prompt.digests_between(prompt.messages_start, len(prompt.blocks)) for prompt in (old, new))
         known = min(common_prefix_length(*histories) // DIGEST_SIZE, cached_messages_end(parent) - old.messages_start)
@@ -132,11 +133,11 @@ class Observation:
             if _is_generated(new, index):
                 self._replies.add_text(new.blocks[index].text)
             elif index < end and (part := self._replies.own_part(new.blocks[index], new.blocks)):
-                turn = self._turn(simulated, index, part)
+                turn = self._digest_turn(simulated, index, part)
                 turns += () if turn in turns or turn in messages.opening else (turn,)
         return messages._replace(turns=turns, cached=messages.cached or simulated.cached_end > new.messages_start)
 
-    def _turn(self, simulated: SimulatedRequest, index: int, part: Block | Part) -> str:
+    def _digest_turn(self, simulated: SimulatedRequest, index: int, part: Block | BlockPart) -> str:
         digest = self._recipe.turn(part)
         self.places.setdefault(digest, BlockPosition(simulated, index))
         return digest

@@ -1,75 +1,28 @@
-"""The hash recipe: a static prefix or a lead-in in the form that is the same in every run."""
+"""The hash recipe: turns a request's blocks into the form that is the same in every run, and on every machine."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence, Set
 from typing import Literal, NamedTuple
 
-from xxhash import xxh3_64_digest, xxh3_64_hexdigest
+from xxhash import xxh3_64_digest
 
+from prefix_snapshot._prefix.local_values import LocalValueFinder, list_live_values, put_placeholders
+from prefix_snapshot._prefix.prefix import MASKED, SETTING, LocalValue, Prefix, PrefixEntry, text_digest
+from prefix_snapshot._prefix.stored_forms import list_other_forms
 from prefix_snapshot._providers.blocks import Block
-from prefix_snapshot._providers.json_values import compact_json
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._text import to_utf8
 from prefix_snapshot._text.credentials import to_readable_text
-from prefix_snapshot._text.live_values import replace_live_values, replace_reply_ids
 
-PrefixKind = Literal["static", "lead-in"]
-SETTING = "setting "
-_MASKED = "<masked>"
 # A mock that was formatted into a prompt shows its address. Production has no mocks.
 _MOCK_ID = re.compile(r"(<\w*Mock (?:\w+='[^']*' ){0,2}id=')\d+")
-_REMEMBERED = 512
+_MAX_REMEMBERED_PREFIXES = 512
+
+Section = Literal["static", "lead-in", "turn"]
 
 
-@dataclass(slots=True, frozen=True)
-class PrefixEntry:
-    """A block or a setting."""
-
-    label: str
-    digest: str
-    markers: tuple[str, ...] = ()
-    text: str | None = field(default=None, compare=False)
-    """None if the store holds hashes only."""
-    path: str = field(default="", compare=False)
-    tokens: int = field(default=0, compare=False)
-    """These two come from a request, and are not stored."""
-
-
-@dataclass(slots=True, frozen=True)
-class Prefix:
-    kind: PrefixKind
-    model: str
-    entries: tuple[PrefixEntry, ...]
-    approximate: bool = False
-    """Seen above the wire, so its markers or its model are not known."""
-    hash: str = field(init=False)
-
-    def __post_init__(self) -> None:
-        outline = [self.kind, self.model, *([entry.label, entry.digest, entry.markers] for entry in self.entries)]
-        outline += ["approximate"] if self.approximate else []
-        object.__setattr__(self, "hash", text_digest(compact_json(outline)))
-
-    @property
-    def blocks(self) -> list[PrefixEntry]:
-        return [entry for entry in self.entries if not entry.label.startswith(SETTING)]
-
-    @property
-    def settings(self) -> dict[str, PrefixEntry]:
-        return {entry.label.removeprefix(SETTING): entry for entry in self.entries if entry.label.startswith(SETTING)}
-
-    @property
-    def content(self) -> tuple[str, ...]:
-        """Equal for prefixes that differ only in their markers."""
-        return (self.model, *(entry.label + entry.digest for entry in self.entries))
-
-
-def text_digest(text: str) -> str:
-    return xxh3_64_hexdigest(to_utf8(text))
-
-
-class Part(NamedTuple):
+class BlockPart(NamedTuple):
     """What is stored of a block that is not stored whole."""
 
     label: str
@@ -79,26 +32,39 @@ class Part(NamedTuple):
     kind: str = "text"
 
 
-def part_of(block: Block | Part, text: str, markers: tuple[str, ...] = ()) -> Part:
-    return Part(block.label, text, xxh3_64_digest(to_utf8(f"{block.label}\n{text}")), markers)
+def make_part(block: Block | BlockPart, text: str, markers: tuple[str, ...] = ()) -> BlockPart:
+    return BlockPart(block.label, text, xxh3_64_digest(to_utf8(f"{block.label}\n{text}")), markers)
 
 
-def _list_stored_settings(prompt: Prompt) -> list[tuple[str, str]]:
-    return sorted((name, setting.value) for name, setting in prompt.settings.items() if setting.in_snapshot)
+class _StoredForm(NamedTuple):
+    text: str
+    digest: str
+    literal: str
+    local_values: tuple[LocalValue, ...]
 
 
 class Recipe:
-    """Remembers its results, since most tests of a suite send the same few prefixes."""
+    """Remembers its results, because most tests of a suite send the same few prefixes.
 
-    def __init__(self, masks: Sequence[re.Pattern[str]] = ()) -> None:
-        self._masks = masks
-        self._texts: dict[bytes, tuple[str, str]] = {}
+    Without a `finder`, as in a log, a static prefix gets no placeholders.
+    """
+
+    def __init__(self, masks: Sequence[re.Pattern[str]] = (), finder: LocalValueFinder | None = None) -> None:
+        self._masks, self.finder = masks, finder
+        self._forms: dict[tuple[bytes, Section], _StoredForm] = {}
         self._turns: dict[bytes, str] = {}
-        self._steadied: dict[bytes, str | None] = {}
         self._prefixes: dict[object, Prefix] = {}
+        self._recorded_digests: Set[str] = frozenset()
+        self._is_record_older = False
+
+    def adapt_to(self, recorded_digests: Set[str], *, is_older: bool) -> "Recipe":
+        """Return a recipe that gives each text the form in which a record holds it, if the record holds it at all."""
+        adapted = Recipe(self._masks, self.finder)
+        adapted._recorded_digests, adapted._is_record_older = recorded_digests, is_older
+        return adapted
 
     def static(self, request: SimulatedRequest) -> Prefix | None:
-        """None if the request is not cached."""
+        """Return the request's static prefix, or None if the request is not cached."""
         prompt, static = request.prompt, request.static
         if not static.key:
             return None
@@ -107,61 +73,72 @@ class Recipe:
         key = (prompt.model, prompt.approximate, static.key, *settings, *markers)
         if prefix := self._prefixes.get(key):
             return prefix
-        entries = self._entries(prompt, static.blocks(prompt), 0)
+        entries = self._make_entries(prompt, static.blocks(prompt), "static", 0)
         for name, value in settings:
-            text, digest = self._stored(value, "setting")
-            entries.append(PrefixEntry(SETTING + name, digest, (), text, name))
-        self._remember(key, Prefix("static", self.masked(prompt.model), tuple(entries), prompt.approximate))
-        return self._prefixes[key]
+            text, digest, literal, values = self._choose_form(value, "setting", "static", text_digest)
+            entries.append(PrefixEntry(SETTING + name, digest, (), text, name, 0, literal, values))
+        return self._remember(key, Prefix("static", self.masked(prompt.model), tuple(entries), prompt.approximate))
 
-    def lead_in(self, prompt: Prompt, blocks: Sequence[Block | Part]) -> Prefix:
+    def lead_in(self, prompt: Prompt, blocks: Sequence[Block | BlockPart]) -> Prefix:
         key = tuple((block.digest, block.markers) for block in blocks)
-        if key not in self._prefixes:
-            self._remember(key, Prefix("lead-in", "", tuple(self._entries(prompt, blocks, prompt.messages_start))))
-        return self._prefixes[key]
+        if prefix := self._prefixes.get(key):
+            return prefix
+        entries = self._make_entries(prompt, blocks, "lead-in", prompt.messages_start)
+        return self._remember(key, Prefix("lead-in", "", tuple(entries)))
 
-    def turn(self, block: Block | Part) -> str:
+    def turn(self, block: Block | BlockPart) -> str:
+        """Return the digest under which a record lists one of a test's own turns."""
         if block.digest not in self._turns:
-            text = self.masked(to_readable_text(block.text, block.kind))
-            scrubbed = text if block.kind == "media" else self._steady(text)
-            self._turns[block.digest] = text_digest(f"{block.label}\n{scrubbed}")
+            form = self._choose_form(block.text, block.kind, "turn", lambda text: text_digest(f"{block.label}\n{text}"))
+            self._turns[block.digest] = form.digest
         return self._turns[block.digest]
-
-    def steadied(self, block: Block | Part) -> Block | Part:
-        """A lead-in's block with a placeholder for each live value."""
-        if block.digest not in self._steadied:
-            text = self.masked(to_readable_text(block.text, block.kind))
-            steady = text if block.kind == "media" else self._steady(text)
-            self._steadied[block.digest] = None if steady == text else steady
-        changed = self._steadied[block.digest]
-        return block if changed is None else part_of(block, changed, block.markers)
 
     def masked(self, text: str) -> str:
         for mask in self._masks:
-            text = mask.sub(_MASKED, text)
-        return _MOCK_ID.sub(rf"\1{_MASKED}", text) if "Mock " in text else text
+            text = mask.sub(MASKED, text)
+        return _MOCK_ID.sub(rf"\1{MASKED}", text) if "Mock " in text else text
 
-    def _steady(self, text: str) -> str:
-        return replace_live_values(replace_reply_ids(text))
-
-    def _entries(self, prompt: Prompt, blocks: Sequence[Block | Part], start: int) -> list[PrefixEntry]:
+    def _make_entries(
+        self, prompt: Prompt, blocks: Sequence[Block | BlockPart], section: Section, start: int
+    ) -> list[PrefixEntry]:
         entries = []
         for index, block in enumerate(blocks, start):
-            if block.digest not in self._texts:
-                self._texts[block.digest] = self._stored(block.text, block.kind)
-            text, digest = self._texts[block.digest]
+            if (block.digest, section) not in self._forms:
+                self._forms[block.digest, section] = self._choose_form(block.text, block.kind, section, text_digest)
+            text, digest, literal, values = self._forms[block.digest, section]
             tokens = prompt.tokens_before(index + 1) - prompt.tokens_before(index)
-            entries.append(PrefixEntry(block.label, digest, block.markers, text, prompt.path(index), tokens))
+            entries.append(PrefixEntry(block.label, digest, block.markers, text, prompt.path(index), tokens, literal, values))
         return entries
 
-    def _stored(self, text: str, kind: str) -> tuple[str, str]:
-        """The text to show, and the hash."""
-        shown = self.masked(to_readable_text(text, kind))
-        return shown, text_digest(shown)
+    def _choose_form(self, raw: str, kind: str, section: Section, digest_of: Callable[[str], str]) -> _StoredForm:
+        literal = self.masked(to_readable_text(raw, kind))
+        values = [] if kind == "media" else self._find_values(literal, section)
+        text = put_placeholders(literal, values) if values else literal
+        digest = digest_of(text)
+        if self._recorded_digests and self.finder and kind != "media" and digest not in self._recorded_digests:
+            older = list_live_values(literal) if section != "static" and self._is_record_older else []
+            for others in list_other_forms(literal, values, self.finder.find_lookalikes(literal), older):
+                if digest_of(other_text := put_placeholders(literal, others)) in self._recorded_digests:
+                    return _StoredForm(other_text, digest_of(other_text), literal, tuple(others))
+        return _StoredForm(text, digest, literal, tuple(values))
 
-    def _remember(self, key: object, prefix: Prefix) -> None:
-        if len(self._prefixes) > _REMEMBERED:
+    def _find_values(self, text: str, section: Section) -> list[LocalValue]:
+        """In a static prefix, an id or a time is the bug, so it stays. In messages it is usual, and is left out."""
+        if section == "static":
+            return self.finder.find(text) if self.finder else []
+        if not self.finder:
+            return list_live_values(text)
+        values = self.finder.find_in_messages(text)
+        spelled_out = set(self.finder.list_spelled_out(text, values) if section == "lead-in" else ())
+        return [value for value in values if value not in spelled_out]
+
+    def _remember(self, key: object, prefix: Prefix) -> Prefix:
+        if len(self._prefixes) > _MAX_REMEMBERED_PREFIXES:
             self._prefixes.clear()
-            self._texts.clear()
-            self._steadied.clear()
+            self._forms.clear()
         self._prefixes[key] = prefix
+        return prefix
+
+
+def _list_stored_settings(prompt: Prompt) -> list[tuple[str, str]]:
+    return sorted((name, setting.value) for name, setting in prompt.settings.items() if setting.in_snapshot)

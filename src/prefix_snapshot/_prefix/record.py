@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 UNCACHED = "uncached"
-"""Stands where a prefix's hash would."""
+"""Stands in the place of a prefix's hash, for a request that caches nothing."""
 
 
 class Messages(NamedTuple):
     lead_in: str | None = None
     breakpoints: tuple[str, ...] = ()
-    """The first request's, after the lead-in: the blocks from there to the request's end, and the TTL."""
+    """The first request's breakpoints after the lead-in. Each is its distance from the end in blocks, and its TTL."""
     opening: tuple[str, ...] = ()
     turns: tuple[str, ...] = ()
     """Hashes of the own turns: those in the first request, and those that later requests add."""
@@ -37,9 +37,9 @@ _NO_MESSAGES = Messages()
 
 
 def condense_record(conversations: Iterable[Conversation]) -> Record:
-    """In a fixed order, and without those that are only the start of another."""
+    """Return the conversations in a fixed order, without those that are only the start of another."""
     kept: list[Conversation] = []
-    for conversation in sorted(set(conversations), key=_order):
+    for conversation in sorted(set(conversations), key=_sort_key):
         if kept and covers(conversation, kept[-1]):
             kept.pop()
         kept.append(conversation)
@@ -57,8 +57,8 @@ def start_of(conversation: Conversation) -> object:
     return conversation.prefixes[0], messages and (messages.lead_in, messages.breakpoints, messages.opening)
 
 
-def _order(conversation: Conversation) -> tuple[object, ...]:
-    """Puts a conversation right before one that covers it."""
+def _sort_key(conversation: Conversation) -> tuple[object, ...]:
+    """Sort a conversation right before a longer one that covers it."""
     lead_in, breakpoints, opening, turns, cached = messages_of(conversation)
     return opening, breakpoints, cached, conversation.prefixes, lead_in or "", turns, conversation.requests
 

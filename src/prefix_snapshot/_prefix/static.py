@@ -9,7 +9,7 @@ from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.request import SimulatedRequest, StaticPrefix
 
 _SENTINEL, _TAG = "__GEODE_PROMPT_CACHE_BOUNDARY__", "<dynamic_context>"
-# Each with a text that it cannot match without, which is far faster to look for.
+# Each pattern comes with a text that all its matches hold, which is far faster to search for.
 _DEFAULTS = [(_SENTINEL, re.compile(_SENTINEL)), (_TAG, re.compile(rf"^[ \t]*{_TAG}[ \t]*\r?$", re.MULTILINE))]
 _REMEMBERED_BLOCKS = 4096
 
@@ -26,7 +26,7 @@ class Boundaries:
         self._spans: dict[bytes, tuple[int, int] | None] = {}
 
     def first(self, prompt: Prompt, before: int) -> Boundary | None:
-        """The first boundary in the system blocks before a position."""
+        """Return the first boundary in the system blocks before a position."""
         for index in range(prompt.system_start, before):
             block = prompt.blocks[index]
             if block.digest not in self._spans:

@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from prefix_snapshot._prefix.recipe import PrefixEntry
+from prefix_snapshot._prefix.prefix import PrefixEntry
 from prefix_snapshot._text.difference import trim_common_ends
 from prefix_snapshot._text.live_values import CLOCK, TEMPORARY_PATH
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
-from prefix_snapshot._prefix.recipe import Prefix, PrefixEntry
+from prefix_snapshot._prefix.prefix import Prefix, PrefixEntry
 from prefix_snapshot._text.difference import describe_difference, find_changed_line, trim_common_ends
 from prefix_snapshot._text.live_values import classify_change
 from prefix_snapshot._text.similarity import estimate_similarity

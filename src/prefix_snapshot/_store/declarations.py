@@ -1,14 +1,16 @@
-"""New declarations, and the earlier ones that may serve again."""
+"""Makes declarations: the committed reasons for which a cached prefix changes."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from prefix_snapshot._prefix.prefix import Prefix
+from prefix_snapshot._store.line_digests import digest_changed_lines
 from datetime import datetime, timezone
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._prefix.record import UNCACHED
 from prefix_snapshot._report.model import Invalidation
 from prefix_snapshot._store.moves import Move
-from prefix_snapshot._store.naming import slug
+from prefix_snapshot._store.naming import slugify
 from prefix_snapshot._store.records import UNREADABLE, Change, Declaration, Store
 from prefix_snapshot._text.credentials import hide_api_keys
 
@@ -24,15 +26,18 @@ def change_for(move: Move, before: Store) -> Change:
     return Change(before.names.get(subject, UNCACHED), None if move.old.startswith(UNREADABLE) else move.old, move.new)
 
 
-def new_declaration(reason: str, changes: Iterable[Change], earlier: Iterable[Declaration]) -> tuple[str, Declaration]:
-    """The name has a random part, so that two branches never add the same file."""
-    declaration = Declaration(
-        reason, datetime.now(timezone.utc).date().isoformat(), tuple(sorted(set(changes), key=repr))
-    )
+def new_declaration(
+    reason: str, changes: Iterable[Change], prefixes: Mapping[str, Prefix], earlier: Iterable[Declaration]
+) -> tuple[str, Declaration]:
+    """Return a file name and a declaration. The name has a random part, so two branches never add the same file."""
+    listed = tuple(sorted(set(changes), key=repr))
+    edited = [(prefixes[old], prefixes[new]) for _, old, new in listed if old in prefixes and new in prefixes]
+    today = datetime.now(timezone.utc).date().isoformat()
+    declaration = Declaration(reason, today, listed, 1, *digest_changed_lines(edited))
     taken = set(earlier)
     while declaration in taken:
         declaration = declaration._replace(repeat=declaration.repeat + 1)
-    return f"{declaration.date}-{slug(declaration.changes[0].name)}-{secrets.token_hex(4)}", declaration
+    return f"{declaration.date}-{slugify(declaration.changes[0].name)}-{secrets.token_hex(4)}", declaration
 
 
 def invalidation_row(declaration: Declaration) -> Invalidation:

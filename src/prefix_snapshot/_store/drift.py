@@ -1,4 +1,4 @@
-"""The findings for a test whose requests differ from its record."""
+"""Reports how a test's requests differ from its record."""
 
 from collections import ChainMap
 from collections.abc import Callable, Iterator
@@ -8,53 +8,49 @@ from typing import Any
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.observation import Observation
-from prefix_snapshot._prefix.recipe import text_digest
+from prefix_snapshot._prefix.prefix import text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._rules.loss import loss_fields_from, model_fields
-from prefix_snapshot._store.account import Accounts
-from prefix_snapshot._store.matching import Mismatch, mismatches
-from prefix_snapshot._store.prefix_diff import prefix_similarity
+from prefix_snapshot._store.change_findings import ChangeDescriber
+from prefix_snapshot._store.matching import Mismatch, find_unmatched, pair_conversations
+from prefix_snapshot._store.pairing import PrefixPairing
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._text import pluralize
 from prefix_snapshot._text.difference import describe_difference
 from prefix_snapshot._text.similarity import estimate_similarity
 
 _UPDATE = "If this is intended:\n  pytest --prefix-snapshot-update"
-_RECOGNISABLE = 0.5
+_UPGRADE = "An earlier release made this record, so the upgrade may be the cause: see CHANGELOG.md."
+_MIN_SIMILARITY = 0.5
 
 
 class DriftChecker:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._accounts = Accounts(store)
-        self._likeness: dict[tuple[str, str], float] = {}
+        self._describer = ChangeDescriber(store)
+        self._known_prefixes = dict(store.prefixes)
+        self._pairing = PrefixPairing(self._known_prefixes)
 
-    def findings(self, test: str, observation: Observation) -> list[Finding]:
+    def find_drift(self, test: str, observation: Observation) -> list[Finding]:
         recorded = self._store.tests.get(test)
         if recorded is None:
-            found = (
-                [make_finding("snapshot-missing", "the store has no record of this test")] if observation.record else []
-            )
+            missing = make_finding("snapshot-missing", "the store has no record of this test")
+            findings = [missing] if observation.record else []
+        elif any(unmatched := find_unmatched(recorded, observation.record, self._store.prefixes)):
+            self._known_prefixes |= observation.prefixes
+            mismatches = pair_conversations(*unmatched, self._pairing)
+            findings = [finding for mismatch in mismatches for finding in self._describe(mismatch, observation)]
         else:
-            pairs = mismatches(recorded, observation.record, self._store.prefixes, self._comparer(observation))
-            found = [each for pair in pairs for each in self._describe(pair, observation)]
+            return []
         causes: dict[tuple[str, str | None], Finding] = {}
-        for each in found:
-            group = text_digest(each.group or each.message)
-            causes.setdefault((group, each.prefix), replace(each, source=test, group=group))
+        for finding in findings:
+            group = text_digest(finding.group or finding.message)
+            fix = f"{_UPGRADE}\n{finding.fix}" if test in self._store.older_tests else finding.fix
+            causes.setdefault((group, finding.prefix), replace(finding, source=test, group=group, fix=fix))
         return list(causes.values())
 
-    def _comparer(self, observation: Observation) -> Callable[[str, str], float]:
-        prefixes = ChainMap(observation.prefixes, self._store.prefixes)
-
-        def compare(old: str, new: str) -> float:
-            if (old, new) not in self._likeness:
-                self._likeness[old, new] = prefix_similarity(prefixes, old, new)
-            return self._likeness[old, new]
-
-        return compare
 
     def _describe(self, mismatch: Mismatch, observation: Observation) -> Iterator[Finding]:
         old, new = mismatch
@@ -75,21 +71,21 @@ class DriftChecker:
             yield self._prefix_changed(before, after, old, new, observation)
         if not changed and old.messages and new.messages:
             what, fields = _messages_changed(old.messages, new.messages, first, observation)
-            yield self._accounts.plain(old.prefixes[0], what, **fields)
+            yield self._describer.plain(old.prefixes[0], what, **fields)
 
     def _conversation_gone(self, digest: str, observation: Observation) -> Finding:
         # A record holds all uncached conversations as one, so one that lost its markers seems to be gone.
-        if digest not in observation.prefixes and (request := self._sent_uncached(digest, observation)):
+        if digest not in observation.prefixes and (request := self._find_uncached_request(digest, observation)):
             return self._uncached(digest, request)
         what = "a recorded conversation is gone" if observation.record else "the test sent no LLM request"
-        return self._accounts.plain(digest, what)
+        return self._describer.plain(digest, what)
 
     def _prefix_changed(
         self, before: str | None, after: str | None, old: Conversation, new: Conversation, observation: Observation
     ) -> Finding:
         if after is None:
             assert before
-            return self._accounts.plain(before, "is no longer sent, or no longer cached")
+            return self._describer.plain(before, "is no longer sent, or no longer cached")
         request = observation.places[after].request
         details: dict[str, Any] = {"request": request.number, **model_fields(request.prompt)}
         if before is None or before == UNCACHED:
@@ -97,23 +93,23 @@ class DriftChecker:
                 what = "the conversation goes on without a breakpoint"
             else:
                 what = f"a new {observation.prefixes[after].kind} prefix is cached"
-            return self._accounts.plain(old.prefixes[0], what, fix=_UPDATE, **details)
+            return self._describer.plain(old.prefixes[0], what, fix=_UPDATE, **details)
         if after == UNCACHED:
-            return self._uncached(before, self._sent_uncached(before, observation) or request)
+            return self._uncached(before, self._find_uncached_request(before, observation) or request)
         if before not in self._store.prefixes:
-            return self._accounts.plain(before, "its file cannot be read", **details)
-        return replace(self._accounts.changed(before, after, new, observation.prefixes), **details)
+            return self._describer.plain(before, "its file cannot be read", **details)
+        return replace(self._describer.changed(before, after, new, observation.prefixes), **details)
 
     def _uncached(self, digest: str, request: SimulatedRequest) -> Finding:
-        found, prompt = self._accounts.uncached(digest), request.prompt
-        tokens = found.estimated_tokens_lost or prompt.tokens_before(prompt.messages_start)
-        return replace(found, request=request.number, estimated_tokens_lost=tokens, **model_fields(prompt))
+        finding, prompt = self._describer.uncached(digest), request.prompt
+        tokens = finding.estimated_tokens_lost or prompt.tokens_before(prompt.messages_start)
+        return replace(finding, request=request.number, estimated_tokens_lost=tokens, **model_fields(prompt))
 
-    def _sent_uncached(self, digest: str, observation: Observation) -> SimulatedRequest | None:
-        """The request without a breakpoint that is most like a stored prefix, if any is."""
+    def _find_uncached_request(self, digest: str, observation: Observation) -> SimulatedRequest | None:
+        """Return the request without a breakpoint that is most like a stored prefix, if any is like it."""
         if not (prefix := self._store.prefixes.get(digest)):
             return None
-        stored, digests = "\n".join(each.text or "" for each in prefix.blocks), {each.digest for each in prefix.blocks}
+        stored, digests = "\n".join(entry.text or "" for entry in prefix.blocks), {entry.digest for entry in prefix.blocks}
 
         def resemblance(request: SimulatedRequest) -> float:
             texts = [block.readable_text() for block in request.prompt.blocks[: request.prompt.messages_start]]
@@ -123,7 +119,7 @@ class DriftChecker:
         best = max(
             (request for request in observation.requests if not request.breakpoints), key=resemblance, default=None
         )
-        return best if best and resemblance(best) >= _RECOGNISABLE else None
+        return best if best and resemblance(best) >= _MIN_SIMILARITY else None
 
 
 def _messages_changed(
@@ -136,7 +132,7 @@ def _messages_changed(
         tokens = prompt.tokens_before(len(prompt.blocks)) - prompt.tokens_before(prompt.messages_start)
         return "every marker on the messages is gone", details | {"estimated_tokens_lost": tokens, "recurring": True}
     if old.breakpoints != new.breakpoints or old.cached != new.cached:
-        before, after = (", ".join(map(_mark, each.breakpoints)) or "none" for each in (old, new))
+        before, after = (", ".join(map(_format_breakpoint, messages.breakpoints)) or "none" for messages in (old, new))
         what = f"the breakpoints on the first request's messages went from {before} to {after}"
         return what if before != after else "later requests now cache their messages", details
     turns = (old.opening, new.opening) if old.opening != new.opening else (old.turns, new.turns)
@@ -151,7 +147,7 @@ def _messages_changed(
     return "a cached message differs from its recorded hash", details
 
 
-def _mark(breakpoint: str) -> str:
+def _format_breakpoint(breakpoint: str) -> str:
     where, _, ttl = breakpoint.partition(" ")
     if not where.isdecimal():
         return f"{ttl} {where}"

@@ -1,5 +1,6 @@
 """The store on disk."""
 
+import unicodedata
 import os
 import re
 import tempfile
@@ -8,13 +9,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from prefix_snapshot._core.errors import InputError
-from prefix_snapshot._prefix.recipe import text_digest
+from prefix_snapshot._prefix.prefix import text_digest
 from prefix_snapshot._store import SUFFIX
-from prefix_snapshot._store.contents import FOLDERS, INVALIDATIONS, Contents, contents_of, store_of
+from prefix_snapshot._store.contents import FOLDERS, INVALIDATIONS, Contents, render_store, parse_store
 from prefix_snapshot._store.records import Store
-from prefix_snapshot._store.syntax import Damaged, significant_lines
+from prefix_snapshot._store.syntax import DamagedFile, list_significant_lines
 
-# A file is written under such a name, and then renamed.
+# A file is first written under a name of this form, and then renamed.
 _UNFINISHED = re.compile(rf"\..+\.{SUFFIX}\.tmp")
 
 
@@ -25,19 +26,23 @@ class StoreFolder:
         self._contents: Contents = {}
 
     def read(self) -> Store:
-        paths = self._paths(is_store_file)
+        paths = self._list_paths(is_store_file)
         self._contents = {path: content for path in paths if (content := self._read_file(path)) is not None}
-        return store_of(self._contents, self.location)
+        return parse_store(self._contents, self.location)
 
     def write(self, store: Store) -> tuple[int, int]:
-        """Make the folder, as last read, hold a store. Returns how many files were written and deleted."""
-        contents = contents_of(store)
-        changed = [path for path, content in contents.items() if not self._holds(path, content)]
+        """Write a store over the folder as it was last read.
+
+        Return how many files were written, and how many deleted.
+        """
+        contents = render_store(store)
+        changed = [path for path, content in contents.items() if not self._is_up_to_date(path, content)]
         for path in changed:
             self.write_file(path, contents[path])
         # Last, and tests before prefixes, so that a process that is killed leaves no reference dangling.
-        obsolete = sorted(self._contents.keys() - contents.keys(), reverse=True)
-        for path in [*obsolete, *self._paths(_UNFINISHED.fullmatch)]:
+        obsolete = [path for path in self._contents if unicodedata.normalize("NFC", path) not in contents]
+        obsolete.sort(key=lambda path: -FOLDERS.index(path.partition("/")[0]))
+        for path in [*obsolete, *self._list_paths(_UNFINISHED.fullmatch)]:
             with self._naming_errors("delete", path):
                 (self.path / path).unlink(missing_ok=True)
         return len(changed), len(obsolete)
@@ -55,7 +60,7 @@ class StoreFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps out other updates. The lock file lies elsewhere, so that nobody commits it."""
+        """Keep out other updates. The lock file lies outside the store, so that nobody commits it."""
         from filelock import FileLock
 
         key = text_digest(f"{self.path.resolve()} {Path.home()}")
@@ -67,7 +72,7 @@ class StoreFolder:
         finally:
             lock.release()
 
-    def _paths(self, is_wanted: Callable[[str], object]) -> list[str]:
+    def _list_paths(self, is_wanted: Callable[[str], object]) -> list[str]:
         paths = []
         for folder in FOLDERS:
             with self._naming_errors("read", ""), suppress(FileNotFoundError):
@@ -79,13 +84,13 @@ class StoreFolder:
             return (self.path / path).read_bytes()
         return None
 
-    def _holds(self, path: str, content: bytes) -> bool:
+    def _is_up_to_date(self, path: str, content: bytes) -> bool:
         if path not in self._contents:
             return False
-        with suppress(Damaged):
+        with suppress(DamagedFile):
             if path.startswith(INVALIDATIONS) or self._contents[path] == content:
                 return True
-            old, new = ([text for _, text in significant_lines(each)] for each in (self._contents[path], content))
+            old, new = ([text for _, text in list_significant_lines(version)] for version in (self._contents[path], content))
             return old == new
         return False
 

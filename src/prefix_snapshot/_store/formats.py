@@ -1,57 +1,82 @@
-"""The four kinds of store file. docs/store.md describes them, and every later release must read them."""
+"""Renders and parses the five kinds of store file in today's format. docs/store.md describes them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from prefix_snapshot._core.exchange import Json
-from prefix_snapshot._prefix.recipe import SETTING, Prefix, PrefixEntry, PrefixKind, text_digest
+from prefix_snapshot._prefix.prefix import SETTING, Prefix, PrefixEntry, text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages
 from prefix_snapshot._store.records import Change, Declaration, Store
-from prefix_snapshot._store.syntax import Damaged, field, optional_text, parse, render, texts
-from prefix_snapshot._text.credentials import hide_api_keys, to_readable_text
+from prefix_snapshot._store.syntax import DamagedFile, Item, read_field, read_optional_text, read_text_list, render
 
 _BYTES_PER_TOKEN = 4
 
+StoredText = tuple[str, str | None]
+"""A text's digest, and the text itself unless the store holds digests only."""
 
-def render_prefix(prefix: Prefix) -> bytes:
-    head = {"kind": prefix.kind, "model": prefix.model, **_unless_empty(approximate=prefix.approximate)}
-    items: list[Json | str] = [{**head, "hash": prefix.hash}]
+
+def render_text(digest: str, text: str | None) -> bytes:
+    """A text comes without its digest, so that git can merge two edits of it."""
+    return render([{"hash": digest} if text is None else text])
+
+
+def parse_text(items: list[Item]) -> StoredText:
+    if len(items) != 1:
+        raise DamagedFile("it does not hold exactly one text")
+    members, text = items[0]
+    return (read_field(members, "hash", str), None) if text is None else (text_digest(text), text)
+
+
+def render_prefix(prefix: Prefix, text_names: Mapping[str, str]) -> bytes:
+    parts = [
+        {"part": entry.label, "text": text_names[entry.digest], **_drop_empty(breakpoints=entry.markers)}
+        for entry in prefix.entries
+    ]
+    return render([_describe_prefix(prefix), *parts])
+
+
+def render_with_texts(prefix: Prefix) -> list[Json | str]:
+    """Return the items of a prefix that stands alone, as in an explicit snapshot."""
+    items: list[Json | str] = [_describe_prefix(prefix)]
     for entry in prefix.entries:
-        items.append({"part": entry.label, "hash": entry.digest, **_unless_empty(breakpoints=entry.markers)})
-        # Format 1 may have hashed a credential that the text no longer shows.
-        items += [entry.text] if entry.text is not None and text_digest(entry.text) == entry.digest else []
-    return render(items)
+        digest = {"hash": entry.digest} if entry.text is None else {}
+        items.append({"part": entry.label, **digest, **_drop_empty(breakpoints=entry.markers)})
+        items += [] if entry.text is None else [entry.text]
+    return items
 
 
-def parse_prefix(content: bytes) -> Prefix:
-    store_format, items = parse(content)
-    head = _head(items)
+def _describe_prefix(prefix: Prefix) -> Json:
+    return {"kind": prefix.kind, "model": prefix.model, **_drop_empty(approximate=prefix.approximate)}
+
+
+def parse_prefix(items: list[Item], find_text: Callable[[Item], StoredText]) -> Prefix:
+    head, parts = _split_head(items)
+    if head.get("kind") not in ("static", "lead-in"):
+        raise DamagedFile('"kind" is neither "static" nor "lead-in"')
+    entries = [
+        (read_field(part.members, "part", str), read_text_list(part.members, "breakpoints"), find_text(part))
+        for part in parts
+    ]
+    model, approximate = read_field(head, "model", str), read_field(head, "approximate", bool, False)
+    return Prefix(head["kind"], model, build_entries(entries), approximate)
+
+
+def build_entries(parts: Iterable[tuple[str, tuple[str, ...], StoredText]]) -> tuple[PrefixEntry, ...]:
+    """Takes each part's label, markers and text. A store has no paths, so an entry is called "tool 3", for example."""
     entries = []
     seen: Counter[str] = Counter()
-    for members, text in items:
-        label, digest = field(members, "part", str), field(members, "hash", str)
+    for label, markers, (digest, text) in parts:
         seen[label] += 1
         path = label.removeprefix(SETTING) if label.startswith(SETTING) else f"{label} {seen[label]}"
-        if text is not None and text_digest(text) != digest:
-            raise Damaged(f"the text of {path} no longer gives its hash, so the file was edited by hand")
-        if text and store_format == 1:
-            text = to_readable_text(text, "setting" if label.startswith(SETTING) else label.rpartition(" ")[2])
-        entries.append(
-            PrefixEntry(label, digest, texts(members, "breakpoints"), text, path, len(text or "") // _BYTES_PER_TOKEN)
-        )
-    kind: PrefixKind = "lead-in" if head.get("kind") == "lead-in" else "static"
-    prefix = Prefix(kind, field(head, "model", str), tuple(entries), field(head, "approximate", bool, False))
-    if (prefix.kind, prefix.hash) != (head.get("kind"), head.get("hash")):
-        raise Damaged("its parts no longer give its hash, so it was cut short or edited by hand")
-    return prefix
+        entries.append(PrefixEntry(label, digest, markers, text, path, len(text or "") // _BYTES_PER_TOKEN))
+    return tuple(entries)
 
 
 def render_tests(tests: Sequence[str], store: Store) -> bytes:
-    lines = []
+    lines: list[Json] = []
     for test in sorted(tests):
-        conversations = [_render_conversation(conversation, store.names) for conversation in store.tests[test]]
-        line: Json = {"test": test, "conversations": sorted(conversations, key=repr)}
-        lines.append(line)
+        conversations = sorted((_render_conversation(part, store.names) for part in store.tests[test]), key=repr)
+        lines.append({"test": test, "conversations": conversations, **_drop_empty(older=test in store.older_tests)})
     return render(lines)
 
 
@@ -60,79 +85,76 @@ def _render_conversation(conversation: Conversation, names: Mapping[str, str]) -
     members["requests"] = conversation.requests
     if conversation.messages:
         lead_in = names.get(conversation.messages.lead_in or "")
-        members["messages"] = _unless_empty(**conversation.messages._replace(lead_in=lead_in)._asdict())
+        members["messages"] = _drop_empty(**conversation.messages._replace(lead_in=lead_in)._asdict())
     return members
 
 
-def parse_tests(content: bytes, hash_of: Callable[[str], str]) -> Store:
-    """A store that holds the records alone."""
+def parse_tests(items: list[Item], find_hash: Callable[[str], str]) -> Store:
+    """Return a store that holds only the file's records. `find_hash` takes a prefix's name."""
     store = Store()
-    store_format, items = parse(content)
     for members, _ in items:
-        test = field(members, "test", str)
-        if field(members, "format", int, store_format) == 1:
-            test = hide_api_keys(test)
+        test = read_field(members, "test", str)
         if test in store.tests:
-            raise Damaged(f"it has two records of {test}")
-        store.tests[test] = tuple(_parse_conversation(each, hash_of) for each in field(members, "conversations", list))
+            raise DamagedFile(f"it has two records of {test}")
+        conversations = read_field(members, "conversations", list)
+        store.tests[test] = tuple(_parse_conversation(conversation, find_hash) for conversation in conversations)
+        if read_field(members, "older", bool, False):
+            store.older_tests.add(test)
     return store
 
 
-def _parse_conversation(members: Json, hash_of: Callable[[str], str]) -> Conversation:
-    names = field(members, "prefixes", list)
+def _parse_conversation(members: Json, find_hash: Callable[[str], str]) -> Conversation:
+    names = read_field(members, "prefixes", list)
     if not names or not all(name is None or type(name) is str for name in names):
-        raise Damaged('"prefixes" is not a list of names')
+        raise DamagedFile('"prefixes" is not a list of names')
     messages = None
     if "messages" in members:
-        inner = field(members, "messages", dict)
-        lead_in = optional_text(inner, "lead_in")
-        lists = texts(inner, "breakpoints"), texts(inner, "opening"), texts(inner, "turns")
-        messages = Messages(hash_of(lead_in) if lead_in else None, *lists, field(inner, "cached", bool, False))
-    prefixes = tuple(UNCACHED if name is None else hash_of(name) for name in names)
-    return Conversation(prefixes, field(members, "requests", int), messages)
+        inner = read_field(members, "messages", dict)
+        lead_in = read_optional_text(inner, "lead_in")
+        marks, opening, turns = (read_text_list(inner, name) for name in ("breakpoints", "opening", "turns"))
+        cached = read_field(inner, "cached", bool, False)
+        messages = Messages(find_hash(lead_in) if lead_in else None, marks, opening, turns, cached)
+    prefixes = tuple(UNCACHED if name is None else find_hash(name) for name in names)
+    return Conversation(prefixes, read_field(members, "requests", int), messages)
 
 
 def render_declaration(declaration: Declaration) -> bytes:
     repeat = {"repeat": declaration.repeat} if declaration.repeat > 1 else {}
-    return render(
-        [{"reason": declaration.reason, "date": declaration.date, **repeat}, *_render_changes(declaration.changes)]
-    )
+    lines = _drop_empty(removed=declaration.removed_lines, added=declaration.added_lines)
+    head = {"reason": declaration.reason, "date": declaration.date, **repeat}
+    return render([head, *_render_changes(declaration.changes), *([lines] if lines else [])])
 
 
-def parse_declaration(content: bytes) -> Declaration:
-    _, items = parse(content)
-    head = _head(items)
-    changes = _parse_changes(items)
-    reason = field(head, "reason", str)
+def parse_declaration(items: list[Item]) -> Declaration:
+    head, rest = _split_head(items)
+    lines = rest.pop().members if rest and rest[-1].members.keys() & {"removed", "added"} else {}
+    reason, changes = read_field(head, "reason", str), parse_changes(rest)
     if not (reason.strip() and changes):
-        raise Damaged("it names no change" if reason.strip() else "its reason is empty")
-    return Declaration(reason, field(head, "date", str), changes, field(head, "repeat", int, 1))
+        raise DamagedFile("it names no change" if reason.strip() else "its reason is empty")
+    date, repeat = read_field(head, "date", str), read_field(head, "repeat", int, 1)
+    return Declaration(reason, date, changes, repeat, read_text_list(lines, "removed"), read_text_list(lines, "added"))
 
 
 def render_migration(changes: Iterable[Change]) -> bytes:
     return render(_render_changes(changes))
 
 
-def parse_migration(content: bytes) -> tuple[Change, ...]:
-    return _parse_changes(parse(content)[1])
-
-
 def _render_changes(changes: Iterable[Change]) -> list[Json]:
     return [{"prefix": name, "old": old, "new": new} for name, old, new in changes]
 
 
-def _parse_changes(items: Iterator[tuple[Json, str | None]]) -> tuple[Change, ...]:
+def parse_changes(items: list[Item]) -> tuple[Change, ...]:
     return tuple(
-        Change(field(members, "prefix", str), optional_text(members, "old"), optional_text(members, "new"))
-        for members, _ in items
+        Change(read_field(line, "prefix", str), read_optional_text(line, "old"), read_optional_text(line, "new"))
+        for line, _ in items
     )
 
 
-def _head(items: Iterator[tuple[Json, str | None]]) -> Json:
-    for members, _ in items:
-        return members
-    raise Damaged("it ends after its first line")
+def _split_head(items: list[Item]) -> tuple[Json, list[Item]]:
+    if not items:
+        raise DamagedFile("it ends after its first line")
+    return items[0].members, items[1:]
 
 
-def _unless_empty(**members: object) -> Json:
+def _drop_empty(**members: object) -> Json:
     return {name: value for name, value in members.items() if value}

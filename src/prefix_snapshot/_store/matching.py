@@ -1,69 +1,81 @@
 """Compares two sets of conversations. A live model decides how long one runs, so length alone is no difference."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container
+from collections.abc import Container, Iterable
 from itertools import islice
 from typing import NamedTuple
 
 from prefix_snapshot._prefix.record import Conversation, Record, condense_record, covers, messages_of, start_of
+from prefix_snapshot._store.pairing import PrefixPairing
 from prefix_snapshot._store.records import hashes_of
 
-_CANDIDATES = 32
+_MAX_CANDIDATES = 32
 
 
 class Mismatch(NamedTuple):
+    """A recorded conversation and the observed one that took its place. Either may be missing."""
+
     recorded: Conversation | None
     observed: Conversation | None
 
 
-def mismatches(
-    recorded: Record, observed: Record, stored: Container[str], likeness: Callable[[str, str], float]
-) -> list[Mismatch]:
+def find_unmatched(
+    recorded: Record, observed: Record, stored: Container[str]
+) -> tuple[list[Conversation], list[Conversation]]:
+    """Return the recorded conversations that the run lacks, and the run's conversations that the record lacks."""
     if recorded == observed:
-        return []
+        return [], []
     if any(conversation.messages is None for conversation in observed):
         recorded = condense_record(conversation._replace(messages=None) for conversation in recorded)
-    gone, new = _unmatched(recorded, observed), _unmatched(observed, recorded)
-    # An edit to a prefix that only a late turn uses would pass for one branch shorter and another longer.
+    gone, new = _list_without_partner(recorded, observed), _list_without_partner(observed, recorded)
+    # An edit to a prefix that only a late turn uses would pass for one branch being shorter and another longer.
     absent, novel = hashes_of(recorded) - hashes_of(observed), hashes_of(observed) - hashes_of(recorded)
-    unknown = novel if absent else {digest for digest in novel if digest not in stored}
-    if unknown:
-        gone |= dict.fromkeys(each for each in recorded if absent.intersection(each.hashes))
-        new |= dict.fromkeys(each for each in observed if unknown.intersection(each.hashes))
-    by_opening = defaultdict(list)
-    for conversation in gone:
-        by_opening[messages_of(conversation).opening].append(conversation)
-    found = []
-    for conversation in new:
-        same_opening = by_opening[messages_of(conversation).opening]
-        candidates = same_opening[:_CANDIDATES] or list(islice(gone, _CANDIDATES))
-        best = max(candidates, key=lambda old: _closeness(old, conversation, likeness), default=None)
-        if best:
-            del gone[best]
-            by_opening[messages_of(best).opening].remove(best)
-        found.append(Mismatch(best, conversation))
-    return found + [Mismatch(conversation, None) for conversation in gone]
+    if unknown := novel if absent else {digest for digest in novel if digest not in stored}:
+        gone += [conversation for conversation in recorded if absent.intersection(conversation.hashes)]
+        new += [conversation for conversation in observed if unknown.intersection(conversation.hashes)]
+    return [*dict.fromkeys(gone)], [*dict.fromkeys(new)]
 
 
-def extended(recorded: Record, observed: Record) -> Record:
-    """For records that match: the stored one, with whatever a longer run adds to it."""
+def pair_conversations(gone: list[Conversation], new: list[Conversation], pairing: PrefixPairing) -> list[Mismatch]:
+    """Pair conversations whose prefixes succeed each other first, then those with the same opening, then any."""
+    successors = pairing.find_successors(hashes_of(gone) - hashes_of(new), hashes_of(new) - hashes_of(gone))
+    free = dict.fromkeys(gone)
+    partners: dict[Conversation, Conversation] = {}
+    for uses_prefixes, uses_opening in (True, True), (True, False), (False, True), (False, False):
+        groups: defaultdict[object, list[Conversation]] = defaultdict(list)
+        for old in free:
+            first_prefix = successors.get(old.prefixes[0]) or old.prefixes[0]
+            groups[uses_prefixes and first_prefix, uses_opening and messages_of(old).opening].append(old)
+        for conversation in new:
+            group = groups[uses_prefixes and conversation.prefixes[0], uses_opening and messages_of(conversation).opening]
+            if group and conversation not in partners:
+                best = _find_closest(islice(group, _MAX_CANDIDATES), conversation, pairing)
+                partners[conversation] = best
+                group.remove(best)
+                del free[best]
+    return [*(Mismatch(partners.get(observed), observed) for observed in new), *(Mismatch(old, None) for old in free)]
+
+
+def extend_record(recorded: Record, observed: Record) -> Record:
+    """Return a stored record with whatever a longer run, which matches it, adds to it."""
     if _has_messages(recorded) != _has_messages(observed):
         return observed
-    by_start = _by_start(recorded)
-    longer = [each for each in observed if not any(covers(old, each) for old in by_start[start_of(each)])]
+    by_start = _group_by_start(recorded)
+    longer = [new for new in observed if not any(covers(old, new) for old in by_start[start_of(new)])]
     return condense_record([*recorded, *longer])
 
 
-def _unmatched(conversations: Record, others: Record) -> dict[Conversation, None]:
-    by_start, equal = _by_start(others), set(others)
-    return dict.fromkeys(
-        each
-        for each in conversations
-        if each not in equal and not any(_agree(each, other) for other in by_start[start_of(each)])
-    )
+def _list_without_partner(conversations: Record, others: Record) -> list[Conversation]:
+    by_start, equal = _group_by_start(others), set(others)
+    return [
+        conversation
+        for conversation in conversations
+        if conversation not in equal and not any(_agree(conversation, other) for other in by_start[start_of(conversation)])
+    ]
 
 
 def _agree(first: Conversation, second: Conversation) -> bool:
+    """Whether two conversations are the same as far as both go."""
     shorter, longer = sorted((first, second), key=lambda conversation: conversation.requests)
     few, many = messages_of(shorter), messages_of(longer)
     if any(one != other for one, other in zip(few.turns, many.turns, strict=False)):
@@ -73,12 +85,15 @@ def _agree(first: Conversation, second: Conversation) -> bool:
     return longer.prefixes[: len(shorter.prefixes)] == shorter.prefixes and many.cached >= few.cached
 
 
-def _closeness(old: Conversation, new: Conversation, likeness: Callable[[str, str], float]) -> tuple[float, bool]:
-    scores = list(map(likeness, old.hashes, new.hashes))
-    return sum(scores) / max(len(old.hashes), len(new.hashes)), messages_of(old).turns == messages_of(new).turns
+def _find_closest(candidates: Iterable[Conversation], new: Conversation, pairing: PrefixPairing) -> Conversation:
+    def measure_closeness(old: Conversation) -> tuple[float, bool]:
+        total = sum(map(pairing.measure_similarity, zip(old.hashes, new.hashes, strict=False)))
+        return total / max(len(old.hashes), len(new.hashes)), messages_of(old).turns == messages_of(new).turns
+
+    return max(candidates, key=measure_closeness)
 
 
-def _by_start(record: Record) -> defaultdict[object, list[Conversation]]:
+def _group_by_start(record: Record) -> defaultdict[object, list[Conversation]]:
     groups = defaultdict(list)
     for conversation in record:
         groups[start_of(conversation)].append(conversation)

@@ -4,21 +4,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Record
 
-# These stand where a prefix's hash would, like `UNCACHED`.
+# These two stand in the place of a prefix's hash, as `UNCACHED` does.
 CACHED_MESSAGES = "cached-messages"
 UNREADABLE = "?"
-"""Followed by the name of a prefix whose file is damaged or missing."""
+"""With a name appended, it stands for a prefix or a text whose file is damaged or missing."""
 
 
 class Change(NamedTuple):
     name: str
     old: str | None
-    """None if it is not known, as after a merge conflict."""
+    """The old hash. None if it is not known, as after a merge conflict."""
     new: str | None
-    """None if nothing took its place."""
+    """The new hash. None if no prefix took the old one's place."""
 
 
 class Declaration(NamedTuple):
@@ -26,7 +26,10 @@ class Declaration(NamedTuple):
     date: str
     changes: tuple[Change, ...]
     repeat: int = 1
-    """Tells a change that is made again, on the same day and for the same reason, from a copy of its file."""
+    """Above 1 if the same change was declared before, on the same day and for the same reason."""
+    removed_lines: tuple[str, ...] = ()
+    added_lines: tuple[str, ...] = ()
+    """Digests of lines. They still describe the change once git has merged it with another."""
 
 
 @dataclass(slots=True)
@@ -42,10 +45,16 @@ class Store:
     damaged: dict[str, str] = field(default_factory=dict)
     """What is wrong with each file that could not be read, by its path within the store."""
     migrations: dict[str, tuple[Change, ...]] = field(default_factory=dict)
-    """By file name: the hashes that one and the same request has in format 1 and in format 2."""
+    """By file name: the hashes that one and the same request had before and after an upgrade."""
+    text_names: dict[str, str] = field(default_factory=dict)
+    """The name of each text's file, by the text's digest."""
+    older_tests: set[str] = field(default_factory=set)
+    """The tests whose record an earlier release made."""
+    salvaged: dict[str, Prefix] = field(default_factory=dict)
+    """What can still be read of prefixes with a damaged text. It only serves to find their successors."""
 
     def held(self) -> set[str]:
-        """The hashes that some test refers to."""
+        """Return the hashes of the prefixes that some test refers to."""
         return hashes_of(conversation for record in self.tests.values() for conversation in record)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._store import SUFFIX
-from prefix_snapshot._store.contents import FOLDERS, require_intact, store_of
+from prefix_snapshot._store.contents import FOLDERS, require_intact, parse_store
 from prefix_snapshot._store.folder import is_store_file
 from prefix_snapshot._store.records import Store
 
@@ -31,16 +31,16 @@ class Repository:
             raise InputError(
                 f"git does not know the base {base!r}. Fetch it, and name it origin/{branch}: {fetch}{also}"
             )
-        if found := self._run("merge-base", commit.decode(), "HEAD").stdout.strip():
-            return found.decode()
+        if merge_base := self._run("merge-base", commit.decode(), "HEAD").stdout.strip():
+            return merge_base.decode()
         if is_shallow:
             raise InputError(f"this clone is too shallow to hold the merge base with {base}. Fetch more: {deepen}")
         raise InputError(f"HEAD has no commit in common with {base}. Fetch and name the branch that it started from")
 
     def stores_at(self, commit: str) -> dict[str, Store]:
-        """Damage there is tolerated: the change at hand may be the one that repairs it."""
+        """Return the stores in a commit. They may be damaged, since the change at hand may be what repairs them."""
         listing = (line.partition(b"\t") for line in self._git("ls-tree", "-r", "-z", commit).split(b"\0"))
-        blobs = {path: info.split()[2] for info, _, name in listing if _is_ours(path := os.fsdecode(name))}
+        blobs = {path: info.split()[2] for info, _, name in listing if _is_store_path(path := os.fsdecode(name))}
         batch = io.BytesIO(self._git("cat-file", "--batch", given=b"".join(blob + b"\n" for blob in blobs.values())))
         files = []
         for path in blobs:
@@ -48,17 +48,17 @@ class Repository:
             if not size.isdigit():
                 raise InputError(f"this clone lacks {path} as it was at the merge base. Fetch it without --filter")
             files.append((path, batch.read(int(size) + 1)[:-1]))
-        return _stores(files, f"{commit[:12]}:")
+        return _parse_stores(files, f"{commit[:12]}:")
 
     def working_stores(self) -> dict[str, Store]:
         """Uncommitted files count, so that the gate can be tried before a commit. Ignored ones do not."""
         listing = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f"*.{SUFFIX}")
-        paths = {path for path in map(os.fsdecode, listing.split(b"\0")) if _is_ours(path)}
+        paths = {path for path in map(os.fsdecode, listing.split(b"\0")) if _is_store_path(path)}
         try:
             files = [(path, (self.root / path).read_bytes()) for path in sorted(paths) if (self.root / path).exists()]
         except OSError as error:
             raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
-        stores = _stores(files, "")
+        stores = _parse_stores(files, "")
         for folder, store in stores.items():
             require_intact(store.damaged, folder)
         return stores
@@ -76,14 +76,14 @@ class Repository:
             raise InputError(f"cannot run git: {error.strerror}") from None
 
 
-def _is_ours(path: str) -> bool:
+def _is_store_path(path: str) -> bool:
     folder, _, name = path.rpartition("/")
     return is_store_file(name) and folder.rpartition("/")[2] in FOLDERS
 
 
-def _stores(files: Iterable[tuple[str, bytes]], revision: str) -> dict[str, Store]:
+def _parse_stores(files: Iterable[tuple[str, bytes]], revision: str) -> dict[str, Store]:
     contents: defaultdict[str, dict[str, bytes]] = defaultdict(dict)
     for path, content in files:
         folder = PurePosixPath(path).parent.parent
         contents[str(folder)][str(PurePosixPath(path).relative_to(folder))] = content
-    return {folder: store_of(each, revision + folder) for folder, each in contents.items()}
+    return {folder: parse_store(files_by_path, revision + folder) for folder, files_by_path in contents.items()}

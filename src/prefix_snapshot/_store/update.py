@@ -5,57 +5,76 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._prefix.record import Record
 from prefix_snapshot._store import naming
-from prefix_snapshot._store.contents import PREFIXES, path_of, tests_path
+from prefix_snapshot._store.contents import PREFIXES, TEXTS, build_path, build_tests_path
 from prefix_snapshot._store.declarations import change_for
-from prefix_snapshot._store.matching import extended, mismatches
-from prefix_snapshot._store.migration import migration_pairs, unfinished
-from prefix_snapshot._store.moves import Move, moves
+from prefix_snapshot._store.matching import extend_record, find_unmatched
+from prefix_snapshot._store.moves import Move, find_moves
 from prefix_snapshot._store.records import UNREADABLE, Change, Store, hashes_of
+from prefix_snapshot._store.rehashing import (
+    add_migration,
+    list_migrated_hashes,
+    list_unfinished_changes,
+    rehash_record,
+)
 from prefix_snapshot._store.syntax import IN_CONFLICT
+from prefix_snapshot._store.text_naming import name_texts
 
 
 @dataclass(frozen=True)
 class Update:
+    """What a run wants to write."""
+
     records: Mapping[str, Record] = field(default_factory=dict)
     prefixes: Mapping[str, Prefix] = field(default_factory=dict)
-    """At least those that the records refer to, by hash."""
+    """By hash: at least the prefixes that the records refer to."""
     requested_names: Mapping[str, tuple[str | None, str]] = field(default_factory=dict)
-    """For a test with a name in its marker: that name, and the hash of its first static prefix."""
+    """For each test: the name in its marker, if there is one, and the hash of its first static prefix."""
+    rehashed: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For a test with an older record: the hash that each of its prefixes and turns has with placeholders in it."""
     gone: Collection[str] | None = None
     """The tests to prune. None if this is no prune."""
     store_text: bool = True
     has_reason: bool = False
-    source_of: Callable[[str], str | None] = lambda text: None
-    """The project's file that holds a text, after which a new prefix is named."""
+    find_source_file: Callable[[str], str | None] = lambda text: None
+    """Returns the project's file that holds a text. A new prefix is named after that file."""
 
 
 class UpdatePlan(NamedTuple):
     store: Store
-    """Its `damaged` are the files that the update does not replace."""
+    """The store to write. Its `damaged` are the files that the update does not replace."""
     changes: list[Change]
-    """Those that need a new declaration."""
+    """The changes that need a new declaration."""
     moves: list[Move]
-    """The part of them that tests made."""
+    """Those of the changes that a test made by sending another prefix."""
 
 
 def plan_update(before: Store, update: Update) -> UpdatePlan:
-    tests = {test: record for test, record in before.tests.items() if test not in (update.gone or ())}
     known = {**before.prefixes, **update.prefixes}
+    recorded = dict(before.tests)
+    rehashed_prefixes = set()
+    for test, new_hashes in update.rehashed.items():
+        if test in recorded:
+            rehashed_prefixes |= {(old, new_hashes[old]) for old in hashes_of(recorded[test]) & new_hashes.keys()}
+            recorded[test] = rehash_record(recorded[test], new_hashes)
+
+    tests = {test: record for test, record in recorded.items() if test not in (update.gone or ())}
     for test, observed in update.records.items():
-        tests[test] = _next_record(before, test, observed, update.has_reason)
-    edits = list(moves(before.tests, tests, known))
-    after = Store(tests=tests, declarations=dict(before.declarations), migrations=before.migrations)
-    held = after.held()
-    declared = unfinished(before)
-    undeclared = [move for move in edits if (move.old, move.new) not in declared]
+        tests[test] = _choose_record(recorded.get(test), observed, before, update.has_reason)
+    after = Store(tests=tests, declarations=dict(before.declarations), migrations=dict(before.migrations))
+    after.older_tests = before.older_tests - update.records.keys()
+    add_migration(after, (Change(before.names[old], old, new) for old, new in rehashed_prefixes))
+
+    moves = [*find_moves(recorded, tests, before.salvaged | known)]
+    declared = list_unfinished_changes(before)
+    undeclared = [move for move in moves if (move.old, move.new) not in declared]
     changes = [change_for(move, before) for move in undeclared]
 
-    all_moves = edits
-    replaced = {move.old for move in all_moves} | {old for old, new in declared if new in held}
-    replaced |= {old for old, new in migration_pairs(before) if new is None or new in held}
+    held = after.held()
+    replaced = {move.old for move in moves} | {old for old, new in declared if new in held}
+    replaced |= {old for old, new in list_migrated_hashes(after) if new is None or new in held}
     for digest in before.names.keys() - held - replaced:
         if digest.startswith(UNREADABLE):
             changes.append(Change(before.names[digest], None, None))
@@ -63,67 +82,77 @@ def plan_update(before: Store, update: Update) -> UpdatePlan:
             held.add(digest)
         else:
             changes.append(Change(before.names[digest], digest, None))
-    after.prefixes = {digest: _as_stored(known[digest], update.store_text) for digest in held if digest in known}
-    after.names = _names(before, after, update, held, all_moves)
 
-    unreadable = {digest for digest in before.names if digest.startswith(UNREADABLE)}
-    repaired = {path_of(PREFIXES, before.names[digest]) for digest in unreadable - held}
-    for test, record in update.records.items() if before.damaged else ():
-        if tests_path(test) in before.damaged:
-            repaired.add(tests_path(test))
-            # Each side of a merge has declared its own changes.
-            merged = before.prefixes.keys() if before.damaged[tests_path(test)] == IN_CONFLICT else set()
-            changes += [Change(after.names[digest], None, digest) for digest in hashes_of(record) - merged]
-    after.damaged = {path: problem for path, problem in before.damaged.items() if path not in repaired}
+    predecessors = {new: old for old, new in sorted(rehashed_prefixes)}
+    predecessors |= {move.new: move.old for move in reversed(moves) if move.new and move.old in before.names}
+    after.prefixes = {digest: _as_stored(known[digest], update.store_text) for digest in held if digest in known}
+    after.names = _name_prefixes(before, after, update, held, predecessors)
+    after.text_names = name_texts(before, after, predecessors)
+    changes += _repair_damage(before, after, update, held)
     return UpdatePlan(after, changes, undeclared)
 
 
-def _next_record(before: Store, test: str, observed: Record, has_reason: bool) -> Record:
+def _choose_record(recorded: Record | None, observed: Record, store: Store, has_reason: bool) -> Record:
     """A run that was only shorter keeps its record, unless a reason says that it is meant to drop a prefix."""
-    recorded = before.tests.get(test)
-    if recorded is None or mismatches(recorded, observed, before.prefixes, lambda old, new: 0):
+    if recorded is None or any(find_unmatched(recorded, observed, store.prefixes)):
         return observed
-    return observed if has_reason and hashes_of(recorded) - hashes_of(observed) else extended(recorded, observed)
+    return observed if has_reason and hashes_of(recorded) - hashes_of(observed) else extend_record(recorded, observed)
 
 
 def _as_stored(prefix: Prefix, with_text: bool) -> Prefix:
-    return prefix if with_text else replace(prefix, entries=tuple(replace(each, text=None) for each in prefix.entries))
+    if with_text:
+        return prefix
+    return replace(prefix, entries=tuple(replace(entry, text=None) for entry in prefix.entries))
 
 
-def _names(before: Store, after: Store, update: Update, held: set[str], all_moves: list[Move]) -> dict[str, str]:
-    holders = defaultdict(list)
+def _repair_damage(before: Store, after: Store, update: Update, held: set[str]) -> list[Change]:
+    """Set the damage that is left in `after`, and return the changes that replacing a file of records has to declare."""
+    unreadable = {digest for digest in before.names if digest.startswith(UNREADABLE)}
+    repaired = {build_path(PREFIXES, before.names[digest]) for digest in unreadable - held}
+    if held.isdisjoint(before.salvaged):
+        repaired |= {path for path in before.damaged if path.startswith(f"{TEXTS}/")}
+    changes = []
+    for test, record in update.records.items() if before.damaged else ():
+        if (path := build_tests_path(test)) in before.damaged:
+            repaired.add(path)
+            # Each side of a merge has declared its own changes.
+            merged = before.prefixes.keys() if before.damaged[path] == IN_CONFLICT else set()
+            changes += [Change(after.names[digest], None, digest) for digest in hashes_of(record) - merged]
+    after.damaged = {path: problem for path, problem in before.damaged.items() if path not in repaired}
+    return changes
+
+
+def _name_prefixes(
+    before: Store, after: Store, update: Update, held: set[str], predecessors: Mapping[str, str]
+) -> dict[str, str]:
+    """A marker's name comes first, then the prefix's own name or its predecessor's, and then a new one."""
+    tests_by_hash = defaultdict(list)
     for test in sorted(after.tests):
         for digest in sorted(hashes_of(after.tests[test])):
-            holders[digest].append(test)
-    inherited = {move.new: before.names[move.old] for move in reversed(all_moves) if move.old in before.names}
+            tests_by_hash[digest].append(test)
     kept = {digest: name for digest, name in before.names.items() if digest in held}
-    requested_names, unnamed = {}, {}
-    for digest, tests in holders.items():
+    requested, unnamed = {}, {}
+    for digest, tests in tests_by_hash.items():
         prefix = after.prefixes.get(digest)
         ending = "-lead-in" if prefix and prefix.kind == "lead-in" else ""
-        marked = [*_marked_names(tests, digest, ending, update)]
-        name = kept.get(digest) or inherited.get(digest)
-        name = name and _as_file_name(name)
+        marked = [*_list_marked_names(tests, digest, ending, update)]
+        name = kept.get(digest) or before.names.get(predecessors.get(digest, ""))
+        name = name and naming.to_file_name(name)
         # Tests that did not run may have a marker with the present name.
         may_rename = digest not in kept or all(test in update.records for test in tests)
-        if marked and may_rename and naming.stem(name or "") not in marked:
+        if marked and may_rename and naming.strip_number(name or "") not in marked:
             kept.pop(digest, None)
             name = marked[0]
         if not name:
-            unnamed[digest] = tests[0]
+            unnamed[digest] = tests
         elif digest not in kept:
-            requested_names[digest] = name
-    requested_names |= naming.proposed(unnamed, after.prefixes, kept | requested_names, update.source_of)
-    return naming.allocate(kept, sorted(requested_names.items(), key=lambda wish: wish[0] not in inherited))
+            requested[digest] = name
+    requested |= naming.propose_names(unnamed, after.prefixes, kept | requested, update.find_source_file)
+    return naming.allocate_names(kept, sorted(requested.items(), key=lambda item: item[0] not in predecessors))
 
 
-def _marked_names(tests: list[str], digest: str, ending: str, update: Update) -> Iterator[str]:
+def _list_marked_names(tests: list[str], digest: str, ending: str, update: Update) -> Iterator[str]:
     for test in tests:
         name, first_prefix = update.requested_names.get(test, (None, ""))
         if name and (ending or digest == first_prefix):
-            yield naming.slug(name) + ending
-
-
-def _as_file_name(name: str) -> str:
-    """A name can come from a test file that was edited by hand."""
-    return name if name.replace("-", "").replace("_", "").replace("~", "").isalnum() else naming.slug(name)
+            yield naming.slugify(name) + ending

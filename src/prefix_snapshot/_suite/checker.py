@@ -8,7 +8,7 @@ from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._logs.writer import format_test_line
 from prefix_snapshot._prefix.lead_in import template_key
 from prefix_snapshot._prefix.observation import Observation
-from prefix_snapshot._prefix.recipe import Prefix, text_digest
+from prefix_snapshot._prefix.prefix import Prefix, text_digest
 from prefix_snapshot._report.model import Invalidation
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._store.drift import DriftChecker

@@ -8,7 +8,7 @@ from tempfile import gettempdir
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.observation import Observation
-from prefix_snapshot._prefix.recipe import Prefix, text_digest
+from prefix_snapshot._prefix.prefix import Prefix, text_digest
 from prefix_snapshot._report.ini_advice import format_ini_setting
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._rules.clock import find_live_value

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.recipe import Prefix, text_digest
+from prefix_snapshot._prefix.prefix import Prefix, text_digest
 from prefix_snapshot._report.text import truncate_lines
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._store.prefix_diff import diff_prefixes, prefix_similarity

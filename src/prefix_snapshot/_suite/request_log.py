@@ -10,7 +10,7 @@ from threading import get_ident
 from prefix_snapshot._analysis.engine import DeclaredInvalidation, Engine
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.recipe import PrefixEntry
+from prefix_snapshot._prefix.prefix import PrefixEntry
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._suite.marker_options import MarkerOptions
 from prefix_snapshot._suite.project import Project

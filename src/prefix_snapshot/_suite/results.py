@@ -4,7 +4,7 @@ import pickle
 from dataclasses import dataclass, field
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._prefix.record import Record
 from prefix_snapshot._report.model import Invalidation, RequestRow
 from prefix_snapshot._suite.marker_options import MarkerOptions

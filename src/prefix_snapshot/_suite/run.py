@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.owners import TEARDOWN_SUFFIX, parse_fixture_name
 from prefix_snapshot._suite.results import CheckResult, WorkerPayload

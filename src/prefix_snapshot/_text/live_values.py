@@ -31,6 +31,8 @@ TEMPORARY_PATH = re.compile(
 )
 REPLY_ID = re.compile(r"\b(?:(?:srv)?toolu|tooluse|call|fc|msg|resp|chatcmpl)[_-](?=[\w-]{0,40}[\dA-Z])[\w-]{20,}")
 
+TIME_OF_DAY = re.compile(r":|\d{9}|\d{8}\D\d{6}")
+"""Tells whether a `CLOCK` value is finer than a day."""
 _DIGIT = re.compile(r"\d")
 # Wider than the recipe: these only say what kind of value two texts differ in.
 _ANY_ID = re.compile(r"(?<![A-Za-z0-9])(?:\d{6,}|(?=[A-Za-z]{0,40}\d)[A-Za-z0-9]{8,}|[0-9a-f]{8,})(?![A-Za-z0-9])")
@@ -39,22 +41,26 @@ _BARE_DAY = re.compile(r"\b(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day\b")
 _KINDS = ("path", _ANY_PATH), ("id", UUID), ("clock", CLOCK), ("clock", _BARE_DAY), ("id", _ANY_ID)
 
 
-def replace_live_values(text: str) -> str:
-    if "/" in text or "\\" in text:
-        text = TEMPORARY_PATH.sub("<path>", text)
-    return CLOCK.sub("<clock>", UUID.sub("<id>", text)) if _DIGIT.search(text) else text
+def find_live_values(text: str) -> list[tuple[str, int, int]]:
+    """Return the kind (id, path or clock), the start and the end of each such value, in order."""
+    values = []
+    has_path = "/" in text or "\\" in text
+    for kind, pattern in ("id", REPLY_ID), ("path", TEMPORARY_PATH), ("id", UUID), ("clock", CLOCK):
+        if has_path if kind == "path" else pattern is REPLY_ID or _DIGIT.search(text):
+            if spans := [match.span() for match in pattern.finditer(text)]:
+                values += [(kind, *span) for span in spans]
+                # A later pattern must not match inside this value.
+                text = pattern.sub(lambda match: "\0" * len(match[0]), text)
+    return sorted(values, key=lambda value: value[1])
 
 
-def replace_reply_ids(text: str) -> str:
-    """The ids that a provider gives to a reply or a tool call, where the application writes one into a message."""
-    return REPLY_ID.sub("<id>", text)
 
 
 def classify_change(before: str, after: str) -> str | None:
-    """path, id or clock, if two texts differ in nothing but such values."""
+    """Return "path", "id" or "clock" if two texts differ in nothing but such values."""
     kind = None
     for name, pattern in _KINDS:
-        if kind is None and _found(pattern, before) != _found(pattern, after):
+        if kind is None and _list_matches(pattern, before) != _list_matches(pattern, after):
             kind = name
         before, after = pattern.sub("\0", before), pattern.sub("\0", after)
         if before == after:
@@ -63,10 +69,10 @@ def classify_change(before: str, after: str) -> str | None:
 
 
 def find_value_at(line: str, position: int) -> tuple[str, int, int] | None:
-    """The kind, start and end of the path, id or clock value at a position."""
+    """Return the kind, the start and the end of the path, id or clock value at a position."""
     spans = ((name, *match.span()) for name, pattern in _KINDS for match in pattern.finditer(line))
     return next(((name, start, end) for name, start, end in spans if start <= position <= end), None)
 
 
-def _found(pattern: re.Pattern[str], text: str) -> list[str]:
+def _list_matches(pattern: re.Pattern[str], text: str) -> list[str]:
     return [match[0] for match in pattern.finditer(text)]

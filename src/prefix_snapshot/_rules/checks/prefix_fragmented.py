@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.recipe import Prefix, PrefixEntry
+from prefix_snapshot._prefix.prefix import Prefix, PrefixEntry
 from prefix_snapshot._rules.rule import Rule, per_path
 from prefix_snapshot._rules.triggers import SIMILAR_PREFIXES
 from prefix_snapshot._rules.variants import (

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.lead_in import lead_in_end
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.clock import find_changed_clock, find_live_value, period_fields
 from prefix_snapshot._rules.context import RuleContext

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from prefix_snapshot._core.finding import Edit
-from prefix_snapshot._prefix.recipe import PrefixEntry, text_digest
+from prefix_snapshot._prefix.prefix import PrefixEntry, text_digest
 from prefix_snapshot._store.edits.hunks import (
     CONTEXT_WIDTH,
     COUNTED,
@@ -13,7 +13,7 @@ from prefix_snapshot._store.edits.hunks import (
     LINES_ALONE,
     LINES_AMONG_OTHERS,
     hunk_edit,
-    more,
+    format_remainder,
     plain_edit,
 )
 from prefix_snapshot._text import common_prefix_length
@@ -22,7 +22,7 @@ from prefix_snapshot._text.line_diff import ChangedRange, diff_lines, find_chang
 from prefix_snapshot._text.similarity import estimate_similarity
 
 
-class _Place(NamedTuple):
+class _ChangedLines(NamedTuple):
     path: str
     old: list[str]
     new: list[str]
@@ -39,20 +39,20 @@ def block_edits(old: list[PrefixEntry], new: list[PrefixEntry]) -> list[Edit]:
             )
         ]
     pairs = (
-        pair for run in find_changed_ranges(before, after) for pair in _paired(_part(old, run.old), _part(new, run.new))
+        pair for run in find_changed_ranges(before, after) for pair in _pair_blocks(_slice_entries(old, run.old), _slice_entries(new, run.new))
     )
-    places = [*islice((place for one, other in pairs for place in _places(one, other)), COUNTED)]
+    places = [*islice((place for one, other in pairs for place in _find_changes(one, other)), COUNTED)]
     limit = LINES_ALONE if len(places) == 1 else LINES_AMONG_OTHERS
-    found = [place if isinstance(place, Edit) else _text_edit(place, limit) for place in places[:EDITS]]
-    return [*found, plain_edit(f"and {more(len(places), EDITS, 'edit')}")] if places[EDITS:] else found
+    edits = [place if isinstance(place, Edit) else _text_edit(place, limit) for place in places[:EDITS]]
+    return [*edits, plain_edit(f"and {format_remainder(len(places), EDITS, 'edit')}")] if places[EDITS:] else edits
 
 
 def identities(entries: Sequence[PrefixEntry]) -> list[tuple[str, str]]:
     return [(entry.label, entry.digest) for entry in entries]
 
 
-def _paired(old: list[PrefixEntry], new: list[PrefixEntry]) -> Iterator[tuple[PrefixEntry | None, PrefixEntry | None]]:
-    """Of the blocks that took the place of others: which is an edit of which."""
+def _pair_blocks(old: list[PrefixEntry], new: list[PrefixEntry]) -> Iterator[tuple[PrefixEntry | None, PrefixEntry | None]]:
+    """Pair each block with the block that it is an edit of. A block that only came or went is paired with None."""
 
     def alike(one: int, other: int) -> float:
         return estimate_similarity(old[one].text or "", new[other].text or "")
@@ -66,12 +66,12 @@ def _paired(old: list[PrefixEntry], new: list[PrefixEntry]) -> Iterator[tuple[Pr
             yield old.pop(0), new.pop(0)
 
 
-def _places(old: PrefixEntry | None, new: PrefixEntry | None) -> Iterator[Edit | _Place]:
+def _find_changes(old: PrefixEntry | None, new: PrefixEntry | None) -> Iterator[Edit | _ChangedLines]:
     entry = new or old
     assert entry
     if not (old and new):
         what, text = f"{entry.path}: a block was {'added' if new else 'removed'}", entry.text or ""
-        lines = _lines(text)
+        lines = _split_lines(text)
         if is_binary(text):
             what, lines = f"{what}: {len(text):,} characters of binary data, not shown", []
         diff = diff_lines(lines if old else [], lines if new else [], LINES_AMONG_OTHERS)
@@ -86,15 +86,15 @@ def _places(old: PrefixEntry | None, new: PrefixEntry | None) -> Iterator[Edit |
         sizes = f"{len(old.text):,} characters became {len(new.text):,}"
         yield plain_edit(f"{new.path}: binary data differs from character {at + 1:,} on, and is not shown ({sizes})")
     else:
-        before, after = _lines(old.text), _lines(new.text)
-        yield from (_Place(new.path, before, after, run) for run in find_changed_ranges(before, after))
+        before, after = _split_lines(old.text), _split_lines(new.text)
+        yield from (_ChangedLines(new.path, before, after, run) for run in find_changed_ranges(before, after))
 
 
-def _lines(text: str) -> list[str]:
+def _split_lines(text: str) -> list[str]:
     return text.split("\n") if text else []
 
 
-def _text_edit(place: _Place, limit: int) -> Edit:
+def _text_edit(place: _ChangedLines, limit: int) -> Edit:
     path, old, new, run = place
     hunk = hunk_edit(old, new, run, limit)
     what = f"{path}, line {run.new.start + 1}"
@@ -107,5 +107,5 @@ def _text_edit(place: _Place, limit: int) -> Edit:
     return hunk._replace(what=what, diff=(*context, *hunk.diff), needles=needles)
 
 
-def _part(entries: list[PrefixEntry], indices: range) -> list[PrefixEntry]:
+def _slice_entries(entries: list[PrefixEntry], indices: range) -> list[PrefixEntry]:
     return entries[indices.start : indices.stop]

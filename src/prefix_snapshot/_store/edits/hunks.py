@@ -1,15 +1,15 @@
-"""What all edits are made of, and how much of them is shown."""
+"""Builds an `Edit` from changed lines, and sets how much of a change is shown."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from prefix_snapshot._core.finding import Edit
-from prefix_snapshot._prefix.recipe import text_digest
+from prefix_snapshot._prefix.prefix import text_digest
 from prefix_snapshot._text import pluralize
 from prefix_snapshot._text.difference import LIVE_CAUSES, describe_difference
 from prefix_snapshot._text.line_diff import ChangedRange, diff_lines, measure_common_ends
 
-# What is shown of tools, and as much again of text. One edit alone gets more lines than each of several.
+# At most this many edits of tools are shown, and as many of text. A single edit gets more lines than each of several.
 EDITS = 5
 LINES_ALONE, LINES_AMONG_OTHERS = 6, 2
 COUNTED = 200
@@ -34,5 +34,5 @@ def hunk_edit(old: list[str], new: list[str], run: ChangedRange, limit: int, lab
     return Edit("", "", diff, cause, key=key, needles=fields["needles"], inserted=inserted[:CONTEXT_WIDTH])
 
 
-def more(count: int, shown: int, noun: str) -> str:
+def format_remainder(count: int, shown: int, noun: str) -> str:
     return ("at least " if count == COUNTED else "") + pluralize(count - shown, f"more {noun}")

@@ -3,15 +3,15 @@
 from collections import Counter
 
 from prefix_snapshot._core.finding import Edit
-from prefix_snapshot._prefix.recipe import PrefixEntry
+from prefix_snapshot._prefix.prefix import PrefixEntry
 from prefix_snapshot._store.edits.hunks import LINES_ALONE, plain_edit
 from prefix_snapshot._text.line_diff import diff_lines
 
 
 def marker_edits(old: list[PrefixEntry], new: list[PrefixEntry]) -> list[Edit]:
-    before, after = _marks(old), _marks(new)
+    before, after = _describe_markers(old), _describe_markers(new)
     # A marker stays where it was if blocks come or go before it, or behind it.
-    if before == after or (_marks(old[::-1])[::-1] == _marks(new[::-1])[::-1] and not _only_extended(old, new)):
+    if before == after or (_describe_markers(old[::-1])[::-1] == _describe_markers(new[::-1])[::-1] and not _only_extended(old, new)):
         return []
     gone, come = [mark for mark in before if mark not in after], [mark for mark in after if mark not in before]
     how = "changed" if gone and come else "added" if come else "removed"
@@ -20,11 +20,11 @@ def marker_edits(old: list[PrefixEntry], new: list[PrefixEntry]) -> list[Edit]:
 
 def _only_extended(old: list[PrefixEntry], new: list[PrefixEntry]) -> bool:
     """Whether the system text is the same as far as both reach, and one reaches further."""
-    before, after = ([entry.digest for entry in each if entry.label != "tool"] for each in (old, new))
+    before, after = ([entry.digest for entry in entries if entry.label != "tool"] for entries in (old, new))
     return len(before) != len(after) and all(one == other for one, other in zip(before, after, strict=False))
 
 
-def _marks(blocks: list[PrefixEntry]) -> list[str]:
+def _describe_markers(blocks: list[PrefixEntry]) -> list[str]:
     seen: Counter[str] = Counter()
     marks = []
     for entry in blocks:

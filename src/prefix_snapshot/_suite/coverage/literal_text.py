@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import PurePath
 
-from prefix_snapshot._prefix.recipe import Prefix
+from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._suite.coverage.files import syntax_tree
 
 _BREAK = re.compile(

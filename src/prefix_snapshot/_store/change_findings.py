@@ -1,8 +1,10 @@
-"""The account of a changed prefix: its edits, and what they keep and lose.
+"""Builds the finding for a changed prefix: its edits, and what the change keeps and loses of the cache.
 
-It goes by what a store holds and never by a request, so that a test run and the gate give one account and one price.
+It goes by what a store holds and never by a request, so that a test run and the gate give the same finding and price.
 """
 
+from math import inf
+from prefix_snapshot._prefix.prefix import PLACEHOLDER
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +13,7 @@ from typing import Any, cast
 from msgspec.structs import replace
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.recipe import Prefix, PrefixEntry, text_digest
+from prefix_snapshot._prefix.prefix import Prefix, PrefixEntry, text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, messages_of
 from prefix_snapshot._providers.blocks import MEDIA_WEIGHT, Block, BlockKind, make_block, make_tool_block
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS, policy_for
@@ -19,22 +21,23 @@ from prefix_snapshot._providers.prompt import MESSAGES, TIER_NAMES, Prompt, Sect
 from prefix_snapshot._providers.setting_tiers import first_invalidated_tier
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._rules.loss import model_fields
-from prefix_snapshot._store.prefix_diff import changed_settings, diff_prefixes, shared_blocks
-from prefix_snapshot._store.records import Store
+from prefix_snapshot._store.prefix_diff import list_changed_settings, diff_prefixes, count_shared_blocks
+from prefix_snapshot._store.records import Store, hashes_of
 from prefix_snapshot._text import common_prefix_length
 
 
-class Accounts:
-    """Remembers them, since one edit reaches many tests."""
+class ChangeDescriber:
+    """Remembers its findings, because one edit reaches many tests."""
 
     def __init__(self, before: Store) -> None:
         self._before = before
-        self._made: dict[object, Finding] = {}
+        self._older_hashes = hashes_of(part for test in before.older_tests for part in before.tests.get(test, ()))
+        self._findings: dict[object, Finding] = {}
 
     def changed(self, old: str, new: str, conversation: Conversation, prefixes: Mapping[str, Prefix]) -> Finding:
-        """`conversation` is one that has the new prefix, and `prefixes` are at least its own."""
+        """Describe an edit. `conversation` has the new prefix, and `prefixes` holds at least that conversation's."""
         key = old, new, conversation.hashes, messages_of(conversation).cached
-        if key not in self._made:
+        if key not in self._findings:
             before, after = self._before.prefixes[old], prefixes[new]
             what, _, fields = diff_prefixes(before, after)
             static = after if after.kind == "static" else prefixes.get(conversation.prefixes[0])
@@ -42,49 +45,61 @@ class Accounts:
             if static and (static is after or static.hash in self._before.prefixes):
                 lead_in = prefixes.get(messages_of(conversation).lead_in or "")
                 lead_in = lead_in if static.hash == conversation.prefixes[0] else None
-                fields |= _loss(before, after, static, lead_in, messages_of(conversation).cached)
+                fields |= _describe_loss(before, after, static, lead_in, messages_of(conversation).cached)
+            # An older record has its local values written out, so they would all seem new.
+            if old not in self._older_hashes and inf > _count_placeholders(after) > _count_placeholders(before):
+                what, fields["recurring"] = f"{what}, and it holds a value that varies at a new place", True
             group = text_digest(repr([(edit.key, edit.names) for edit in fields["edits"]]))
-            self._made[key] = self.plain(old, what, group=group, **fields)
-        return self._made[key]
+            self._findings[key] = self.plain(old, what, group=group, **fields)
+        return self._findings[key]
 
     def uncached(self, old: str) -> Finding:
         what = "the request has no breakpoint any more, so nothing is cached"
         if not (prefix := self._before.prefixes.get(old)):
             return self.plain(old, what)
-        prompt = _prompt_of(prefix, None)
+        prompt = _rebuild_prompt(prefix, None)
         return self.plain(old, what, recurring=True, **_kept_and_lost(prompt, prefix.blocks, 0))
 
     def plain(self, old: str, what: str, **fields: Any) -> Finding:
-        """Unless the fields name a group, the same words are one cause in any prefix."""
+        """Describe a change in words only.
+
+        Unless the fields name a group, the same words are one cause in any prefix.
+        """
         prefix, name = self._before.prefixes.get(old), self._before.names.get(old)
         title = f"{name} ({prefix.model})" if prefix and prefix.model else name or UNCACHED
         return make_finding("snapshot-drift", f"{title}: {what}", **{"prefix": name, "group": what, **fields})
 
 
-def _loss(old: Prefix, new: Prefix, static: Prefix, lead_in: Prefix | None, caches_messages: bool) -> dict[str, Any]:
-    prompt = _prompt_of(static, lead_in)
+def _count_placeholders(prefix: Prefix) -> float:
+    if any(entry.text is None for entry in prefix.entries):
+        return inf
+    return sum(len(PLACEHOLDER.findall(entry.text or "")) for entry in prefix.entries)
+
+
+def _describe_loss(old: Prefix, new: Prefix, static: Prefix, lead_in: Prefix | None, caches_messages: bool) -> dict[str, Any]:
+    prompt = _rebuild_prompt(static, lead_in)
     start = 0 if new is static else len(static.blocks)
     before = [*static.blocks[:start], *old.blocks]
     after = [*static.blocks, *(lead_in.blocks if lead_in else [])]
-    intact = start + shared_blocks(old, new)
-    voided = [prompt.tier_start(first_invalidated_tier(name)) for name in changed_settings(old, new)]
+    intact = start + count_shared_blocks(old, new)
+    voided = [prompt.tier_start(first_invalidated_tier(name)) for name in list_changed_settings(old, new)]
     voided += [0] if old.model != new.model else []
     kept_until, characters = min([intact, *voided]), 0
     if not prompt.policy.reads_within_blocks:
         # An entry is read if the old prefix wrote it, and a marker at or behind it still asks for it.
-        ends = (end for end in range(kept_until, 0, -1) if _asks_for(after[end - 1 :], before[end - 1].markers))
+        ends = (end for end in range(kept_until, 0, -1) if _has_marker_with_ttl(after[end - 1 :], before[end - 1].markers))
         kept_until = next(ends, 0)
     elif not voided and intact < min(len(before), len(after)):
         characters = common_prefix_length(before[intact].text or "", after[intact].text or "")
     fields = _kept_and_lost(prompt, after, kept_until, characters)
     if caches_messages and (voided or old.content != new.content or fields["lost"]):
         fields["lost"] = tuple(dict.fromkeys([*fields["lost"], TIER_NAMES[MESSAGES]]))
-    was_marked, is_marked = (any(entry.markers for entry in each.blocks) for each in (old, new))
+    was_marked, is_marked = (any(entry.markers for entry in prefix.blocks) for prefix in (old, new))
     # The prefix is then cached with each conversation's messages only.
     return fields | ({"period": "conversation"} if was_marked and not is_marked and prompt.policy.needs_markers else {})
 
 
-def _asks_for(blocks: list[PrefixEntry], ttls: tuple[str, ...]) -> bool:
+def _has_marker_with_ttl(blocks: list[PrefixEntry], ttls: tuple[str, ...]) -> bool:
     return any(ttl in entry.markers for entry in blocks for ttl in ttls)
 
 
@@ -104,15 +119,15 @@ def _kept_and_lost(prompt: Prompt, entries: list[PrefixEntry], kept_until: int, 
     }
 
 
-def _prompt_of(static: Prefix, lead_in: Prefix | None) -> Prompt:
+def _rebuild_prompt(static: Prefix, lead_in: Prefix | None) -> Prompt:
     entries = [*static.blocks, *(lead_in.blocks if lead_in else [])]
     unknown = UNKNOWN_WITH_MARKERS if any(entry.markers for entry in entries) else UNKNOWN_AUTOMATIC
-    groups: list[tuple[Block, ...]] = [(replace(_block_of(entry), markers=entry.markers),) for entry in entries]
+    groups: list[tuple[Block, ...]] = [(replace(_rebuild_block(entry), markers=entry.markers),) for entry in entries]
     policy = policy_for(static.model, unknown)
     return Prompt(static.model, policy, [Section("", groups)], {})
 
 
-def _block_of(entry: PrefixEntry) -> Block:
+def _rebuild_block(entry: PrefixEntry) -> Block:
     role, _, kind = entry.label.rpartition(" ")
     if kind == "tool":
         with suppress(ValueError):
