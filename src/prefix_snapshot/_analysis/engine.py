@@ -1,6 +1,5 @@
 """Runs the cache model and the rules over the requests of one test, trace or log, one at a time."""
 
-from prefix_snapshot._prefix.local_values import LocalValueFinder
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from math import inf
@@ -9,6 +8,7 @@ from prefix_snapshot._analysis.config import Config, compile_patterns
 from prefix_snapshot._analysis.finding_counter import FindingCounter
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._prefix.local_values import LocalValueFinder
 from prefix_snapshot._prefix.recipe import Recipe
 from prefix_snapshot._prefix.static import Boundaries, find_static_prefix
 from prefix_snapshot._providers.models import AS_OF

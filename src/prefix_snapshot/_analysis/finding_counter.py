@@ -25,7 +25,10 @@ class FindingCounter:
             self._repeats[key] += 1
             return None
         finding = replace(
-            finding, source=self._source, request=request.number if request else None, group=group_key(finding)
+            finding,
+            source=self._source,
+            request=request.number if request else None,
+            group=text_digest(finding.group) if finding.group else group_key(finding),
         )
         self._first[key] = finding, request
         return finding

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from prefix_snapshot._core.errors import InputError
-from prefix_snapshot._prefix.prefix import Prefix
+from prefix_snapshot._prefix.prefix import LOCAL_PLACEHOLDER, Prefix, PrefixEntry
 from prefix_snapshot._store.contents import require_intact
 from prefix_snapshot._store.folder import StoreFolder
 from prefix_snapshot._store.pairing import compare_prefixes
-from prefix_snapshot._prefix.prefix import LOCAL_PLACEHOLDER, PrefixEntry
 
 _MIN_SIMILARITY = 0.3
 

@@ -105,7 +105,11 @@ def _read_verified_prefixes(path: str) -> dict[str, int]:
         document = json.loads(Path(path).read_bytes())
         if document["format"] != JSON_FORMAT:
             raise InputError(f"{path}: this release reads reports of format {JSON_FORMAT} only")
-        return {prefix["hash"]: int(prefix.get("tokens", 0)) for prefix in document["prefixes"] if prefix["verified"] is True}
+        return {
+            prefix["hash"]: int(prefix.get("tokens", 0))
+            for prefix in document["prefixes"]
+            if prefix["verified"] is True
+        }
     except InputError:
         raise
     except OSError as error:

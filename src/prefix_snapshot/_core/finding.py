@@ -60,7 +60,7 @@ class Finding:
     """Line and column, from 1, of the first differing character within the block at `path`."""
     excerpt: Excerpt | None = None
     cause: str | None = None
-    """clock, id, path, order, whitespace or truncation."""
+    """clock, id, path, machine, order, whitespace, line-ends, unicode or truncation."""
     fix: str = ""
     provider: str | None = None
     model: str | None = None

@@ -5,10 +5,10 @@ from http import HTTPStatus
 from types import ModuleType
 from typing import Any
 
-from prefix_snapshot._offline.wire import Reply
+from prefix_snapshot._offline.wire import HttpReply
 
 
-def answered_connection(aiohttp: ModuleType, connector: Any, request: Any, reply: Reply) -> Any:
+def answered_connection(aiohttp: ModuleType, connector: Any, request: Any, reply: HttpReply) -> Any:
     head = [
         f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}",
         *(f"{name}: {value}" for name, value in reply.headers.items()),

@@ -14,7 +14,7 @@ class EndlessLoop(Exception):
 
 
 @dataclass
-class _Conversation:
+class _LoopCounts:
     turns: int = 0
     rounds: int = 0
     last_message: int | None = None
@@ -22,10 +22,12 @@ class _Conversation:
 
 class Loops:
     def __init__(self) -> None:
-        self._conversations: defaultdict[int, _Conversation] = defaultdict(_Conversation)
+        self._conversations: defaultdict[int, _LoopCounts] = defaultdict(_LoopCounts)
 
     def rounds(self, request: SimulatedRequest) -> int:
-        """How often in a row a fixed answer has brought only a tool's result, or the same reminder again."""
+        """Return how often in a row a fixed answer was followed only by a tool's result, or by the same reminder
+        again.
+        """
         conversation, blocks = self._conversations[request.conversation], request.prompt.blocks
         last_message = blocks[-1].fingerprint if blocks else None
         has_grown = request.parent is not None and len(blocks) > len(request.parent.prompt.blocks)

@@ -12,7 +12,7 @@ from prefix_snapshot._offline import routes
 from prefix_snapshot._offline.answers import ToolCall, Turn, fixed_answer
 from prefix_snapshot._offline.loops import EndlessLoop, Loops
 from prefix_snapshot._offline.schema_sample import NoSample
-from prefix_snapshot._offline.wire import Call, Reply, bad_request, json_reply
+from prefix_snapshot._offline.wire import HttpCall, HttpReply, bad_request, json_reply
 from prefix_snapshot._providers.parsing import UnreadableRequest, parse_prompts
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
@@ -35,7 +35,7 @@ class Provider:
         self._repeats: Counter[str] = Counter()
         self._lock = threading.Lock()
 
-    def answer(self, call: Call, body: bytes) -> Reply | None:
+    def answer(self, call: HttpCall, body: bytes) -> HttpReply | None:
         """None for other traffic. Failures are 400s, since an SDK retries whatever its transport raises."""
         with self._lock:
             try:
@@ -45,7 +45,7 @@ class Provider:
                 self.refusals.append(message)
                 return bad_request(message)
 
-    def _reply(self, call: Call, body: bytes) -> Reply | None:
+    def _reply(self, call: HttpCall, body: bytes) -> HttpReply | None:
         counted = routes.counted_route(call)
         # The engine reads the response later, when a request names it in `previous_response_id`.
         response: list[Json] = []

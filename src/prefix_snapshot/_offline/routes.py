@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._offline.formats import Format, chat, messages, responses
-from prefix_snapshot._offline.wire import Call, Reply, aws_event_stream, event_stream
+from prefix_snapshot._offline.wire import HttpCall, HttpReply, aws_event_stream, event_stream
 from prefix_snapshot._providers.routes import is_llm_route, parse_route
 
 DUMMY_KEY = "prefix-snapshot-offline"
@@ -31,17 +31,17 @@ _FORMATS: dict[str, Format] = {"anthropic": messages, "chat": chat, "responses":
 
 class AnswerFormat(NamedTuple):
     format: Format
-    stream: Callable[[Iterable[Json]], Reply] | None
+    stream: Callable[[Iterable[Json]], HttpReply] | None
 
 
-def concerns(call: Call) -> bool:
+def concerns(call: HttpCall) -> bool:
     """Whether the call may be for an LLM provider on another machine. Its body may still show that it is not."""
     if _is_local(urlsplit(call.url).hostname or ""):
         return False
     return is_for_provider(call) or (call.method == "POST" and is_llm_route(_path(call)))
 
 
-def is_for_provider(call: Call) -> bool:
+def is_for_provider(call: HttpCall) -> bool:
     return bool(
         _PROVIDER_HOST.fullmatch(urlsplit(call.url).hostname or "")
         or _PROVIDER_PATH.search(_path(call))
@@ -50,7 +50,7 @@ def is_for_provider(call: Call) -> bool:
     )
 
 
-def route_of(call: Call, request: Json) -> AnswerFormat | None:
+def route_of(call: HttpCall, request: Json) -> AnswerFormat | None:
     path = _path(call)
     stream = event_stream if request.get("stream") or path.endswith(":streamRawPredict") else None
     route = parse_route(path)
@@ -61,12 +61,12 @@ def route_of(call: Call, request: Json) -> AnswerFormat | None:
     return next((AnswerFormat(_FORMATS[name], stream) for name in route.wire_formats if name in _FORMATS), None)
 
 
-def counted_route(call: Call) -> str | None:
+def counted_route(call: HttpCall) -> str | None:
     """For a call that counts tokens, the route that takes the same body."""
     return next((route for end, route in _TOKEN_COUNTS.items() if _path(call).endswith(end)), None)
 
 
-def _path(call: Call) -> str:
+def _path(call: HttpCall) -> str:
     return unquote(urlsplit(call.url).path).rstrip("/")
 
 

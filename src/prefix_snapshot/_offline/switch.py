@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from prefix_snapshot._offline import routes
 from prefix_snapshot._offline.stand_in import StandIn, provider_of
 from prefix_snapshot._offline.transports import patch_transports
-from prefix_snapshot._offline.wire import Call, Reply
+from prefix_snapshot._offline.wire import HttpCall, HttpReply
 
 # No other provider's: applications pick a provider, and tests skip themselves, by which keys are set.
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
@@ -60,11 +60,11 @@ class _Switchboard:
         if not self._lines:
             self._patches.close()
 
-    def concerns(self, call: Call) -> bool:
+    def concerns(self, call: HttpCall) -> bool:
         # A mocking library that saved our patch can put it back after the last stop.
         return bool(self._lines) and routes.concerns(call)
 
-    def answer(self, call: Call, body: bytes) -> Reply | None:
+    def answer(self, call: HttpCall, body: bytes) -> HttpReply | None:
         return provider_of(self._lines[0]()).answer(call, body)
 
 

@@ -13,13 +13,13 @@ from prefix_snapshot._capture.imports import Undo, when_imported
 from prefix_snapshot._capture.patching import Method, wrap_methods
 from prefix_snapshot._core.exchange import public_url
 from prefix_snapshot._offline.aiohttp_connection import answered_connection
-from prefix_snapshot._offline.wire import Call, Reply
+from prefix_snapshot._offline.wire import HttpCall, HttpReply
 
 
 class Answerer(Protocol):
-    def concerns(self, call: Call) -> bool: ...
+    def concerns(self, call: HttpCall) -> bool: ...
 
-    def answer(self, call: Call, body: bytes) -> Reply | None:
+    def answer(self, call: HttpCall, body: bytes) -> HttpReply | None:
         """None if the body shows that the call is other traffic after all."""
 
 
@@ -31,11 +31,11 @@ def patch_transports(answerer: Answerer) -> list[Undo]:
 def _httpcore(answerer: Answerer, httpcore: ModuleType) -> Undo:
     """Under httpx and httpx2. Their own `HTTPTransport` would be too high: respx patches beneath it."""
 
-    def describe(request: Any) -> Call:
+    def describe(request: Any) -> HttpCall:
         url = request.url
         return _call(request.method, _origin(url.scheme, url.host) + _text(url.target), request.headers)
 
-    def respond(call: Call, request: Any, body: bytes) -> Any:
+    def respond(call: HttpCall, request: Any, body: bytes) -> Any:
         if reply := answerer.answer(call, body):
             return httpcore.Response(reply.status, headers=reply.headers, content=reply.body)
         # The stream is used up, and the request still has to go out.
@@ -117,9 +117,9 @@ def _origin(scheme: str | bytes, host: str | bytes) -> str:
     return f"{_text(scheme)}://[{name}]" if ":" in name else f"{_text(scheme)}://{name}"
 
 
-def _call(method: str | bytes, url: str, headers: Iterable[tuple[Any, Any]]) -> Call:
+def _call(method: str | bytes, url: str, headers: Iterable[tuple[Any, Any]]) -> HttpCall:
     named = {_text(name).lower(): _text(value) for name, value in headers}
-    return Call(_text(method).upper(), public_url(url), named)
+    return HttpCall(_text(method).upper(), public_url(url), named)
 
 
 def _text(value: object) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from prefix_snapshot._core.exchange import Json
 
 
-class Call(NamedTuple):
+class HttpCall(NamedTuple):
     """A request without its body, which is only read from calls that concern the stand-in."""
 
     method: str
@@ -20,7 +20,7 @@ class Call(NamedTuple):
     """By lower-case name."""
 
 
-class Reply(NamedTuple):
+class HttpReply(NamedTuple):
     status: int
     content_type: str
     body: bytes
@@ -30,27 +30,27 @@ class Reply(NamedTuple):
         return {"content-type": self.content_type, "content-length": str(len(self.body))}
 
 
-def json_reply(document: Json, status: int = 200) -> Reply:
-    return Reply(status, "application/json", json.dumps(document).encode())
+def json_reply(document: Json, status: int = 200) -> HttpReply:
+    return HttpReply(status, "application/json", json.dumps(document).encode())
 
 
-def bad_request(message: str) -> Reply:
+def bad_request(message: str) -> HttpReply:
     # The Anthropic, OpenAI and Google clients read `error`; botocore reads `message`.
     error = {"type": "invalid_request_error", "message": message}
     return json_reply({"type": "error", "error": error, "message": message}, 400)
 
 
-def event_stream(events: Iterable[Json]) -> Reply:
+def event_stream(events: Iterable[Json]) -> HttpReply:
     """Server-sent events. Chat Completions chunks have no `type`: they go unnamed, and `[DONE]` ends them."""
     events = list(events)
     if "type" in events[0]:
         frames = [f"event: {event['type']}\ndata: {json.dumps(event)}" for event in events]
     else:
         frames = [*(f"data: {json.dumps(event)}" for event in events), "data: [DONE]"]
-    return Reply(200, "text/event-stream", "".join(f"{frame}\n\n" for frame in frames).encode())
+    return HttpReply(200, "text/event-stream", "".join(f"{frame}\n\n" for frame in frames).encode())
 
 
-def aws_event_stream(events: Iterable[Json]) -> Reply:
+def aws_event_stream(events: Iterable[Json]) -> HttpReply:
     """Bedrock's binary framing of the same events."""
     string_type = 7
     headers = b"".join(
@@ -63,7 +63,7 @@ def aws_event_stream(events: Iterable[Json]) -> Reply:
         # The total counts both lengths and both checksums, at four bytes each.
         lengths = struct.pack("!II", 16 + len(headers) + len(payload), len(headers))
         frames.append(_with_checksum(_with_checksum(lengths) + headers + payload))
-    return Reply(200, "application/vnd.amazon.eventstream", b"".join(frames))
+    return HttpReply(200, "application/vnd.amazon.eventstream", b"".join(frames))
 
 
 def _with_checksum(data: bytes) -> bytes:

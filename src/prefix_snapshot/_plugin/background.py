@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary, WeakSet
 _WAITS_FOR_WORK = {"queue", "selectors", "asyncio.base_events", "socketserver"}
 
 
-class Threads:
+class ThreadOwners:
     """A thread that outlives its test goes on working for that test, unless it is one that serves others."""
 
     def __init__(self) -> None:
@@ -17,7 +17,7 @@ class Threads:
         self._workers: WeakSet[threading.Thread] = WeakSet()
 
     def starter(self) -> str | None:
-        """The test that the current thread has outlived."""
+        """Return the test that started the current thread and has ended since, if there is one."""
         return self._starters.get(threading.current_thread())
 
     def is_worker(self) -> bool:
@@ -25,6 +25,7 @@ class Threads:
         return threading.current_thread() in self._workers
 
     def note(self, test: str | None) -> None:
+        """Attribute the threads that are new since the last call to a test that has just ended."""
         for thread in threading.enumerate():
             if thread not in self._starters:
                 self._starters[thread] = test if test and not _is_pooled(thread) else None

@@ -7,7 +7,7 @@ import pytest
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._plugin.ids import id_of
-from prefix_snapshot._plugin.recording import Recording
+from prefix_snapshot._plugin.recording import RequestRecorder
 from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._report import text
 from prefix_snapshot._suite.checker import Checker
@@ -16,20 +16,25 @@ from prefix_snapshot._suite.request_log import RequestLog
 from prefix_snapshot._suite.results import CheckResult, WorkerPayload
 
 OTHER_FINDINGS = pytest.StashKey[list[Finding]]()
-"""What the stand-in has to say about the phase of a test that has just run."""
+"""The stand-in's findings about the phase of a test that has just run."""
 
 
-class Checking:
-    def __init__(self, project: Project, recording: Recording, checker: Checker, controller_pid: int | None) -> None:
+class TestChecker:
+    def __init__(
+        self, project: Project, recording: RequestRecorder, checker: Checker, controller_pid: int | None
+    ) -> None:
         self._project = project
         self._recording = recording
         self._checker = checker
         self._controller_pid = controller_pid
-        self._parcel = WorkerPayload()
+        self._payload = WorkerPayload()
         self._prefixes: list[Prefix] = []
         self._sent: set[str] = set()
         self._result: CheckResult | None = None
-        """That of the phase that has just run, until its report says whether the test itself passed."""
+        """The result of the phase that has just run.
+
+        It is held until the report says whether the test itself passed.
+        """
         self._failure: BaseException | None = None
         self._failed_attempts: dict[str, CheckResult] = {}
         self._in_call = False
@@ -62,28 +67,31 @@ class Checking:
         # A TestCase keeps its own failure back until here.
         failed_by_us = call.excinfo is not None and call.excinfo.value is self._failure
         result, self._result, self._failure = self._result, None, None
-        passed = report.passed or bool(failed_by_us and result and self._counts(result, report))
-        parcel, test = self._parcel, self._recording.test
+        passed = report.passed or bool(failed_by_us and result and self._counts_as_passed(result, report))
+        payload, test = self._payload, self._recording.test
         # A subtest's report comes while the test still runs, and skipping one does no harm.
         if test and not passed and (report.failed or not self._in_call):
             test.passed = False
         if result:
-            parcel.results.append(result if test and test.passed else _unchecked(result))
+            payload.results.append(result if test and test.passed else _mark_failed(result, test))
         if call.when == "teardown":
-            parcel.finished, parcel.teardown_failed = id_of(self._project, item), not passed
+            payload.finished, payload.teardown_failed = id_of(self._project, item), not passed
         if not passed:
-            parcel.unused_fixtures += getattr(item, "fixturenames", ())
-        if parcel.results or parcel.finished:
+            payload.unused_fixtures += getattr(item, "fixturenames", ())
+        if payload.results or payload.finished:
             self._send(report)
         return report
 
-    def _counts(self, result: CheckResult, report: pytest.TestReport) -> bool:
-        """For a test that failed on our findings alone. `xfail` may expect a break, but never drift."""
+    def _counts_as_passed(self, result: CheckResult, report: pytest.TestReport) -> bool:
+        """Whether a test that failed on our findings alone counts for the store.
+
+        `xfail` may expect a break, but never drift.
+        """
         if hasattr(report, "wasxfail"):
             if self._project.settings.update:
                 result.findings = []
                 return self._checker.has_record(result.owner)
-            if not any(found.rule == "snapshot-drift" and found.severity == "error" for found in result.drift):
+            if not any(finding.rule == "snapshot-drift" and finding.severity == "error" for finding in result.drift):
                 return False
             report.outcome = "failed"
             del report.wasxfail
@@ -91,11 +99,13 @@ class Checking:
         return report.failed
 
     def _check_phase(self, log: RequestLog | None, item: pytest.Item) -> None:
-        if log and self._checker.concerns(log):
+        if log and self._checker.has_work(log):
             names = getattr(item, "fixturenames", ())
-            fixtures = [each for definition, each in self._recording.fixtures.items() if definition.argname in names]
+            fixtures = [
+                fixture for definition, fixture in self._recording.fixtures.items() if definition.argname in names
+            ]
             others, item.stash[OTHER_FINDINGS] = item.stash.get(OTHER_FINDINGS, []), []
-            self._result, prefixes = self._checker.result(log, fixtures, others)
+            self._result, prefixes = self._checker.check(log, fixtures, others)
             self._prefixes += prefixes
             # What one attempt sent, production can send. A rerun that goes well does not take it back.
             if attempt := self._failed_attempts.get(log.owner):
@@ -109,28 +119,30 @@ class Checking:
         if not (self._result and self._recording.test and self._recording.test.passed):
             return
         findings = self._result.findings + ([] if self._project.settings.update else self._result.drift)
-        if errors := [text.format_headline(found) for found in findings if found.severity == "error"]:
+        if errors := [text.format_headline(finding) for finding in findings if finding.severity == "error"]:
             self._failure = pytest.fail.Exception("\n".join(text.truncate_lines(errors, "errors")), pytrace=False)
             raise self._failure
 
     def _fixture_done(self, log: RequestLog) -> None:
-        if self._checker.concerns(log):
-            result, prefixes = self._checker.result(log, self._recording.fixtures.values())
-            self._parcel.results.append(result if log.passed else _unchecked(result))
+        if self._checker.has_work(log):
+            result, prefixes = self._checker.check(log, self._recording.fixtures.values())
+            self._payload.results.append(result if log.passed else _mark_failed(result, log))
             self._prefixes += prefixes
 
     def _send(self, report: pytest.TestReport) -> None:
-        self._parcel.prefixes = list(
-            {each.hash: each for each in self._prefixes if each.hash not in self._sent}.values()
+        self._payload.prefixes = list(
+            {prefix.hash: prefix for prefix in self._prefixes if prefix.hash not in self._sent}.values()
         )
         # A rerun plugin drops the teardown report of a failed attempt.
         if report.when == "call":
-            self._sent.update(prefix.hash for prefix in self._parcel.prefixes)
-        self._parcel.attach_to(report, leaves_process=os.getpid() != self._controller_pid)
-        self._parcel, self._prefixes = WorkerPayload(), []
+            self._sent.update(prefix.hash for prefix in self._payload.prefixes)
+        self._payload.attach_to(report, leaves_process=os.getpid() != self._controller_pid)
+        self._payload, self._prefixes = WorkerPayload(), []
 
 
-def _unchecked(result: CheckResult) -> CheckResult:
-    """The test's own failure is what its author needs to see."""
-    result.passed, result.findings, result.drift = False, [], []
+def _mark_failed(result: CheckResult, log: RequestLog | None) -> CheckResult:
+    """A test's own failure is what its author needs to see. If it asserted on the hit rate, our findings explain it."""
+    result.passed = False
+    if not (log and log.is_asserted_on):
+        result.findings, result.drift = [], []
     return result

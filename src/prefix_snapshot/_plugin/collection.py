@@ -1,4 +1,4 @@
-"""Which recorded tests are gone. It takes evidence: never a test that was only deselected, skipped or failed."""
+"""Finds the recorded tests that are gone. A test that was only deselected, skipped or failed is not gone."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,7 +9,7 @@ import pytest
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._plugin.ids import id_of
-from prefix_snapshot._plugin.markers import marked
+from prefix_snapshot._plugin.markers import read_marker_options
 from prefix_snapshot._store.records import module_of
 from prefix_snapshot._suite.owners import TEARDOWN_SUFFIX, parse_fixture_name
 from prefix_snapshot._suite.project import Project
@@ -38,18 +38,22 @@ class Collection:
     def absences(self) -> Absences:
         root = self._project.settings.root
         exists = cache(lambda module: (root / module).exists())
-        whole = set() if self._config.getoption("lf", False) else self._collected - self._incomplete
+        fully_collected = set() if self._config.getoption("lf", False) else self._collected - self._incomplete
         picked = {self._file_of(argument) for argument in self._config.args if "::" in argument}
-        whole = {module for module in whole if (root / module).resolve() not in picked} if picked else whole
+        fully_collected = (
+            {module for module in fully_collected if (root / module).resolve() not in picked}
+            if picked
+            else fully_collected
+        )
         # With --pyargs, an argument does not name its file.
-        whole = set() if picked and self._config.option.pyargs else whole
+        fully_collected = set() if picked and self._config.option.pyargs else fully_collected
         gone = []
         for owner in self._recorded:
             module, test = module_of(owner), owner.removesuffix(TEARDOWN_SUFFIX)
             if test in self._items:
                 is_gone = _is_disabled(self._items[test])
             else:
-                is_gone = not exists(module) or (module in whole and not parse_fixture_name(owner))
+                is_gone = not exists(module) or (module in fully_collected and not parse_fixture_name(owner))
             if is_gone:
                 gone.append(owner)
         return Absences(gone, [owner for owner in self._recorded if module_of(owner) in self._skipped])
@@ -60,5 +64,5 @@ class Collection:
 
 def _is_disabled(item: pytest.Item) -> bool:
     with suppress(InputError):
-        return not marked(item).enabled
+        return not read_marker_options(item).enabled
     return False

@@ -12,13 +12,13 @@ from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.results import WorkerPayload
 from prefix_snapshot._suite.run import Absences, Run
 from prefix_snapshot._suite.run_checks import RunCheck
-from prefix_snapshot._suite.verdict import Probe, Verdict, verdict_on
+from prefix_snapshot._suite.verdict import RunProbe, Verdict, reach_verdict
 
 _NODE_ID = "prefix-snapshot"
 
 
 class Controller:
-    def __init__(self, project: Project, store: Store, worker: Worker, probe: Probe | None) -> None:
+    def __init__(self, project: Project, store: Store, worker: Worker, probe: RunProbe | None) -> None:
         self.checks: list[RunCheck] = []
         self._project = project
         self._store = store
@@ -33,15 +33,15 @@ class Controller:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if parcel := WorkerPayload.taken_from(report):
-            self._run.add(parcel)
+        if payload := WorkerPayload.taken_from(report):
+            self._run.add(payload)
             if report.failed:
-                self._output.explain(report, parcel.results)
+                self._output.explain(report, payload.results)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        if closing := getattr(node, "workeroutput", {}).get(WORKER_OUTPUT):
-            self._take(closing)
+        if final_report := getattr(node, "workeroutput", {}).get(WORKER_OUTPUT):
+            self._add_final_report(final_report)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -64,21 +64,21 @@ class Controller:
         if self._verdict:
             self._output.summarise(self._verdict, terminalreporter)
 
-    def _take(self, closing: dict[str, Any]) -> None:
+    def _add_final_report(self, final_report: dict[str, Any]) -> None:
         run = self._run
         gone, skipped = run.absences
-        run.absences = Absences(sorted({*gone, *closing["gone"]}), [*skipped, *closing["skipped"]])
-        run.unattributed_requests.update(closing["unattributed_requests"])
-        run.deselected |= closing["deselected"]
-        for name, data in closing["gathered"].items():
+        run.absences = Absences(sorted({*gone, *final_report["gone"]}), [*skipped, *final_report["skipped"]])
+        run.unattributed_requests.update(final_report["unattributed_requests"])
+        run.deselected |= final_report["deselected"]
+        for name, data in final_report["gathered"].items():
             run.gathered[name].append(data)
 
     def _give_verdict(self, session: pytest.Session, *, interrupted: bool) -> None:
         config = session.config
-        self._take(self._worker.closing())
+        self._add_final_report(self._worker.build_final_report())
         picked = config.option.keyword or config.option.deselect or config.getoption("lf", False)
         self._run.narrowed |= bool(picked) or any("::" in argument for argument in config.args)
-        self._verdict = verdict_on(
+        self._verdict = reach_verdict(
             self._run, self._store, self._project, self._probe, self.checks, interrupted=interrupted
         )
         self._output.write_files(self._verdict, self._run)
@@ -87,7 +87,10 @@ class Controller:
 
 
 def _fail_as_a_test(session: pytest.Session, message: str) -> None:
-    """An exit status alone would end in "passed", and JUnit would not know."""
+    """Report a failure as one more test.
+
+    With an exit status alone, the summary would say "passed", and JUnit would not know.
+    """
     session.testscollected += 1
     hook, location = session.config.hook, (_NODE_ID, None, _NODE_ID)
     hook.pytest_runtest_logstart(nodeid=_NODE_ID, location=location)

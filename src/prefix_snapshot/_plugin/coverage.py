@@ -10,43 +10,43 @@ import pytest
 
 from prefix_snapshot._capture.prompt_candidates import PromptCandidateFinder
 from prefix_snapshot._core.exchange import Exchange
-from prefix_snapshot._plugin.recording import Recording
+from prefix_snapshot._plugin.recording import RequestRecorder
 from prefix_snapshot._plugin.worker import Worker
 from prefix_snapshot._suite.coverage.call_sites import Line
-from prefix_snapshot._suite.coverage.summary import PASSAGES, SIGHTINGS
+from prefix_snapshot._suite.coverage.summary import CALL_STACKS, CANDIDATES
 
 
 class CoverageGathering:
-    def __init__(self, recording: Recording, worker: Worker) -> None:
+    def __init__(self, recording: RequestRecorder, worker: Worker) -> None:
         self._application = recording.capture.application
-        self._sightings = PromptCandidateFinder(self._application)
-        self._passages: Counter[tuple[tuple[Line, ...], tuple[Line, ...]]] = Counter()
+        self._finder = PromptCandidateFinder(self._application)
+        self._call_stacks: Counter[tuple[tuple[Line, ...], tuple[Line, ...]]] = Counter()
         self._has_requests = False
         recording.on_request = self._count
-        worker.gatherers[SIGHTINGS] = lambda: [tuple(each) for each in self._sightings.found]
-        worker.gatherers[PASSAGES] = lambda: [(*lines, count) for lines, count in self._passages.items()]
+        worker.gatherers[CANDIDATES] = lambda: [tuple(candidate) for candidate in self._finder.found]
+        worker.gatherers[CALL_STACKS] = lambda: [(*lines, count) for lines, count in self._call_stacks.items()]
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_setup(self) -> Generator[None]:
-        with self._sightings.watching():
+        with self._finder.watching():
             yield
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_runtest_call(self) -> Generator[None]:
-        with self._sightings.watching():
+        with self._finder.watching():
             yield
 
     def pytest_runtest_logfinish(self) -> None:
-        self._sightings.end_test(self._has_requests)
+        self._finder.end_test(self._has_requests)
         self._has_requests = False
 
     def _count(self, exchange: Exchange) -> None:
         self._has_requests = True
         if exchange.is_sent and not exchange.also_seen_as:
             stack = [*filter(None, [exchange.caller]), *self._application.frames()]
-            self._passages[self._own(stack), self._own(_waiting_lines())] += 1
+            self._call_stacks[self._keep_project_lines(stack), self._keep_project_lines(_waiting_lines())] += 1
 
-    def _own(self, lines: Iterable[Line]) -> tuple[Line, ...]:
+    def _keep_project_lines(self, lines: Iterable[Line]) -> tuple[Line, ...]:
         return tuple((name, line) for file, line in lines if (name := self._application.relative(file)))
 
 

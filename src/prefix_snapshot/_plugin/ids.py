@@ -8,20 +8,22 @@ import pytest
 
 from prefix_snapshot._suite.owners import FIXTURE_SEPARATOR
 from prefix_snapshot._suite.project import Project
-from prefix_snapshot._text.credentials import hide_api_keys
 
 _ID = pytest.StashKey[str]()
 
 
 def id_of(project: Project, node: pytest.Item | pytest.Collector) -> str:
-    """The first answer stands, since xdist's `loadgroup` adds to a node id after collection."""
+    """Return a node's id in the store.
+
+    It is remembered, because xdist's `loadgroup` adds to a node id after collection.
+    """
     if _ID not in node.stash:
-        node.stash[_ID] = hide_api_keys(project.settings.id_prefix + node.nodeid)
+        node.stash[_ID] = project.make_portable_id(project.settings.id_prefix + node.nodeid)
     return node.stash[_ID]
 
 
 def id_of_fixture(project: Project, definition: pytest.FixtureDef[Any], request: pytest.FixtureRequest) -> str:
-    """The same whichever test happens to need the fixture first."""
+    """Return a fixture's id in the store, which is the same whichever test happens to need the fixture first."""
     if definition.scope in ("module", "class"):
         scope = id_of(project, request.node)
     else:

@@ -13,11 +13,11 @@ from prefix_snapshot._suite.marker_options import MarkerOptions, parse_invalidat
 Node = pytest.Item | pytest.Collector
 
 
-def marked(node: Node) -> MarkerOptions:
+def read_marker_options(node: Node) -> MarkerOptions:
     """The closest marker decides each argument, but ignored rules add up."""
     result = MarkerOptions()
     for marker in reversed([*node.iter_markers("prefix_snapshot")]):
-        given = _arguments(marker, MarkerOptions._fields)
+        given = _read_arguments(marker, MarkerOptions._fields)
         if "name" in given and not (isinstance(given["name"], str) and given["name"].strip()):
             raise InputError("prefix_snapshot: name must be a string that is not empty")
         if not isinstance(given.get("enabled", True), bool):
@@ -29,12 +29,12 @@ def marked(node: Node) -> MarkerOptions:
     return result
 
 
-def marked_excuses(node: Node) -> list[DeclaredInvalidation]:
+def read_declared_invalidations(node: Node) -> list[DeclaredInvalidation]:
     markers = node.iter_markers("prefix_invalidation")
-    return [parse_invalidation(**_arguments(marker, ("reason", "rules", "times"))) for marker in markers]
+    return [parse_invalidation(**_read_arguments(marker, ("reason", "rules", "times"))) for marker in markers]
 
 
-def _arguments(marker: pytest.Mark, names: tuple[str, ...]) -> dict[str, Any]:
+def _read_arguments(marker: pytest.Mark, names: tuple[str, ...]) -> dict[str, Any]:
     if len(marker.args) > 1 or marker.kwargs.keys() - names:
         raise InputError(f"the marker {marker.name} takes {', '.join(f'{name}=' for name in names)}")
     given = {**dict(zip(names, marker.args, strict=False)), **marker.kwargs}

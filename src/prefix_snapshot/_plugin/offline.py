@@ -15,7 +15,7 @@ from prefix_snapshot._rules.catalog import make_finding
 _NAME = "prefix-snapshot-stand-in"
 
 
-class StandingIn:
+class OfflinePlugin:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._stand_in: StandIn | None = None
@@ -51,9 +51,9 @@ class StandingIn:
             pytest.fail("\n".join(map(escape_for_log, refused)), pytrace=False)
 
     def _report(self, message: str, rule: str | None, item: pytest.Item) -> None:
-        """A warning, since the test may be about this very error."""
+        """Report a refused request as a warning, because the test may be about this very error."""
         if not is_on(self._config):
-            # Past the warning filters, which could make it fail the test.
+            # This bypasses the warning filters, which could turn the warning into a failure.
             warning = warnings.WarningMessage(
                 pytest.PytestWarning(escape_for_log(message)), pytest.PytestWarning, str(item.path), 0
             )
@@ -70,9 +70,9 @@ class StandingIn:
             return self._stand_in
 
 
-def standing_in(config: pytest.Config) -> StandingIn:
-    plugin: StandingIn | None = config.pluginmanager.get_plugin(_NAME)
+def get_offline_plugin(config: pytest.Config) -> OfflinePlugin:
+    plugin: OfflinePlugin | None = config.pluginmanager.get_plugin(_NAME)
     if plugin is None:
-        plugin = StandingIn(config)
+        plugin = OfflinePlugin(config)
         config.pluginmanager.register(plugin, _NAME)
     return plugin

@@ -9,7 +9,7 @@ import pytest
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._plugin.repeats import VERBOSE, Repeats, shows_all
+from prefix_snapshot._plugin.repeated_failures import VERBOSE, RepeatedFailures, shows_all
 from prefix_snapshot._report import github, summary, text
 from prefix_snapshot._report.colours import colour_lines
 from prefix_snapshot._report.cost import price_finding, price_report
@@ -32,22 +32,24 @@ _EXPLAINED_CAUSES = 200
 
 class Output:
     def __init__(self, project: Project) -> None:
-        self.repeats = Repeats()
+        self.repeats = RepeatedFailures()
         self._project = project
-        self._completion = FindingPresenter(project.sources, shows_text=project.settings.config.store_text)
+        self._presenter = FindingPresenter(project.sources, shows_text=project.settings.config.store_text)
         self._explained: dict[tuple[str, str], Any] = {}
 
     def explain(self, report: pytest.TestReport, results: list[CheckResult]) -> None:
         """Give the first test of each cause the full text, for JUnit and IDEs. They read it from the report now."""
         for result in results:
             findings = result.findings + ([] if self._project.settings.update else result.drift)
-            errors = {(found.rule, found.group): found for found in reversed(findings) if found.severity == "error"}
+            errors = {
+                (finding.rule, finding.group): finding for finding in reversed(findings) if finding.severity == "error"
+            }
             if errors and result.passed and not parse_fixture_name(result.owner):
                 self.repeats.add(report, frozenset(errors))
-            for cause, found in reversed(errors.items()):
+            for cause, finding in reversed(errors.items()):
                 is_new = cause not in self._explained and len(self._explained) < _EXPLAINED_CAUSES
                 if is_new and hasattr(report.longrepr, "addsection"):
-                    explanation = format_failure([price_finding(self._completed(found, result.is_volatile))])
+                    explanation = format_failure([price_finding(self._present(finding, result.is_volatile))])
                     self._explained[cause] = report.longrepr
                     self._explained[cause].addsection(_TITLE, explanation)
 
@@ -60,14 +62,14 @@ class Output:
         settings, report = self._project.settings, verdict.report
         volatile = {result.owner for result in run.results.values() if result.is_volatile}
         # Searches are limited, so errors go first.
-        ranked = (found for cause in report.list_causes() for found in cause)
-        completed = {id(found): self._completed(found, found.source in volatile) for found in ranked}
-        report.findings = [completed[id(found)] for found in report.findings]
-        report.invalidations = [self._with_changes(each, run) for each in report.invalidations]
-        report.notes = [*map(self._runnable, report.notes)]
+        ranked = (finding for cause in report.list_causes() for finding in cause)
+        completed = {id(finding): self._present(finding, finding.source in volatile) for finding in ranked}
+        report.findings = [completed[id(finding)] for finding in report.findings]
+        report.invalidations = [self._with_changes(invalidation, run) for invalidation in report.invalidations]
+        report.notes = [*map(self._keep_offline, report.notes)]
         price_report(report)
-        shown = {each._replace(changes=()) for each in report.invalidations}
-        earlier = [each for each in _behind_stored_prefixes(verdict) if each not in shown]
+        shown = {invalidation._replace(changes=()) for invalidation in report.invalidations}
+        earlier = [invalidation for invalidation in _list_latest_declarations(verdict) if invalidation not in shown]
         declared = [*dict.fromkeys([*report.invalidations, *earlier])]
         try:
             for path in settings.reports:
@@ -78,8 +80,8 @@ class Output:
             verdict.problems.append(str(error))
 
     def failure(self, verdict: Verdict) -> str:
-        """A line for each error that no test has failed on."""
-        errors = Report([found for found in verdict.late_findings if found.severity == "error"])
+        """Return a line for each error that no test has failed on."""
+        errors = Report([finding for finding in verdict.late_findings if finding.severity == "error"])
         lines = [f"{cause[0].rule}: {text.describe(cause)}" for cause in errors.list_causes()]
         return "\n".join(map(escape_for_log, [*verdict.problems, *text.truncate_lines(lines, "errors")]))
 
@@ -97,27 +99,32 @@ class Output:
         github.publish(report, terminal.line, self._project.settings.root)
         terminal.line(last_line)
 
-    def _completed(self, finding: Finding, volatile: bool) -> Finding:
-        finding = self._completion.present(finding, volatile=volatile)
-        return replace(finding, fix=self._runnable(finding.fix))
+    def _present(self, finding: Finding, volatile: bool) -> Finding:
+        finding = self._presenter.present(finding, volatile=volatile)
+        return replace(finding, fix=self._keep_offline(finding.fix))
 
-    def _runnable(self, advice: str) -> str:
-        """Or a suggested command would skip the tests, or call the provider."""
+    def _keep_offline(self, advice: str) -> str:
+        """Add `--prefix-offline` to a suggested command if this run had it.
+
+        Without it, the command might call the provider.
+        """
         return _COMMAND.sub(r"\g<0>--prefix-offline ", advice) if self._project.settings.offline else advice
 
     def _with_changes(self, declared: Invalidation, run: Run) -> Invalidation:
         """An update shows what it has just declared."""
         if not declared.date:
             return declared
-        drift = (found for result in run.list_results() for found in result.drift if found.prefix in declared.subjects)
-        changes = {(found.prefix, found.group): found for found in drift if found.edits or found.recurring}
+        drift = (
+            finding for result in run.list_results() for finding in result.drift if finding.prefix in declared.subjects
+        )
+        changes = {(finding.prefix, finding.group): finding for finding in drift if finding.edits or finding.recurring}
         return declared._replace(
-            changes=tuple(self._completion.present_as_declared(found) for found in changes.values())
+            changes=tuple(self._presenter.present_as_declared(finding) for finding in changes.values())
         )
 
 
-def _behind_stored_prefixes(verdict: Verdict) -> Iterable[Invalidation]:
-    """The latest declaration that led to each prefix. Only the gate knows which are new in a pull request."""
+def _list_latest_declarations(verdict: Verdict) -> Iterable[Invalidation]:
+    """Return the latest declaration that led to each prefix. Only the gate knows which are new in a pull request."""
     by_date = sorted(verdict.store.declarations.values(), key=lambda declaration: (declaration.date, declaration[0]))
     latest = {change.new: declaration for declaration in by_date for change in declaration.changes}
     current = {declaration for digest, declaration in latest.items() if digest in verdict.store.prefixes}

@@ -16,7 +16,7 @@ import pytest
 from prefix_snapshot._plugin import options
 from prefix_snapshot._plugin.probed_run import ANSWER, ORDERS
 from prefix_snapshot._suite import probe
-from prefix_snapshot._suite.probe_factors import Factors, environment
+from prefix_snapshot._suite.probe_factors import Factors, build_environment
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run import Run
 
@@ -31,7 +31,7 @@ class _Rerun:
         self._started = monotonic()
 
     def __call__(self, tests: list[str], factors: Factors) -> Run:
-        """Empty if the run crashed or hung."""
+        """Return the repeated run's results, which are empty if it crashed or hung."""
         invocation = self._config.invocation_params
         with TemporaryDirectory(prefix="prefix-probe-", ignore_cleanup_errors=True) as folder:
             Path(folder, ORDERS).write_text(json.dumps({"tests": tests, "factors": factors}))
@@ -42,7 +42,7 @@ class _Rerun:
                 subprocess.run(
                     [sys.executable, "-m", "pytest", *arguments, *map(str, invocation.args)],
                     cwd=invocation.dir,
-                    env={**os.environ, **environment(factors), options.PROBE_VARIABLE: folder},
+                    env={**os.environ, **build_environment(factors), options.PROBE_VARIABLE: folder},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
@@ -54,6 +54,6 @@ class _Rerun:
 
     @cached_property
     def _time_limit(self) -> float:
-        """By how long the first run took."""
+        """Return the seconds that a repeated run may take, judged by how long the first run took."""
         workers: int = self._config.getoption("numprocesses", None) or 1
         return 120 + 3 * workers * (monotonic() - self._started)

@@ -1,4 +1,4 @@
-"""The side of the probe that lives in a repeated run: it has no effect but to tell which prefixes were sent."""
+"""The part of the probe that lives in a repeated run. It only reports which prefixes were sent."""
 
 import json
 import pickle
@@ -31,7 +31,7 @@ class ProbedRun:
         self._tests = set(orders["tests"])
         self._run = Run()
         self.project: Project | None = None
-        probe_factors.enter(orders["factors"])
+        probe_factors.apply_in_process(orders["factors"])
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:
@@ -49,8 +49,8 @@ class ProbedRun:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if parcel := WorkerPayload.taken_from(report):
-            self._run.add(parcel)
+        if payload := WorkerPayload.taken_from(report):
+            self._run.add(payload)
 
     def pytest_sessionfinish(self) -> None:
         (self._folder / ANSWER).write_bytes(pickle.dumps(self._run))

@@ -11,9 +11,9 @@ from prefix_snapshot._capture.watching import parse_watch
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Location
-from prefix_snapshot._plugin.background import Threads
+from prefix_snapshot._plugin.background import ThreadOwners
 from prefix_snapshot._plugin.ids import id_of, id_of_fixture
-from prefix_snapshot._plugin.markers import Node, marked, marked_excuses
+from prefix_snapshot._plugin.markers import Node, read_declared_invalidations, read_marker_options
 from prefix_snapshot._plugin.options import FIXTURES
 from prefix_snapshot._providers.routes import is_llm_route
 from prefix_snapshot._rules.catalog import make_finding
@@ -23,8 +23,8 @@ from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import RequestLog
 
 
-class Recording:
-    """The current owner is process-wide, since a ContextVar is empty in new threads."""
+class RequestRecorder:
+    """The current owner is the same for the whole process, because a ContextVar is empty in new threads."""
 
     def __init__(self, project: Project, every_test: bool) -> None:
         root = project.settings.root
@@ -36,19 +36,19 @@ class Recording:
         """The fixtures wider than a test that are set up now."""
         self.on_fixture_done: Callable[[RequestLog], None] = lambda log: None
         self.unattributed_requests: Counter[str] = Counter()
-        """Requests that came after their test, by its id. Under "" those that came outside any test."""
+        """How many requests came after their test had ended, by the test's id. Those outside any test are under ""."""
         self.failures: set[str] = set()
-        """What went unrecorded, and is no test's to report."""
+        """Messages about calls that went unrecorded, and that belong to no test."""
         self.on_request: Callable[[Exchange], None] = lambda exchange: None
         self._project = project
         self._every_test = every_test
         self._owners: list[RequestLog] = []
-        self._threads = Threads()
+        self._threads = ThreadOwners()
 
     def watch(self, item: pytest.Item) -> RequestLog:
         if self.test is None:
             self._threads.note(None)
-            self.test = self._log(id_of(self._project, item), item)
+            self.test = self._start_log(id_of(self._project, item), item)
             self._owners = [self.test]
             self.capture.start()
             self.capture.start_episode()
@@ -90,7 +90,9 @@ class Recording:
     ) -> Generator[None, object, object]:
         if fixturedef.scope == "function" or self.test is None:
             return (yield)
-        log = self.fixtures[fixturedef] = self._log(id_of_fixture(self._project, fixturedef, request), request.node)
+        log = self.fixtures[fixturedef] = self._start_log(
+            id_of_fixture(self._project, fixturedef, request), request.node
+        )
         self._owners.append(log)
         try:
             return (yield)
@@ -108,10 +110,14 @@ class Recording:
             self._owners = [owner for owner in self._owners if owner is not log]
             self.on_fixture_done(log)
 
-    def _log(self, owner: str, node: Node) -> RequestLog:
+    def _start_log(self, owner: str, node: Node) -> RequestLog:
         try:
             return RequestLog(
-                owner, self.test.owner if self.test else owner, marked(node), marked_excuses(node), self._project
+                owner,
+                self.test.owner if self.test else owner,
+                read_marker_options(node),
+                read_declared_invalidations(node),
+                self._project,
             )
         except InputError as error:
             message = str(error)
@@ -134,7 +140,7 @@ class Recording:
     def _failed(self, message: str) -> None:
         if not (owners := self._owners[-1:]):
             self.failures.add(message)
-        elif all(found.message != message for found in owners[0].capture_findings):
+        elif all(finding.message != message for finding in owners[0].capture_findings):
             application = self.capture.application
             calls = (Location(application.relative(file) or file, line, False) for file, line in application.frames())
             owners[0].capture_findings.append(

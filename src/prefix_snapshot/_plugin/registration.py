@@ -10,10 +10,10 @@ import pytest
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._plugin import options
-from prefix_snapshot._plugin.checking import Checking
+from prefix_snapshot._plugin.checking import TestChecker
 from prefix_snapshot._plugin.collection import Collection
 from prefix_snapshot._plugin.controller import Controller
-from prefix_snapshot._plugin.recording import Recording
+from prefix_snapshot._plugin.recording import RequestRecorder
 from prefix_snapshot._plugin.settings import read_settings
 from prefix_snapshot._plugin.watching import follow_monkeypatch
 from prefix_snapshot._plugin.worker import Worker
@@ -39,7 +39,7 @@ def turn_on(config: pytest.Config) -> None:
         recording = _start_recording(config, project, every_test=True)
     recording.capture.start()
     is_controller = not (probed_run or hasattr(config, "workerinput"))
-    plugins.register(Checking(project, recording, Checker(project, store), os.getpid() if is_controller else None))
+    plugins.register(TestChecker(project, recording, Checker(project, store), os.getpid() if is_controller else None))
     if probed_run:
         probed_run.project = project
         return
@@ -63,9 +63,9 @@ def turn_on(config: pytest.Config) -> None:
         plugins.register(controller)
 
 
-def prepare_fixtures(config: pytest.Config) -> Recording:
+def prepare_fixtures(config: pytest.Config) -> RequestRecorder:
     """With the plugin off, only the tests that use one of its fixtures are recorded, and none is checked."""
-    recording: Recording | None = config.pluginmanager.get_plugin(_RECORDING)
+    recording: RequestRecorder | None = config.pluginmanager.get_plugin(_RECORDING)
     with _as_usage_error():
         return recording or _start_recording(config, Project(read_settings(config)), every_test=False)
 
@@ -87,8 +87,8 @@ def _failures_outside_tests(finished: FinishedRun) -> Iterator[Finding]:
         yield make_finding("capture-failed", message, group=message)
 
 
-def _start_recording(config: pytest.Config, project: Project, *, every_test: bool) -> Recording:
-    recording = Recording(project, every_test)
+def _start_recording(config: pytest.Config, project: Project, *, every_test: bool) -> RequestRecorder:
+    recording = RequestRecorder(project, every_test)
     config.pluginmanager.register(recording, _RECORDING)
     config.add_cleanup(recording.capture.stop)
     follow_monkeypatch(config)
@@ -98,10 +98,10 @@ def _start_recording(config: pytest.Config, project: Project, *, every_test: boo
 def _read_store(project: Project) -> Store:
     settings, folder = project.settings, StoreFolder(project.settings.store_folder)
     if not (settings.update or settings.prune):
-        store = folder.read()
+        store = project.read_store(folder)
     else:
         with folder.locked():
-            store = folder.read()
+            store = project.read_store(folder)
     if not (settings.update and settings.reason):
         require_intact(store.damaged, folder.location)
     return store

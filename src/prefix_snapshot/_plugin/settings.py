@@ -22,17 +22,22 @@ _EXPECTED = {
 
 
 def read_settings(config: pytest.Config) -> Settings:
-    shared = Config(**{key.name: _ini(config, key.name) for key in fields(Config)})
-    root = _root(config, shared.snapshot_dir)
+    shared = Config(**{key.name: _read_ini(config, key.name) for key in fields(Config)})
+    root = _find_root(config, shared.snapshot_dir)
     folder = root / shared.snapshot_dir
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise InputError(f"prefix_snapshot_dir: {shared.snapshot_dir} is a file, or lies in one")
     id_prefix = "".join(f"{part}/" for part in config.rootpath.relative_to(root).parts)
     file = config.inipath.name if config.inipath else Settings.config_file
-    return Settings(root, folder, id_prefix, shared, file, **(_flags(config) if is_on(config) else {}))
+
+    basetemp = config.getoption("basetemp", None)
+    pytest_folder = config.invocation_params.dir / basetemp if basetemp else None
+    return Settings(
+        root, folder, id_prefix, shared, file, pytest_folder, **(_read_flags(config) if is_on(config) else {})
+    )
 
 
-def _flags(config: pytest.Config) -> dict[str, Any]:
+def _read_flags(config: pytest.Config) -> dict[str, Any]:
     option, here = config.option, config.invocation_params.dir
     flags = {"strict": option.prefix_strict, "probe": option.prefix_probe, "offline": option.prefix_offline}
     flags |= {"update": option.prefix_snapshot_update, "prune": option.prefix_snapshot_prune}
@@ -54,8 +59,8 @@ def _flags(config: pytest.Config) -> dict[str, Any]:
     return flags
 
 
-def _root(config: pytest.Config, folder: str) -> Path:
-    """Without a configuration file, pytest's root follows the working directory. The store must not."""
+def _find_root(config: pytest.Config, folder: str) -> Path:
+    """Without a configuration file, pytest's root follows the working directory. The store must stay where it is."""
     for directory in (config.rootpath, *config.rootpath.parents) if config.inipath is None else ():
         if any((directory / folder / "tests").glob(f"*.{SUFFIX}")):
             return directory
@@ -64,7 +69,7 @@ def _root(config: pytest.Config, folder: str) -> Path:
     return config.rootpath
 
 
-def _ini(config: pytest.Config, key: str) -> Any:
+def _read_ini(config: pytest.Config, key: str) -> Any:
     try:
         return config.getini(f"prefix_{key}")
     except (TypeError, ValueError, pytest.UsageError) as error:

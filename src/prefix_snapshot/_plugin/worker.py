@@ -1,4 +1,4 @@
-"""What a process that collects and runs tests has to say at its end, under xdist or not."""
+"""Gathers what a process that runs tests has to report at its end, under xdist or not."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,21 +6,21 @@ from typing import Any
 import pytest
 
 from prefix_snapshot._plugin.collection import Collection
-from prefix_snapshot._plugin.recording import Recording
+from prefix_snapshot._plugin.recording import RequestRecorder
 
 WORKER_OUTPUT = "prefix_snapshot"
 
 
 class Worker:
-    def __init__(self, collection: Collection, recording: Recording) -> None:
+    def __init__(self, collection: Collection, recording: RequestRecorder) -> None:
         self.gatherers: dict[str, Callable[[], object]] = {}
-        """Each gives plain data for `Run.gathered`."""
+        """Functions that return plain data for `Run.gathered`, by name."""
         self._collection = collection
         self._recording = recording
         self._deselected = False
 
-    def closing(self) -> dict[str, Any]:
-        """Plain data, which is all that xdist can send."""
+    def build_final_report(self) -> dict[str, Any]:
+        """Return plain data, which is all that xdist can send."""
         absences = self._collection.absences()._asdict()
         gathered = {name: gather() for name, gather in self.gatherers.items()}
         return {
@@ -35,4 +35,4 @@ class Worker:
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if hasattr(session.config, "workeroutput"):
-            session.config.workeroutput[WORKER_OUTPUT] = self.closing()
+            session.config.workeroutput[WORKER_OUTPUT] = self.build_final_report()

@@ -22,7 +22,9 @@ _REST_OF_PATH = re.compile(r"[\w./\\~-]*")
 _ORDINARY = re.compile(r"/?[A-Za-z]+|/bin/\w+|3\.\d+|[+-][\d:]+|[A-Za-z]+ \d{4}")
 """Values that a text may well hold for other reasons: `root`, `bash`, `/app`, `3.12`, `March 2026`."""
 _LABEL = re.compile(r"(?:[:=>@(]|\*\*|\bis|Python)[ `']*\Z")
-_LOOKALIKE = re.compile(_START + "(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in LOOKALIKES.items()) + ")" + _END)
+_LOOKALIKE = re.compile(
+    _START + "(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in LOOKALIKES.items()) + ")" + _END
+)
 
 
 class ValueInContext(NamedTuple):
@@ -41,7 +43,8 @@ class LocalValueFinder:
     def __init__(self, surroundings: Surroundings, check_spelling: CheckSpelling) -> None:
         self._surroundings, self._check_spelling = surroundings, check_spelling
         self._patterns = {
-            kind: re.compile(f"{_PATH_START}(?:{pattern}){_PATH_END}") for kind, pattern in surroundings.patterns.items()
+            kind: re.compile(f"{_PATH_START}(?:{pattern}){_PATH_END}")
+            for kind, pattern in surroundings.patterns.items()
         }
         self._values: dict[str, str] = {}
         self._listed_at = -1
@@ -98,7 +101,9 @@ class LocalValueFinder:
             if is_spelled_out is None and _ORDINARY.fullmatch(context.value):
                 # No file supplies the line, so an ordinary word counts only after a label, or beside another value.
                 neighbours = [other for other in candidates[max(index - 1, 0) : index + 2] if other is not value]
-                is_beside_value = any(max(other.start - value.end, value.start - other.end) <= 3 for other in neighbours)
+                is_beside_value = any(
+                    max(other.start - value.end, value.start - other.end) <= 3 for other in neighbours
+                )
                 is_spelled_out = not (is_beside_value or _LABEL.search(context.before))
             if not is_spelled_out:
                 values.append(value)

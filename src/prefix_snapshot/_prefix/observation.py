@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from prefix_snapshot._prefix.lead_in import cached_messages_end, lead_in_end, find_templates
+from prefix_snapshot._prefix.lead_in import cached_messages_end, find_templates, lead_in_end
 from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._prefix.recipe import BlockPart, Recipe
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages, condense_record
@@ -33,10 +33,14 @@ class Observation:
         self.prefixes: dict[str, Prefix] = {}
         self.places: dict[str, BlockPosition] = {}
         """Where each prefix and each own turn was first sent, by its hash."""
+        self.hashes_in_order: list[str] = []
+        """Every prefix and turn as it was met. Another recipe gives the same list for these requests, hash for hash."""
         self._recipe = recipe
         self._replies = ReplyRecogniser(fixture_requests)
         exact = [simulated for simulated in simulated_requests if not simulated.prompt.approximate]
-        self._templates = find_templates(simulated for simulated in exact if simulated.parent is None) if with_messages else {}
+        self._templates = (
+            find_templates(simulated for simulated in exact if simulated.parent is None) if with_messages else {}
+        )
         self.first_requests: dict[Conversation, SimulatedRequest] = {}
         so_far: dict[SimulatedRequest, tuple[Conversation, SimulatedRequest]] = {}
         for simulated in simulated_requests:
@@ -49,7 +53,10 @@ class Observation:
             else:
                 (prefixes, requests, messages), first = so_far[simulated.parent]
                 messages = messages and self._add_turns(messages, simulated.parent, simulated)
-                so_far[simulated] = Conversation(self._add_static_prefix(prefixes, simulated), requests + 1, messages), first
+                so_far[simulated] = (
+                    Conversation(self._add_static_prefix(prefixes, simulated), requests + 1, messages),
+                    first,
+                )
             if with_messages and simulated is not simulated_requests[-1]:
                 self._replies.add_reply(simulated)
         parents = {simulated.parent for simulated in exact}
@@ -66,13 +73,16 @@ class Observation:
         """Record only the static prefix of an approximate request, because nothing shows which messages are cached."""
         prefix = self._recipe.static(simulated)
         if prefix and prefix.blocks:
-            conversation = Conversation(self._add_static_prefix((), simulated), 1, Messages() if with_messages else None)
+            conversation = Conversation(
+                self._add_static_prefix((), simulated), 1, Messages() if with_messages else None
+            )
             self.first_requests.setdefault(conversation, simulated)
         self._replies.add_reply(simulated)
 
     def _add_static_prefix(self, earlier: tuple[str, ...], simulated: SimulatedRequest) -> tuple[str, ...]:
         prefix = self._recipe.static(simulated)
         digest = prefix.hash if prefix else UNCACHED
+        self.hashes_in_order.append(digest)
         if digest in earlier:
             return earlier
         # Only the first request's markers count, since they roll forward.
@@ -95,6 +105,7 @@ class Observation:
                 prefix = self._recipe.lead_in(prompt, parts)
                 lead_in = prefix.hash
                 self.prefixes[lead_in] = prefix
+                self.hashes_in_order.append(lead_in)
                 self.places.setdefault(lead_in, BlockPosition(simulated, start))
         # If the request replays a model's reply, the test does not decide how many blocks it has either.
         replayed = any(blocks[index].role == "assistant" for index in arrived)
@@ -139,6 +150,7 @@ class Observation:
 
     def _digest_turn(self, simulated: SimulatedRequest, index: int, part: Block | BlockPart) -> str:
         digest = self._recipe.turn(part)
+        self.hashes_in_order.append(digest)
         self.places.setdefault(digest, BlockPosition(simulated, index))
         return digest
 

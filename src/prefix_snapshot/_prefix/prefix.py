@@ -1,7 +1,7 @@
 """A static prefix or a lead-in, in the form in which the store holds it and runs compare it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from xxhash import xxh3_64_hexdigest
@@ -72,6 +72,9 @@ class Prefix:
     def content(self) -> tuple[str, ...]:
         """Return a key that is equal for prefixes that differ only in their markers."""
         return (self.model, *(entry.label + entry.digest for entry in self.entries))
+
+    def without_text(self) -> "Prefix":
+        return replace(self, entries=tuple(replace(entry, text=None) for entry in self.entries))
 
 
 def text_digest(text: str) -> str:

@@ -107,7 +107,9 @@ class Recipe:
                 self._forms[block.digest, section] = self._choose_form(block.text, block.kind, section, text_digest)
             text, digest, literal, values = self._forms[block.digest, section]
             tokens = prompt.tokens_before(index + 1) - prompt.tokens_before(index)
-            entries.append(PrefixEntry(block.label, digest, block.markers, text, prompt.path(index), tokens, literal, values))
+            entries.append(
+                PrefixEntry(block.label, digest, block.markers, text, prompt.path(index), tokens, literal, values)
+            )
         return entries
 
     def _choose_form(self, raw: str, kind: str, section: Section, digest_of: Callable[[str], str]) -> _StoredForm:

@@ -20,13 +20,13 @@ _NO_RESPONSE = 0
 class Recording:
     def __init__(self, path: Path) -> None:
         self.users = 0
-        self.waiting: dict[Call, bool] = {}
+        self.waiting: dict[RecordedCall, bool] = {}
         self._path = path
         self._warned: set[str] = set()
         with self.failing_softly():
             prepare(path)
 
-    def write(self, call: "Call") -> None:
+    def write(self, call: "RecordedCall") -> None:
         # A child of a fork inherits its parent's calls.
         if self.waiting.pop(call, False) and call.process == os.getpid():
             with self.failing_softly():
@@ -49,7 +49,7 @@ class Recording:
                 logging.getLogger("prefix_snapshot").warning("LLM calls are missing from %s: %s", self._path, why)
 
 
-class Call:
+class RecordedCall:
     def __init__(self, exchange: Exchange) -> None:
         self.exchange = exchange
         self.status: int | None = None
@@ -74,12 +74,12 @@ class Call:
             recording.write(self)
 
 
-def begin(method: str, url: str, body: object, betas: object) -> Call | None:
+def begin(method: str, url: str, body: object, betas: object) -> RecordedCall | None:
     """A body that is a file or a stream is not read, since that would use it up."""
     if not (recordings and method == "POST" and is_llm_route(urlsplit(url).path)):
         return None
     content = bytes(body) if isinstance(body, bytes | bytearray) else b""
-    return Call(Exchange(public_url(url), content, betas if isinstance(betas, str) else "", time=time()))
+    return RecordedCall(Exchange(public_url(url), content, betas if isinstance(betas, str) else "", time=time()))
 
 
 @contextmanager

@@ -13,13 +13,13 @@ from prefix_snapshot._capture.event_stream import parse_response_body
 from prefix_snapshot._capture.http_response import ResponseWatcher
 from prefix_snapshot._capture.imports import Undo
 from prefix_snapshot._capture.patching import Method, wrap_methods
-from prefix_snapshot._record.calls import Call, begin, failing_softly
+from prefix_snapshot._record.calls import RecordedCall, begin, failing_softly
 
 
 def _patch_httpx(httpx: ModuleType) -> Undo:
     responses = ResponseWatcher(httpx)
 
-    def follow(call: Call | None, response: Any, *, is_async: bool) -> Any:
+    def follow(call: RecordedCall | None, response: Any, *, is_async: bool) -> Any:
         if call:
             with failing_softly():
                 call.answered(response.status_code, responses.watch(response, is_async=is_async))
@@ -74,7 +74,7 @@ SEAMS: dict[str, Callable[[ModuleType], Undo]] = {
 
 
 @contextmanager
-def _sending(request: Any, body: str) -> Iterator[Call | None]:
+def _sending(request: Any, body: str) -> Iterator[RecordedCall | None]:
     call = None
     with failing_softly():
         betas = request.headers.get("anthropic-beta")
@@ -87,7 +87,7 @@ def _sending(request: Any, body: str) -> Iterator[Call | None]:
         raise
 
 
-def _end_on_close(stream: Any, call: Call) -> None:
+def _end_on_close(stream: Any, call: RecordedCall) -> None:
     close = stream.close
 
     def close_and_end() -> None:
@@ -100,7 +100,7 @@ def _end_on_close(stream: Any, call: Call) -> None:
     stream.close, end = close_and_end, weakref.finalize(stream, call.end)
 
 
-def _end_on_aclose(stream: Any, call: Call) -> None:
+def _end_on_aclose(stream: Any, call: RecordedCall) -> None:
     aclose = stream.aclose
 
     async def close_and_end() -> None:
@@ -112,7 +112,7 @@ def _end_on_aclose(stream: Any, call: Call) -> None:
     stream.aclose, end = close_and_end, weakref.finalize(stream, call.end)
 
 
-def _follow_botocore(call: Call, response: Any, *, is_streamed: bool) -> None:
+def _follow_botocore(call: RecordedCall, response: Any, *, is_streamed: bool) -> None:
     chunks: list[bytes] = [] if is_streamed else [response.content]
     call.answered(response.status_code, lambda: parse_response_body(b"".join(chunks)))
     if is_streamed:
@@ -124,7 +124,7 @@ def _follow_botocore(call: Call, response: Any, *, is_streamed: bool) -> None:
 class _RawCopy:
     """Stands in for urllib3's response, which closes itself once it is read to the end."""
 
-    def __init__(self, raw: Any, chunks: list[bytes], call: Call) -> None:
+    def __init__(self, raw: Any, chunks: list[bytes], call: RecordedCall) -> None:
         self._raw = raw
         self._chunks = chunks
         self._end = weakref.finalize(self, call.end)

@@ -3,17 +3,16 @@
 It goes by what a store holds and never by a request, so that a test run and the gate give the same finding and price.
 """
 
-from math import inf
-from prefix_snapshot._prefix.prefix import PLACEHOLDER
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from math import inf
 from typing import Any, cast
 
 from msgspec.structs import replace
 
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.prefix import Prefix, PrefixEntry, text_digest
+from prefix_snapshot._prefix.prefix import PLACEHOLDER, Prefix, PrefixEntry, text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, messages_of
 from prefix_snapshot._providers.blocks import MEDIA_WEIGHT, Block, BlockKind, make_block, make_tool_block
 from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS, policy_for
@@ -21,7 +20,7 @@ from prefix_snapshot._providers.prompt import MESSAGES, TIER_NAMES, Prompt, Sect
 from prefix_snapshot._providers.setting_tiers import first_invalidated_tier
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._rules.loss import model_fields
-from prefix_snapshot._store.prefix_diff import list_changed_settings, diff_prefixes, count_shared_blocks
+from prefix_snapshot._store.prefix_diff import count_shared_blocks, diff_prefixes, list_changed_settings
 from prefix_snapshot._store.records import Store, hashes_of
 from prefix_snapshot._text import common_prefix_length
 
@@ -76,7 +75,9 @@ def _count_placeholders(prefix: Prefix) -> float:
     return sum(len(PLACEHOLDER.findall(entry.text or "")) for entry in prefix.entries)
 
 
-def _describe_loss(old: Prefix, new: Prefix, static: Prefix, lead_in: Prefix | None, caches_messages: bool) -> dict[str, Any]:
+def _describe_loss(
+    old: Prefix, new: Prefix, static: Prefix, lead_in: Prefix | None, caches_messages: bool
+) -> dict[str, Any]:
     prompt = _rebuild_prompt(static, lead_in)
     start = 0 if new is static else len(static.blocks)
     before = [*static.blocks[:start], *old.blocks]
@@ -87,7 +88,9 @@ def _describe_loss(old: Prefix, new: Prefix, static: Prefix, lead_in: Prefix | N
     kept_until, characters = min([intact, *voided]), 0
     if not prompt.policy.reads_within_blocks:
         # An entry is read if the old prefix wrote it, and a marker at or behind it still asks for it.
-        ends = (end for end in range(kept_until, 0, -1) if _has_marker_with_ttl(after[end - 1 :], before[end - 1].markers))
+        ends = (
+            end for end in range(kept_until, 0, -1) if _has_marker_with_ttl(after[end - 1 :], before[end - 1].markers)
+        )
         kept_until = next(ends, 0)
     elif not voided and intact < min(len(before), len(after)):
         characters = common_prefix_length(before[intact].text or "", after[intact].text or "")

@@ -55,7 +55,9 @@ def render_store(store: Store) -> dict[str, bytes]:
     for test, record in store.tests.items():
         if record:
             modules[module_of(test)].append(test)
-    return contents | {build_tests_path(module): formats.render_tests(tests, store) for module, tests in modules.items()}
+    return contents | {
+        build_tests_path(module): formats.render_tests(tests, store) for module, tests in modules.items()
+    }
 
 
 def require_intact(damaged: Mapping[str, str], location: str) -> None:
@@ -148,6 +150,8 @@ class _StoreParser:
         try:
             yield
         except NewerFormat as problem:
-            raise InputError(f"cannot read {self._location}/{path}: {problem}. Upgrade pytest-prefix-snapshot") from None
+            raise InputError(
+                f"cannot read {self._location}/{path}: {problem}. Upgrade pytest-prefix-snapshot"
+            ) from None
         except DamagedFile as problem:
             self._store.damaged[path] = str(problem)

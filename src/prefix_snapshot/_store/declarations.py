@@ -2,13 +2,13 @@
 
 import secrets
 from collections.abc import Iterable, Mapping
-from prefix_snapshot._prefix.prefix import Prefix
-from prefix_snapshot._store.line_digests import digest_changed_lines
 from datetime import datetime, timezone
 
 from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._prefix.record import UNCACHED
 from prefix_snapshot._report.model import Invalidation
+from prefix_snapshot._store.line_digests import digest_changed_lines
 from prefix_snapshot._store.moves import Move
 from prefix_snapshot._store.naming import slugify
 from prefix_snapshot._store.records import UNREADABLE, Change, Declaration, Store
@@ -31,7 +31,7 @@ def new_declaration(
 ) -> tuple[str, Declaration]:
     """Return a file name and a declaration. The name has a random part, so two branches never add the same file."""
     listed = tuple(sorted(set(changes), key=repr))
-    edited = [(prefixes[old], prefixes[new]) for _, old, new in listed if old in prefixes and new in prefixes]
+    edited = [(prefixes[old], prefixes[new]) for _, old, new in listed if old and new and prefixes.keys() >= {old, new}]
     today = datetime.now(timezone.utc).date().isoformat()
     declaration = Declaration(reason, today, listed, 1, *digest_changed_lines(edited))
     taken = set(earlier)

@@ -1,7 +1,6 @@
 """Reports how a test's requests differ from its record."""
 
-from collections import ChainMap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
@@ -50,7 +49,6 @@ class DriftChecker:
             fix = f"{_UPGRADE}\n{finding.fix}" if test in self._store.older_tests else finding.fix
             causes.setdefault((group, finding.prefix), replace(finding, source=test, group=group, fix=fix))
         return list(causes.values())
-
 
     def _describe(self, mismatch: Mismatch, observation: Observation) -> Iterator[Finding]:
         old, new = mismatch
@@ -109,7 +107,10 @@ class DriftChecker:
         """Return the request without a breakpoint that is most like a stored prefix, if any is like it."""
         if not (prefix := self._store.prefixes.get(digest)):
             return None
-        stored, digests = "\n".join(entry.text or "" for entry in prefix.blocks), {entry.digest for entry in prefix.blocks}
+        stored, digests = (
+            "\n".join(entry.text or "" for entry in prefix.blocks),
+            {entry.digest for entry in prefix.blocks},
+        )
 
         def resemblance(request: SimulatedRequest) -> float:
             texts = [block.readable_text() for block in request.prompt.blocks[: request.prompt.messages_start]]

@@ -1,9 +1,9 @@
 """The store on disk."""
 
-import unicodedata
 import os
 import re
 import tempfile
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._prefix.prefix import text_digest
 from prefix_snapshot._store import SUFFIX
-from prefix_snapshot._store.contents import FOLDERS, INVALIDATIONS, Contents, render_store, parse_store
+from prefix_snapshot._store.contents import FOLDERS, INVALIDATIONS, Contents, parse_store, render_store
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._store.syntax import DamagedFile, list_significant_lines
 
@@ -90,7 +90,9 @@ class StoreFolder:
         with suppress(DamagedFile):
             if path.startswith(INVALIDATIONS) or self._contents[path] == content:
                 return True
-            old, new = ([text for _, text in list_significant_lines(version)] for version in (self._contents[path], content))
+            old, new = (
+                [text for _, text in list_significant_lines(version)] for version in (self._contents[path], content)
+            )
             return old == new
         return False
 

@@ -47,7 +47,9 @@ def pair_conversations(gone: list[Conversation], new: list[Conversation], pairin
             first_prefix = successors.get(old.prefixes[0]) or old.prefixes[0]
             groups[uses_prefixes and first_prefix, uses_opening and messages_of(old).opening].append(old)
         for conversation in new:
-            group = groups[uses_prefixes and conversation.prefixes[0], uses_opening and messages_of(conversation).opening]
+            group = groups[
+                uses_prefixes and conversation.prefixes[0], uses_opening and messages_of(conversation).opening
+            ]
             if group and conversation not in partners:
                 best = _find_closest(islice(group, _MAX_CANDIDATES), conversation, pairing)
                 partners[conversation] = best
@@ -70,7 +72,8 @@ def _list_without_partner(conversations: Record, others: Record) -> list[Convers
     return [
         conversation
         for conversation in conversations
-        if conversation not in equal and not any(_agree(conversation, other) for other in by_start[start_of(conversation)])
+        if conversation not in equal
+        and not any(_agree(conversation, other) for other in by_start[start_of(conversation)])
     ]
 
 

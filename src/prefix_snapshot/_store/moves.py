@@ -10,7 +10,6 @@ from prefix_snapshot._store.pairing import PrefixPairing
 from prefix_snapshot._store.records import CACHED_MESSAGES, function_of, hashes_of
 
 
-
 class Move(NamedTuple):
     """A test no longer sends the prefix whose hash is `old`."""
 
@@ -24,7 +23,9 @@ class Move(NamedTuple):
     """For `CACHED_MESSAGES`, the static prefix of the conversation that lost its markers."""
 
 
-def find_moves(before: Mapping[str, Record], after: Mapping[str, Record], prefixes: Mapping[str, Prefix]) -> Iterator[Move]:
+def find_moves(
+    before: Mapping[str, Record], after: Mapping[str, Record], prefixes: Mapping[str, Prefix]
+) -> Iterator[Move]:
     """Yield the moves. A test function that is not in `after` at all has made none."""
     cases = defaultdict(list)
     for test in sorted(before.keys() | after.keys()):
@@ -51,8 +52,6 @@ def find_moves(before: Mapping[str, Record], after: Mapping[str, Record], prefix
             yield Move(test, CACHED_MESSAGES, UNCACHED, frozenset({UNCACHED}), subject)
 
 
-
-
 def _collect_hashes(conversations: Iterable[Conversation]) -> frozenset[str]:
     return frozenset(digest for conversation in conversations for digest in conversation.hashes)
 
@@ -62,8 +61,16 @@ def _find_uncached_messages(old: list[Conversation], new: list[Conversation]) ->
     was_cached, is_cached = _count_first_prefixes(old, cached=True), _count_first_prefixes(new, cached=True)
     if was_cached and not is_cached and hashes_of(conversation for conversation in new if conversation.messages):
         return min(was_cached)
-    return min((was_cached - is_cached) & (_count_first_prefixes(new, cached=False) - _count_first_prefixes(old, cached=False)), default=None)
+    return min(
+        (was_cached - is_cached)
+        & (_count_first_prefixes(new, cached=False) - _count_first_prefixes(old, cached=False)),
+        default=None,
+    )
 
 
 def _count_first_prefixes(conversations: Iterable[Conversation], *, cached: bool) -> Counter[str]:
-    return Counter(conversation.prefixes[0] for conversation in conversations if conversation.messages and conversation.messages.cached == cached)
+    return Counter(
+        conversation.prefixes[0]
+        for conversation in conversations
+        if conversation.messages and conversation.messages.cached == cached
+    )

@@ -1,14 +1,13 @@
 """Names for prefixes. Tests refer to a prefix by its name, so that an edit changes none of their files."""
 
-from prefix_snapshot._prefix.prefix import PLACEHOLDER
-import unicodedata
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from itertools import count, takewhile
 from pathlib import PurePosixPath
 
-from prefix_snapshot._prefix.prefix import Prefix
+from prefix_snapshot._prefix.prefix import PLACEHOLDER, Prefix
 from prefix_snapshot._report.totals import group_by
 from prefix_snapshot._store.edits.tools import read_tool_name
 from prefix_snapshot._store.records import function_of
@@ -60,7 +59,9 @@ def propose_names(
 
     A name comes from the file that holds the prompt, else from the role that it opens with, else from the test.
     """
-    choices = {digest: _list_choices(prefixes.get(digest), tests[0], find_source_file) for digest, tests in unnamed.items()}
+    choices = {
+        digest: _list_choices(prefixes.get(digest), tests[0], find_source_file) for digest, tests in unnamed.items()
+    }
     claims = Counter([*named.values(), *(name for names in choices.values() for name in names)])
     names = {}
     for digest, (*telling, of_test) in choices.items():
@@ -110,7 +111,10 @@ def _list_words(prefix: Prefix | None) -> list[str]:
         return []
     entries = sorted(prefix.entries, key=lambda entry: entry.label == "tool")
     texts = (read_tool_name(entry) if entry.label == "tool" else entry.text or "" for entry in entries)
-    words = sorted(dict.fromkeys(_WORD.findall(PLACEHOLDER.sub("", " ".join(texts)).lower())), key=lambda word: len(word) < _TELLING_WORD)
+    words = sorted(
+        dict.fromkeys(_WORD.findall(PLACEHOLDER.sub("", " ".join(texts)).lower())),
+        key=lambda word: len(word) < _TELLING_WORD,
+    )
     return [word for word in (prefix.model, *words) if word and word not in _COMMONPLACE and word not in _LINKS]
 
 
@@ -136,7 +140,9 @@ def _find_distinguishing_words(words: Mapping[str, list[str]], most: int) -> dic
     distinguishing: dict[str, list[str]] = {}
     for word, sharing in group_by(rarest, rarest.__getitem__).items():
         if word and counts[word] < len(words):
-            further = _find_distinguishing_words({digest: words[digest] for digest in sharing}, most - 1) if most > 1 else {}
+            further = (
+                _find_distinguishing_words({digest: words[digest] for digest in sharing}, most - 1) if most > 1 else {}
+            )
             distinguishing |= {digest: [word, *further.get(digest, [])] for digest in sharing}
     return distinguishing
 

@@ -1,6 +1,5 @@
 """How one prefix differs from another: its model, settings, markers, tools and text."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from prefix_snapshot._core.finding import Edit, Excerpt
@@ -9,10 +8,9 @@ from prefix_snapshot._store.edits.blocks import block_edits, identities
 from prefix_snapshot._store.edits.hunks import plain_edit
 from prefix_snapshot._store.edits.markers import marker_edits
 from prefix_snapshot._store.edits.tools import tool_edits
-from prefix_snapshot._text import escape_invisible, pluralize
+from prefix_snapshot._text import escape_invisible, join_words, pluralize
 from prefix_snapshot._text.difference import describe_difference
 from prefix_snapshot._text.line_diff import diff_lines, find_changed_ranges
-from prefix_snapshot._text.similarity import estimate_similarity
 
 
 class PrefixDifference(NamedTuple):
@@ -27,17 +25,15 @@ class PrefixDifference(NamedTuple):
 def diff_prefixes(old: Prefix, new: Prefix) -> PrefixDifference:
     parts = _edits_by_part(old, new)
     edits = tuple(edit for part in parts.values() for edit in part)
-    *others, last = [name for name, part in parts.items() if part] or ["prefix"]
+    what = join_words([name for name, part in parts.items() if part] or ["prefix"])
     causes = {edit.cause for edit in edits}
     block, fields = _find_first_difference(old, new)
     fields |= {"edits": edits, "cause": causes.pop() if len(causes) == 1 else None, "needles": ()}
-    return PrefixDifference(f"{', '.join(others)}{' and ' if others else ''}{last} changed", block, fields)
+    return PrefixDifference(f"{what} changed", block, fields)
 
 
 def list_edits(old: Prefix, new: Prefix) -> tuple[Edit, ...]:
     return tuple(edit for part in _edits_by_part(old, new).values() for edit in part)
-
-
 
 
 def count_shared_blocks(old: Prefix, new: Prefix) -> int:
@@ -57,7 +53,11 @@ def _edits_by_part(old: Prefix, new: Prefix) -> dict[str, list[Edit]]:
     markers = marker_edits(old.blocks, new.blocks)
     texts = block_edits(old_rest, new_rest)
     # A marker that moves takes the prefix's end with it, though the request has the same blocks as before.
-    if markers and len(old.blocks) != len(new.blocks) and count_shared_blocks(old, new) in (len(old.blocks), len(new.blocks)):
+    if (
+        markers
+        and len(old.blocks) != len(new.blocks)
+        and count_shared_blocks(old, new) in (len(old.blocks), len(new.blocks))
+    ):
         gained = len(new.blocks) - len(old.blocks)
         markers.append(
             plain_edit(f"the prefix now ends {pluralize(abs(gained), 'block')} {'later' if gained > 0 else 'earlier'}")

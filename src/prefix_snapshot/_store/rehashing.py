@@ -48,7 +48,7 @@ def list_unfinished_changes(store: Store) -> set[HashPair]:
     migrated = [(old, new) for old, new in list_migrated_hashes(store) if old and new]
 
     def find_stored_forms(digest: str | None) -> set[str]:
-        return {digest, *(form for pair in migrated if digest in pair for form in pair)} & store.prefixes.keys()
+        return store.prefixes.keys() & {digest or "", *(form for pair in migrated if digest in pair for form in pair)}
 
     return {
         (one, other)
@@ -69,6 +69,8 @@ def rehash_record(record: Record, new_hashes: Mapping[str, str]) -> Record:
     for conversation in record:
         if messages := conversation.messages:
             lead_in = messages.lead_in and new_hashes.get(messages.lead_in, messages.lead_in)
-            messages = messages._replace(lead_in=lead_in, opening=rehash(messages.opening), turns=rehash(messages.turns))
+            messages = messages._replace(
+                lead_in=lead_in, opening=rehash(messages.opening), turns=rehash(messages.turns)
+            )
         conversations.append(conversation._replace(prefixes=rehash(conversation.prefixes), messages=messages))
     return condense_record(conversations)

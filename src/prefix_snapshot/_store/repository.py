@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._store import SUFFIX
-from prefix_snapshot._store.contents import FOLDERS, require_intact, parse_store
+from prefix_snapshot._store.contents import FOLDERS, parse_store, require_intact
 from prefix_snapshot._store.folder import is_store_file
 from prefix_snapshot._store.records import Store
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.record import UNCACHED, Conversation
 from prefix_snapshot._store.change_findings import ChangeDescriber
-
 from prefix_snapshot._store.naming import strip_number
 from prefix_snapshot._store.records import CACHED_MESSAGES, Change, Declaration, Store
 
@@ -26,7 +25,9 @@ class StoreChanges:
     def describe(self, change: Change, test: str = "") -> Finding:
         name, old, new = change
         # After a merge or several edits, a declaration starts from a prefix that the base never had.
-        digest = old if old in self._base.prefixes else self._by_name.get(name) or self._by_name.get(strip_number(name), "")
+        digest = (
+            old if old in self._base.prefixes else self._by_name.get(name) or self._by_name.get(strip_number(name), "")
+        )
         if old == CACHED_MESSAGES:
             return self._describer.plain(
                 digest, "every marker on the messages is gone", lost=("messages",), recurring=True

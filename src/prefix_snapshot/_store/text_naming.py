@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from os.path import commonprefix
+from itertools import takewhile
 
 from prefix_snapshot._prefix.prefix import SETTING, Prefix, PrefixEntry
 from prefix_snapshot._store.edits.tools import read_tool_name
@@ -28,7 +28,9 @@ def name_texts(before: Store, after: Store, predecessors: Mapping[str, str]) -> 
                     inherited.setdefault(new, to_file_name(before.text_names[old]))
 
     kept = {digest: name for digest, name in before.text_names.items() if digest in entries}
-    proposed = {digest: _propose_name(entries[digest], prefix_names[digest]) for digest in entries if digest not in kept}
+    proposed = {
+        digest: _propose_name(entries[digest], prefix_names[digest]) for digest in entries if digest not in kept
+    }
     requests = [*inherited.items(), *(request for request in proposed.items() if request[0] not in inherited)]
     return allocate_names(kept, [(digest, name) for digest, name in requests if digest not in kept])
 
@@ -55,6 +57,7 @@ def _propose_name(entry: PrefixEntry, prefix_names: list[str]) -> str:
         return slugify(entry.label)
     if entry.label == "tool" and (tool := read_tool_name(entry)):
         return slugify(f"tool-{tool}")
-    shared_words = commonprefix([name.split("-") for name in prefix_names])
+    columns = zip(*(name.split("-") for name in prefix_names), strict=False)
+    shared_words = [words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns)]
     name = "-".join(shared_words) or prefix_names[0]
     return f"{name}-tool" if entry.label == "tool" else name

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from prefix_snapshot._prefix.prefix import Prefix
@@ -85,7 +85,9 @@ def plan_update(before: Store, update: Update) -> UpdatePlan:
 
     predecessors = {new: old for old, new in sorted(rehashed_prefixes)}
     predecessors |= {move.new: move.old for move in reversed(moves) if move.new and move.old in before.names}
-    after.prefixes = {digest: _as_stored(known[digest], update.store_text) for digest in held if digest in known}
+    after.prefixes = {digest: known[digest] for digest in held if digest in known}
+    if not update.store_text:
+        after.prefixes = {digest: prefix.without_text() for digest, prefix in after.prefixes.items()}
     after.names = _name_prefixes(before, after, update, held, predecessors)
     after.text_names = name_texts(before, after, predecessors)
     changes += _repair_damage(before, after, update, held)
@@ -99,14 +101,8 @@ def _choose_record(recorded: Record | None, observed: Record, store: Store, has_
     return observed if has_reason and hashes_of(recorded) - hashes_of(observed) else extend_record(recorded, observed)
 
 
-def _as_stored(prefix: Prefix, with_text: bool) -> Prefix:
-    if with_text:
-        return prefix
-    return replace(prefix, entries=tuple(replace(entry, text=None) for entry in prefix.entries))
-
-
 def _repair_damage(before: Store, after: Store, update: Update, held: set[str]) -> list[Change]:
-    """Set the damage that is left in `after`, and return the changes that replacing a file of records has to declare."""
+    """Leave in `after` the damage that is not repaired. Return what replacing a file of records has to declare."""
     unreadable = {digest for digest in before.names if digest.startswith(UNREADABLE)}
     repaired = {build_path(PREFIXES, before.names[digest]) for digest in unreadable - held}
     if held.isdisjoint(before.salvaged):

@@ -1,6 +1,6 @@
-"""Runs the rules on a log, and compares it with the store."""
+"""Runs the rules on the requests of one test or fixture, and compares those requests with the store."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from prefix_snapshot._analysis.engine import Engine
@@ -9,11 +9,13 @@ from prefix_snapshot._logs.writer import format_test_line
 from prefix_snapshot._prefix.lead_in import template_key
 from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._prefix.prefix import Prefix, text_digest
+from prefix_snapshot._prefix.recipe import Recipe
+from prefix_snapshot._prefix.record import messages_of
 from prefix_snapshot._report.model import Invalidation
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._store.drift import DriftChecker
-from prefix_snapshot._store.records import Store
-from prefix_snapshot._suite.masks import MaskAdvisor
+from prefix_snapshot._store.records import Store, hashes_of
+from prefix_snapshot._suite.live_value_advice import LiveValueAdvisor
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import RequestLog
 from prefix_snapshot._suite.results import CheckResult
@@ -27,9 +29,11 @@ class Checker:
         self._project = project
         self._store = store
         self._drift = DriftChecker(store)
-        self._masks = MaskAdvisor(project)
+        self._advisor = LiveValueAdvisor(project)
+        self._adapted_recipes: dict[tuple[frozenset[str], bool], Recipe] = {}
 
-    def concerns(self, log: RequestLog) -> bool:
+    def has_work(self, log: RequestLog) -> bool:
+        """Whether a log holds anything to check, or its owner has a record to be checked against."""
         return log.marker_options.enabled and bool(
             log.entries or log.invalidations or log.capture_findings or self.has_record(log.owner)
         )
@@ -37,26 +41,37 @@ class Checker:
     def has_record(self, owner: str) -> bool:
         return owner in self._store.tests
 
-    def result(
-        self, log: RequestLog, fixtures: Iterable[RequestLog], others: Iterable[Finding] = ()
+    def check(
+        self, log: RequestLog, fixtures: Iterable[RequestLog], other_findings: Iterable[Finding] = ()
     ) -> tuple[CheckResult, list[Prefix]]:
-        """As if the owner had passed. `fixtures` are those whose replies it may hold."""
+        """Return the result as if the owner had passed, and its prefixes. It may hold replies that `fixtures` got."""
         settings = self._project.settings
-        whole = (log.marker_options.scope or settings.config.scope) == "all"
         engine = log.run_engine()
         result = CheckResult(log.owner, log.test, passed=True, marker_options=log.marker_options)
         result.requests = engine.rows(with_breakpoints=bool(settings.reports))
-        replies = (request for fixture in fixtures for request in fixture.setup_requests)
-        observation = Observation(engine.requests, engine.context.recipe, whole, replies)
-        findings = engine.findings + _unused_excuses(log, engine)
-        findings += [replace(found, source=log.owner) for found in (*log.capture_findings, *others)]
-        drift = self._drift.findings(log.owner, observation)
-        self._add_findings(result, log, engine, observation, findings, drift)
-        statics = (digest for digest, prefix in observation.prefixes.items() if prefix.kind == "static")
-        result.record, result.first_prefix = observation.record, next(statics, "")
+
+        with_messages = (log.marker_options.scope or settings.config.scope) == "all"
+        fixture_requests = [request for fixture in fixtures for request in fixture.setup_requests]
+
+        def observe(recipe: Recipe) -> Observation:
+            return Observation(engine.requests, recipe, with_messages, fixture_requests)
+
+        observation = observe(engine.context.recipe)
+        as_recorded = self._match_recorded_forms(log.owner, observation, observe)
+        findings = engine.findings + _find_unused_declarations(log, engine)
+        others = (*log.capture_findings, *other_findings, *self._advisor.find_pinned_times(observation))
+        findings += [replace(finding, source=log.owner) for finding in others]
+        self._add_findings(result, log, engine, observation, findings, self._drift.find_drift(log.owner, as_recorded))
+
+        # An update puts placeholders into an older record. Any other record keeps its forms.
+        stored = observation if settings.update and log.owner in self._store.older_tests else as_recorded
+        if stored is not as_recorded:
+            result.rehashed = _map_hashes(as_recorded, observation)
+        statics = (digest for digest, prefix in stored.prefixes.items() if prefix.kind == "static")
+        result.record, result.first_prefix = stored.record, next(statics, "")
         result.prefix_uses = [(use.prefix.hash, use.request, use.provider, use.wire_format) for use in engine.uses]
-        result.invalidations = [Invalidation(excuse.reason, (log.owner,)) for excuse in engine.excused]
-        result.notes = engine.notes
+        result.invalidations = [Invalidation(declaration.reason, (log.owner,)) for declaration in engine.excused]
+        result.notes = engine.notes | self._advisor.list_notes(observation)
         result.unstored_templates = {
             (text_digest(repr(key)), request.prompt.digests)
             for request in observation.unstored
@@ -64,42 +79,55 @@ class Checker:
         }
         if settings.trace:
             result.trace = "".join(format_test_line(exchange, log.owner) for exchange, *_ in log.entries)
-        prefixes = [*observation.prefixes.values()]
-        return result, [*prefixes, *(use.prefix for use in engine.uses)]
+        return result, [*stored.prefixes.values(), *(use.prefix for use in engine.uses)]
+
+    def _match_recorded_forms(
+        self, owner: str, observation: Observation, observe: Callable[[Recipe], Observation]
+    ) -> Observation:
+        """Return the observation with each text in the form that the owner's record has: placeholder or literal."""
+        recorded = self._store.tests.get(owner)
+        if not recorded or recorded == observation.record:
+            return observation
+        prefixes = filter(None, map(self._store.prefixes.get, hashes_of(recorded)))
+        digests = {entry.digest for prefix in prefixes for entry in prefix.entries}
+        digests.update(turn for part in map(messages_of, recorded) for turn in (*part.opening, *part.turns))
+        key = frozenset(digests), owner in self._store.older_tests
+        if key not in self._adapted_recipes:
+            self._adapted_recipes = {key: self._project.context.recipe.adapt_to(key[0], is_older=key[1])}
+        return observe(self._adapted_recipes[key])
 
     def _add_findings(
         self,
         result: CheckResult,
         log: RequestLog,
         engine: Engine,
-        seen: Observation,
+        observation: Observation,
         findings: list[Finding],
         drift: list[Finding],
     ) -> None:
-        above_the_wire = any(each.approximate or each.is_inferred for each, *_ in log.entries)
-        if above_the_wire and not any(found.rule == "volatile-prefix" for found in findings):
-            findings += [replace(found, source=log.owner) for found in self._masks.find_machine_paths(seen)]
         findings = [
-            self._masks.add_mask_advice(found, seen, above_the_wire)
-            for found in log.finalize_findings(findings, engine)
+            self._advisor.advise_boundary(finding, observation) for finding in log.finalize_findings(findings, engine)
         ]
         result.is_volatile = any(map(_shows_live_value, findings))
         if result.is_volatile:
-            drift = [replace(found, fix=_VOLATILE_FIRST) for found in drift if found.rule != "snapshot-missing"]
-        else:
-            drift = [self._masks.add_mask_advice(found, seen, above_the_wire) for found in drift]
+            drift = [replace(finding, fix=_VOLATILE_FIRST) for finding in drift if finding.rule != "snapshot-missing"]
         result.findings = self._project.apply_strict(findings)
         result.drift = self._project.apply_strict(log.finalize_findings(drift, engine))
 
 
-def _unused_excuses(log: RequestLog, engine: Engine) -> list[Finding]:
+def _map_hashes(old: Observation, new: Observation) -> dict[str, str]:
+    """Return the new hash of each prefix and turn that two observations of the same requests hash differently."""
+    return {one: other for one, other in zip(old.hashes_in_order, new.hashes_in_order, strict=False) if one != other}
+
+
+def _find_unused_declarations(log: RequestLog, engine: Engine) -> list[Finding]:
     return [
-        make_finding("unused-invalidation", f"no break needed {excuse.reason!r}", source=log.owner, group=excuse.reason)
-        for excuse in log.invalidations
-        if excuse not in engine.excused and log.owner == log.test
+        make_finding("unused-invalidation", f"no break needed {unused.reason!r}", source=log.owner, group=unused.reason)
+        for unused in log.invalidations
+        if unused not in engine.excused and log.owner == log.test
     ]
 
 
-def _shows_live_value(found: Finding) -> bool:
-    changed_by_itself = found.rule in ("tools-changed", "system-changed") and found.cause in LIVE_CAUSES
-    return found.severity == "error" and (found.rule == "volatile-prefix" or changed_by_itself)
+def _shows_live_value(finding: Finding) -> bool:
+    changed_by_itself = finding.rule in ("tools-changed", "system-changed") and finding.cause in LIVE_CAUSES
+    return finding.severity == "error" and (finding.rule == "volatile-prefix" or changed_by_itself)

@@ -1,4 +1,4 @@
-"""The `prefix_cache` fixture. All that has no underscore here is public."""
+"""The `prefix_cache` fixture. Every name here without a leading underscore is public."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -34,18 +34,20 @@ class PrefixCache:
 
     @property
     def findings(self) -> list[Finding]:
-        """Those of the rules. The comparison with the store follows after the test."""
+        """The findings of the rules. The comparison with the store follows after the test."""
         engine = self._log.run_engine()
         return self._log.finalize_findings(engine.findings, engine)
 
     @property
     def hit_rate(self) -> float | None:
         """The share of input tokens that the cache model reads, from a cold start. None without a request."""
+        self._log.is_asserted_on = True
         return total_usage(request.predicted for request in self._log.run_engine().requests).hit_rate
 
     @property
     def observed_hit_rate(self) -> float | None:
-        """The same from the usage in the responses. None if they report none."""
+        """The hit rate by the usage in the responses. None if they report no usage."""
+        self._log.is_asserted_on = True
         return total_usage(request.reply.usage for request in self._log.run_engine().requests).hit_rate
 
     def record(self, body: Mapping[str, Any]) -> None:
@@ -65,7 +67,7 @@ class PrefixCache:
         """Requests sent within the block may break their conversation's cache."""
         __tracebackhide__ = True
         try:
-            return self._log.excusing(parse_invalidation(reason, rules, times))
+            return self._log.declaring(parse_invalidation(reason, rules, times))
         except InputError as error:
             raise ValueError(error) from None
 

@@ -9,14 +9,19 @@ from prefix_snapshot._text.difference import LIVE_CAUSES
 from prefix_snapshot._text.time_words import find_current_time_words
 
 # Each search reads all of the project's source.
-_SEARCHES = 200
+_MAX_SEARCHES = 200
 _STORE_RULES = ("snapshot-drift", "snapshot-missing")
 _MOVE = "Move the value behind the last marker: see prefix_snapshot.layout.with_dynamic_context."
 _CLOCK = (
     f"That value is in no source file, so it seems to come from the clock: a new record would go stale too.\n{_MOVE}"
 )
 _MAYBE_A_SET = "If the order comes from a set, it differs in each process: sort it. --prefix-probe finds out."
-_MAYBE_LIVE = "If that value differs between runs, move it behind the last marker, or match it with prefix_mask."
+_MAYBE_LIVE = "If that value differs between runs, move it behind the last marker."
+_LOOKS_THE_SAME = {
+    "line-ends": "Only the line ends differ: CRLF against LF. After an update, other machines would fail instead.\n"
+    "Read the file as text, or pin its line ends in .gitattributes:\n  * text=auto eol=lf",
+    "unicode": "The text looks the same, and is in another Unicode normal form (NFC against NFD). Save it as it was.",
+}
 
 
 class FindingPresenter:
@@ -27,11 +32,14 @@ class FindingPresenter:
         self._locate = cache(self._search)
 
     def present(self, finding: Finding, *, volatile: bool = False) -> Finding:
-        """`volatile` says that its test has a prefix which an update would refuse."""
-        edits = tuple(map(self._edit, finding.edits))
+        """Return a finding as reports show it.
+
+        `volatile` says that its test has a prefix which an update would refuse.
+        """
+        edits = tuple(map(self._present_edit, finding.edits))
         places = (edit.location for edit in edits if edit.location)
         return replace(
-            self._advised(finding, volatile) if finding.rule in _STORE_RULES else finding,
+            self._add_advice(finding, volatile) if finding.rule in _STORE_RULES else finding,
             location=next(places, None) or self._locate(finding.needles) or finding.location,
             needles=(),
             excerpt=finding.excerpt if self._shows_text else None,
@@ -39,28 +47,29 @@ class FindingPresenter:
         )
 
     def present_as_declared(self, finding: Finding) -> Finding:
-        """The account alone, of a change that is no fault."""
+        """Return the description of a change that was declared, and so is no fault."""
         return replace(self.present(finding), severity="warning", source="", request=None, fix="")
 
-    def _edit(self, edit: Edit) -> Edit:
+    def _present_edit(self, edit: Edit) -> Edit:
         edit = edit._replace(location=self._locate(edit.needles), needles=(), inserted="")
         return edit if self._shows_text else edit._replace(names="", diff=())
 
-    def _advised(self, finding: Finding, volatile: bool) -> Finding:
-        """To record a prefix with a clock in it would only put the failure off."""
+    def _add_advice(self, finding: Finding, volatile: bool) -> Finding:
+        """Say what to do in place of an update, where an update would only put the failure off."""
         if volatile:
-            # The price is that of the other finding.
+            # The finding about the live value has the price.
             return replace(finding, kept=(), lost=(), estimated_tokens_kept=0, estimated_tokens_lost=0)
         changed = (edit for edit in finding.edits if edit.cause in LIVE_CAUSES)
         live = {edit.cause for edit in changed if not self._sources.contains(edit.inserted.strip(".,;:()[]\"' "))}
-        masks = finding.fix.partition("If this is intended")[0]
+        if finding.cause in _LOOKS_THE_SAME:
+            return replace(finding, fix=f"{_LOOKS_THE_SAME[finding.cause]}\n{finding.fix}".strip())
         readings = (reading for edit in finding.edits for reading in find_current_time_words(edit.inserted))
         if "clock" in live or not all(map(self._sources.contains, readings)):
-            return replace(finding, fix=f"{_CLOCK}\n{masks}".strip(), period="new value")
+            return replace(finding, fix=_CLOCK, period="new value")
         if finding.cause == "order" and finding.fix:
             return replace(finding, fix=f"{_MAYBE_A_SET}\n{finding.fix}")
-        return replace(finding, fix=f"{_MAYBE_LIVE}\n{finding.fix}") if live and not masks else finding
+        return replace(finding, fix=f"{_MAYBE_LIVE}\n{finding.fix}".strip()) if live else finding
 
     def _search(self, needles: tuple[str, ...]) -> Location | None:
         self._searches += 1
-        return self._sources.locate(needles) if self._searches <= _SEARCHES else None
+        return self._sources.locate(needles) if self._searches <= _MAX_SEARCHES else None

@@ -30,8 +30,8 @@ ALTERNATIVES: tuple[Factors, ...] = (
 )
 
 
-def environment(factors: Factors) -> dict[str, str]:
-    """Where the seed is not the factor it is pinned, or it would change along with every other."""
+def build_environment(factors: Factors) -> dict[str, str]:
+    """Return the environment variables for a run. The hash seed is pinned unless it is the factor that changes."""
     present = os.environ.get("PYTHONHASHSEED", "")
     variables = {"PYTHONHASHSEED": factors.get("hash seed", present if present.isdecimal() else "0")}
     for factor, names in (
@@ -43,7 +43,7 @@ def environment(factors: Factors) -> dict[str, str]:
     return variables
 
 
-def enter(factors: Factors) -> None:
+def apply_in_process(factors: Factors) -> None:
     """Change what no environment variable reaches. The process ends with the run, so nothing is undone."""
     if "date" in factors:
         import time_machine

@@ -1,4 +1,4 @@
-"""The user's project as one process of a run sees it: its settings, its files and its ids."""
+"""The user's project as one process of a run sees it: its settings, its files and its surroundings."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -7,22 +7,51 @@ from pathlib import Path
 from prefix_snapshot._analysis.config import apply_severities
 from prefix_snapshot._analysis.engine import AnalysisContext
 from prefix_snapshot._core.finding import Finding, Location
+from prefix_snapshot._prefix.local_values import LocalValueFinder, put_placeholders
+from prefix_snapshot._prefix.surroundings import PATH_KINDS, Surroundings
+from prefix_snapshot._store.folder import StoreFolder
+from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.project_files import ProjectFiles
 from prefix_snapshot._suite.settings import Settings
+from prefix_snapshot._suite.spelling import SpellingChecker
+from prefix_snapshot._text.credentials import hide_api_keys
 
 
 class Project:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.sources = ProjectFiles(settings.root, {settings.store_folder, *settings.reports})
-        self.context = AnalysisContext(settings.config, self.sources.contains)
+        self.spelling = SpellingChecker(settings.root, self.sources)
+        self._local_values = LocalValueFinder(Surroundings(settings.root, settings.pytest_folder), self.spelling.check)
+        self.context = AnalysisContext(settings.config, self.sources.contains, self._local_values)
+
+    def make_portable_id(self, test: str) -> str:
+        """Return a test's id without credentials, and with a placeholder for a path or a date among its parameters."""
+        function, bracket, parameters = hide_api_keys(test).partition("[")
+        values = [
+            value
+            for value in (self._local_values.list_candidates(parameters) if parameters else ())
+            if value.kind in (*PATH_KINDS, "date") and not self.sources.contains(parameters[value.start : value.end])
+        ]
+        return function + bracket + put_placeholders(parameters, values)
+
+    def read_store(self, folder: StoreFolder) -> Store:
+        """Return the store.
+
+        An older record's id has its paths written out, and gets the placeholders of today's ids.
+        """
+        store = folder.read()
+        renamed = {test: self.make_portable_id(test) for test in store.older_tests}
+        store.tests = {renamed.get(test, test): record for test, record in store.tests.items()}
+        store.older_tests = set(renamed.values())
+        return store
 
     def apply_severities(self, findings: Iterable[Finding], ignored: Collection[str] = ()) -> list[Finding]:
         return apply_severities(findings, self.settings.config, ignored)
 
     def apply_strict(self, findings: list[Finding]) -> list[Finding]:
         """Return the findings as errors under `--prefix-strict`, and otherwise as they are."""
-        return [replace(found, severity="error") for found in findings] if self.settings.strict else findings
+        return [replace(finding, severity="error") for finding in findings] if self.settings.strict else findings
 
     def call_location(self, file: str, line: int) -> Location | None:
         relative = self.sources.relative(Path(file))

@@ -24,20 +24,22 @@ class RequestLog:
         owner: str,
         test: str,
         marker_options: MarkerOptions,
-        excuses: list[DeclaredInvalidation],
+        declarations: list[DeclaredInvalidation],
         project: Project,
     ) -> None:
         self.owner = owner
         self.test = test
         """The test during which the owner first ran."""
         self.passed = True
+        self.is_asserted_on = False
+        """Whether the test has read a hit rate, so that its own assertion may fail for our reason."""
         self.marker_options = marker_options
         self.project = project
         self._entries: list[tuple[Exchange, str | None, tuple[DeclaredInvalidation, ...]]] = []
         self.capture_findings: list[Finding] = []
-        """Those that no rule can find, since the request never got to it."""
-        self.invalidations = excuses
-        self._in_force = tuple(excuses)
+        """Findings about calls that could not be recorded, and so never reached a rule."""
+        self.invalidations = declarations
+        self._in_force = tuple(declarations)
         self._open_conversations: list[tuple[int, str]] = []
 
     def add(self, exchange: Exchange) -> None:
@@ -50,17 +52,17 @@ class RequestLog:
 
     @property
     def entries(self) -> list[tuple[Exchange, str | None, tuple[DeclaredInvalidation, ...]]]:
-        """Each call once, unless it takes a watched function's view of it to guard that text."""
+        """Return each call once. A watched function's view of a call is added only if it guards more text."""
         return [entry for entry in self._entries.copy() if not _is_guarded_elsewhere(entry[0], self.project)]
 
     @contextmanager
-    def excusing(self, excuse: DeclaredInvalidation) -> Iterator[None]:
-        self.invalidations.append(excuse)
-        self._in_force = (excuse, *self._in_force)
+    def declaring(self, declaration: DeclaredInvalidation) -> Iterator[None]:
+        self.invalidations.append(declaration)
+        self._in_force = (declaration, *self._in_force)
         try:
             yield
         finally:
-            self._in_force = tuple(other for other in self._in_force if other is not excuse)
+            self._in_force = tuple(other for other in self._in_force if other is not declaration)
 
     @contextmanager
     def conversation(self, name: str) -> Iterator[None]:
@@ -80,20 +82,20 @@ class RequestLog:
 
     @cached_property
     def setup_requests(self) -> list[SimulatedRequest]:
-        """For a fixture that has been set up, which many tests then ask."""
+        """Return the requests of a fixture that has been set up. Many tests ask for them."""
         return self.run_engine().requests
 
     def finalize_findings(self, findings: list[Finding], engine: Engine) -> list[Finding]:
-        """The findings that count here, each with the line that made its call."""
-        counting = self.project.apply_severities(findings, self.marker_options.ignore)
-        for index, found in enumerate(counting):
-            if found.request and (caller := engine.requests[found.request - 1].caller):
-                counting[index] = replace(found, location=self.project.call_location(*caller))
-        return counting
+        """Return the findings that count for this owner, each with the line that made its call."""
+        graded = self.project.apply_severities(findings, self.marker_options.ignore)
+        for index, finding in enumerate(graded):
+            if finding.request and (caller := engine.requests[finding.request - 1].caller):
+                graded[index] = replace(finding, location=self.project.call_location(*caller))
+        return graded
 
 
 def static_entries(exchanges: Iterable[Exchange], project: Project) -> list[PrefixEntry]:
-    """The tools and the text that a snapshot of these requests would hold."""
+    """Return the tools and the text that a snapshot of these requests would hold."""
     engine = Engine("", project.context)
     for exchange in exchanges:
         engine.add(exchange, None, ())
@@ -108,4 +110,4 @@ def _is_guarded_elsewhere(watched: Exchange, project: Project) -> bool:
     text = "\n".join(entry.text or "" for entry in held)
     # Each level spells a tool in its own way.
     has_tools = sum(entry.label == "tool" for entry in held) >= sum(entry.label == "tool" for entry in wanted)
-    return has_tools and all((each.text or "").strip() in text for each in wanted if each.label != "tool")
+    return has_tools and all((entry.text or "").strip() in text for entry in wanted if entry.label != "tool")

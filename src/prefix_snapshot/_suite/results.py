@@ -9,20 +9,22 @@ from prefix_snapshot._prefix.record import Record
 from prefix_snapshot._report.model import Invalidation, RequestRow
 from prefix_snapshot._suite.marker_options import MarkerOptions
 
-_ATTRIBUTE = "prefix_snapshot_parcel"
+_ATTRIBUTE = "prefix_snapshot_payload"
 
 
 @dataclass(slots=True)
 class CheckResult:
-    """Of a test, its teardown or a fixture."""
+    """The result for one owner: a test, a test's teardown or a fixture."""
 
     owner: str
     test: str
-    """The test during which it ran."""
+    """The test during which the owner ran."""
     passed: bool
-    """Whether its own assertions passed. Only then does it count for the store."""
+    """Whether the owner's own assertions passed. Only then does the result count for the store."""
     marker_options: MarkerOptions = field(default_factory=MarkerOptions)
     record: Record = ()
+    rehashed: dict[str, str] = field(default_factory=dict)
+    """When an older record is updated: the new hash for each of its hashes that gains placeholders."""
     unstored_templates: set[tuple[str, bytes]] = field(default_factory=set)
     """For each long final message that no record holds: the hash of its start, and that of the request."""
     first_prefix: str = ""
@@ -40,24 +42,24 @@ class CheckResult:
 
 @dataclass(slots=True)
 class WorkerPayload:
-    """Rides on a test report, the one channel that xdist, pytest-forked and a plain run have in common."""
+    """Travels on a test report, the one channel that xdist, pytest-forked and a plain run have in common."""
 
     results: list[CheckResult] = field(default_factory=list)
     prefixes: list[Prefix] = field(default_factory=list)
-    """Each is sent once by a process, which keeps reports small."""
+    """A process sends each prefix once, which keeps reports small."""
     finished: str | None = None
     """The test that this report ends."""
     teardown_failed: bool = False
     """Whether that test's teardown failed."""
     unused_fixtures: list[str] = field(default_factory=list)
-    """Those that a test asked for, and that may not have been set up since it did not pass."""
+    """The fixtures of a test that did not pass. They may not have been set up."""
 
     def attach_to(self, report: object, *, leaves_process: bool) -> None:
         setattr(report, _ATTRIBUTE, pickle.dumps(self) if leaves_process else self)
 
     @staticmethod
     def taken_from(report: object) -> "WorkerPayload | None":
-        """Removed, so that prompt text reaches no other plugin's log. The bytes come from a process of this run."""
+        """Take the payload off a report, so that no other plugin logs its prompt text. The bytes come from this run."""
         carried = vars(report).pop(_ATTRIBUTE, None)
-        parcel: WorkerPayload | None = pickle.loads(carried) if isinstance(carried, bytes) else carried
-        return parcel
+        payload: WorkerPayload | None = pickle.loads(carried) if isinstance(carried, bytes) else carried
+        return payload

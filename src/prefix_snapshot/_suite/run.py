@@ -11,9 +11,11 @@ from prefix_snapshot._suite.results import CheckResult, WorkerPayload
 
 
 class Absences(NamedTuple):
+    """The recorded owners that did not run."""
+
     gone: list[str]
     skipped: list[str]
-    """Those in modules that skipped themselves."""
+    """The owners in modules that skipped themselves."""
 
 
 @dataclass
@@ -30,21 +32,21 @@ class Run:
     _finished: set[str] = field(default_factory=set)
     _unused_fixtures: set[str] = field(default_factory=set)
 
-    def add(self, parcel: WorkerPayload) -> None:
-        self.prefixes.update((prefix.hash, prefix) for prefix in parcel.prefixes)
-        self._unused_fixtures.update(parcel.unused_fixtures)
-        for result in parcel.results:
+    def add(self, payload: WorkerPayload) -> None:
+        self.prefixes.update((prefix.hash, prefix) for prefix in payload.prefixes)
+        self._unused_fixtures.update(payload.unused_fixtures)
+        for result in payload.results:
             # A rerun replaces a test's result. A fixture runs once on each worker, and its worst result counts.
             earlier = self.results.get(result.owner) if parse_fixture_name(result.owner) else None
-            if earlier is None or _gravity(result) > _gravity(earlier):
+            if earlier is None or _rank_severity(result) > _rank_severity(earlier):
                 self.results[result.owner] = result
-        if parcel.finished:
-            self._finished.add(parcel.finished)
-            if parcel.teardown_failed and parcel.finished in self.results:
-                self.results[parcel.finished].passed = False
+        if payload.finished:
+            self._finished.add(payload.finished)
+            if payload.teardown_failed and payload.finished in self.results:
+                self.results[payload.finished].passed = False
 
     def list_results(self) -> list[CheckResult]:
-        """The same order whichever worker ran which test, and when."""
+        """Return the results in the same order, whichever worker ran which test."""
         return [self.results[owner] for owner in sorted(self.results)]
 
     def is_full(self, store: Store) -> bool:
@@ -64,5 +66,5 @@ class Run:
         return gone
 
 
-def _gravity(result: CheckResult) -> tuple[bool, int, str]:
+def _rank_severity(result: CheckResult) -> tuple[bool, int, str]:
     return result.passed, len(result.findings + result.drift), repr(result.record)

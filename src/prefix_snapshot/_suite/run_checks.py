@@ -12,7 +12,7 @@ from prefix_snapshot._suite.run import Run
 class FinishedRun(NamedTuple):
     run: Run
     store: Store
-    """As an update left it."""
+    """The store after this run's update, if there was one."""
     verified: set[str]
     """The hashes of the stored prefixes that a passing test sent as its record says."""
     is_whole: bool
@@ -22,4 +22,4 @@ class FinishedRun(NamedTuple):
 
 
 RunCheck = Callable[[FinishedRun], Iterable[Finding]]
-"""Its findings are graded like any other, and an error among them fails the run."""
+"""A check of the whole run. Its findings are graded like any other, and an error among them fails the run."""

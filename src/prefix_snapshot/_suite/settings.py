@@ -12,10 +12,12 @@ class Settings:
     """What the ids in the store are relative to."""
     store_folder: Path
     id_prefix: str
-    """Leads from `root` to pytest's root directory."""
+    """The path from `root` to pytest's root directory, which goes in front of every node id."""
     config: Config
     config_file: str = "pytest.ini"
     """The name of the file that holds pytest's configuration, or would."""
+    pytest_folder: Path | None = None
+    """The folder of `tmp_path`, if `--basetemp` has moved it."""
     strict: bool = False
     update: bool = False
     prune: bool = False

@@ -10,7 +10,7 @@ from prefix_snapshot._store.declarations import new_declaration
 from prefix_snapshot._store.folder import StoreFolder
 from prefix_snapshot._store.records import Declaration, Store, function_of
 from prefix_snapshot._store.update import Update, UpdatePlan, plan_update
-from prefix_snapshot._suite.across_tests import abandoned
+from prefix_snapshot._suite.across_tests import report_abandoned_prefix
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run import Run
 from prefix_snapshot._text import pluralize
@@ -18,7 +18,7 @@ from prefix_snapshot._text import pluralize
 
 class UpdateResult(NamedTuple):
     store: Store
-    """As it now is on disk."""
+    """The store as it now is on disk."""
     summary: str
     undeclared: list[Finding]
     declaration: Declaration | None = None
@@ -36,20 +36,23 @@ def update_store(run: Run, gone: set[str], project: Project) -> UpdateResult:
         gone=gone if settings.prune else None,
         store_text=settings.config.store_text,
         has_reason=settings.reason is not None,
-        source_of=project.sources.find_source_file,
+        rehashed={result.owner: result.rehashed for result in recordable if result.rehashed},
+        find_source_file=project.sources.find_source_file,
     )
     with folder.locked():
         # Another update may have finished since this run began.
-        before = folder.read()
+        before = project.read_store(folder)
         planned = plan_update(before, update)
         require_intact(planned.store.damaged if settings.reason else before.damaged, folder.location)
         declaration = None
         if planned.changes and settings.reason is None:
             return UpdateResult(
-                before, "nothing was written: this needs --prefix-reason", _undeclared(planned, before, run)
+                before, "nothing was written: this needs --prefix-reason", _report_undeclared(planned, before, run)
             )
         if planned.changes and settings.reason:
-            name, declaration = new_declaration(settings.reason, planned.changes, before.declarations.values())
+            name, declaration = new_declaration(
+                settings.reason, planned.changes, before.prefixes | planned.store.prefixes, before.declarations.values()
+            )
             planned.store.declarations[name] = declaration
         written, deleted = folder.write(planned.store)
     done = [f"{verb} {pluralize(count, 'file')}" for verb, count in (("wrote", written), ("deleted", deleted)) if count]
@@ -59,15 +62,17 @@ def update_store(run: Run, gone: set[str], project: Project) -> UpdateResult:
     return UpdateResult(planned.store, summary, [], declaration)
 
 
-def _undeclared(planned: UpdatePlan, before: Store, run: Run) -> list[Finding]:
-    """Errors whatever the rules' severities, since the update did not happen."""
+def _report_undeclared(planned: UpdatePlan, before: Store, run: Run) -> list[Finding]:
+    """Return errors whatever the rules' severities are, because the update did not happen."""
     moved = {function_of(move.test): move for move in planned.moves}
-    findings = [found for result in run.list_results() if function_of(result.owner) in moved for found in result.drift]
-    for function in sorted(moved.keys() - {function_of(found.source) for found in findings}):
+    findings = [
+        finding for result in run.list_results() if function_of(result.owner) in moved for finding in result.drift
+    ]
+    for function in sorted(moved.keys() - {function_of(finding.source) for finding in findings}):
         name = before.names.get(moved[function].old, "its cached messages")
         findings.append(make_finding("snapshot-drift", f"a test would leave {name}", source=function, group=name))
     left = {move.old for move in planned.moves}
-    for name, old, _ in sorted(set(planned.changes), key=repr):
+    for _, old, _ in sorted(set(planned.changes), key=repr):
         if old in before.prefixes and old not in left:
-            findings.append(abandoned(name, before.prefixes[old].model))
-    return [replace(found, severity="error") for found in findings]
+            findings.append(report_abandoned_prefix(old, before, run))
+    return [replace(finding, severity="error") for finding in findings]

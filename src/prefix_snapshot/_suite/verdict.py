@@ -18,7 +18,7 @@ from prefix_snapshot._suite.run_checks import FinishedRun, RunCheck
 from prefix_snapshot._suite.updating import update_store
 from prefix_snapshot._text import pluralize
 
-Probe = Callable[[Run], tuple[list[Finding], list[str]]]
+RunProbe = Callable[[Run], tuple[list[Finding], list[str]]]
 
 
 @dataclass
@@ -26,14 +26,14 @@ class Verdict:
     store: Store
     report: Report = field(default_factory=Report)
     late_findings: list[Finding] = field(default_factory=list)
-    """Those that have not failed a test."""
+    """The findings that have not failed a test, because only the whole run shows them."""
     problems: list[str] = field(default_factory=list)
     """Files that could not be read or written."""
     update_summary: str = ""
 
 
-def verdict_on(
-    run: Run, store: Store, project: Project, probe: Probe | None, checks: Sequence[RunCheck], *, interrupted: bool
+def reach_verdict(
+    run: Run, store: Store, project: Project, probe: RunProbe | None, checks: Sequence[RunCheck], *, interrupted: bool
 ) -> Verdict:
     settings, results = project.settings, run.list_results()
     verdict = Verdict(store)
@@ -43,13 +43,13 @@ def verdict_on(
         (late if parse_fixture_name(result.owner) else report.findings).extend(findings)
         report.requests += result.requests
         report.invalidations += result.invalidations
-    report.notes += across_tests.limits_of_the_check(run)
+    report.notes += across_tests.list_unchecked(run)
     if not interrupted:
         _check_whole_run(verdict, run, project, probe, checks)
     elif settings.update or settings.prune:
         verdict.update_summary = "nothing was written: the run was interrupted"
     report.findings += late
-    report.prefixes = _verification(verdict.store, run)
+    report.prefixes = _list_stored_prefixes(verdict.store, run)
     if run.is_full(store) and not (interrupted or report.errors):
         unchecked = [prefix.name for prefix in report.prefixes if not prefix.verified]
         report.notes += truncate_lines(
@@ -59,29 +59,32 @@ def verdict_on(
 
 
 def _check_whole_run(
-    verdict: Verdict, run: Run, project: Project, probe: Probe | None, checks: Sequence[RunCheck]
+    verdict: Verdict, run: Run, project: Project, probe: RunProbe | None, checks: Sequence[RunCheck]
 ) -> None:
     settings, report, late = project.settings, verdict.report, verdict.late_findings
     is_full, gone = run.is_full(verdict.store), run.find_removed_owners(verdict.store)
 
     def add(findings: Iterable[Finding], *, may_fail: bool) -> None:
-        for found in project.apply_strict(project.apply_severities(findings)):
-            late.append(found if may_fail else replace(found, severity="warning"))
+        for finding in project.apply_strict(project.apply_severities(findings)):
+            late.append(finding if may_fail else replace(finding, severity="warning"))
 
-    add(across_tests.variant_findings(run, project), may_fail=is_full)
+    add(across_tests.check_variants(run, project), may_fail=is_full)
     add(check_min_hit_rate(report, settings.config), may_fail=is_full)
     if probe:
         findings, notes = probe(run)
+        kept = {id(finding) for result in run.results.values() for finding in (*result.findings, *result.drift)}
+        report.findings = [finding for finding in report.findings if id(finding) in kept]
         add(findings, may_fail=True)
         report.notes += notes
     if settings.update or settings.prune:
         _update(verdict, run, gone, project)
-    add(across_tests.unguarded(verdict.store, run), may_fail=True)
+    add(across_tests.check_something_is_guarded(verdict.store, run), may_fail=True)
     gone &= verdict.store.tests.keys()
-    add(across_tests.unused_records(gone), may_fail=is_full)
+    report.findings = across_tests.advise_prune_after_rename(report.findings, gone)
+    add(across_tests.report_unused_records(gone), may_fail=is_full)
     if not settings.prune:
-        add(across_tests.abandoned_prefixes(verdict.store, gone, run), may_fail=is_full and not settings.update)
-    finished = FinishedRun(run, verdict.store, _verified(verdict.store, run), is_full, report)
+        add(across_tests.find_abandoned_prefixes(verdict.store, gone, run), may_fail=is_full and not settings.update)
+    finished = FinishedRun(run, verdict.store, _find_verified_hashes(verdict.store, run), is_full, report)
     for check in checks:
         add(check(finished), may_fail=True)
 
@@ -94,7 +97,7 @@ def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> Non
         return
     verdict.store, verdict.update_summary = outcome.store, outcome.summary
     reported = {*verdict.report.findings, *verdict.late_findings}
-    verdict.late_findings += [found for found in outcome.undeclared if found not in reported]
+    verdict.late_findings += [finding for finding in outcome.undeclared if finding not in reported]
     if outcome.declaration:
         verdict.report.invalidations.insert(0, invalidation_row(outcome.declaration))
     results = [result for result in run.results.values() if result.requests and project.settings.update]
@@ -105,7 +108,7 @@ def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> Non
         verdict.report.notes += [f"not recorded: {pluralize(count, 'test')} {why}"] if count else []
 
 
-def _verified(store: Store, run: Run) -> set[str]:
+def _find_verified_hashes(store: Store, run: Run) -> set[str]:
     verified: set[str] = set()
     for result in run.results.values():
         if result.passed:
@@ -113,8 +116,8 @@ def _verified(store: Store, run: Run) -> set[str]:
     return verified
 
 
-def _verification(store: Store, run: Run) -> list[StoredPrefix]:
-    verified = _verified(store, run)
+def _list_stored_prefixes(store: Store, run: Run) -> list[StoredPrefix]:
+    verified = _find_verified_hashes(store, run)
     tokens = {digest: sum(entry.tokens for entry in prefix.entries) for digest, prefix in run.prefixes.items()}
     return sorted(
         StoredPrefix(store.names[digest], digest, digest in verified, tokens.get(digest, 0), prefix.approximate)

@@ -1,6 +1,7 @@
 """Small operations on prompt text that several layers share."""
 
 import re
+from collections.abc import Iterable
 from typing import AnyStr
 
 _MAYBE_INVISIBLE = re.compile(r"[^ -~]|\\(?=u\{)|(?<! ) +\Z")
@@ -10,7 +11,7 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u2800\u3164\ufe00-\ufe0f\uffa0\U000e010
 
 
 def escape_invisible(line: str) -> str:
-    r"""Spell control characters, invisible characters and trailing blanks as `\u{20}`. `restored` undoes it."""
+    r"""Spell control and invisible characters and trailing blanks as `\u{20}`. `unescape_invisible` undoes it."""
     return _MAYBE_INVISIBLE.sub(_spell, line)
 
 
@@ -26,7 +27,7 @@ def _spell(match: re.Match[str]) -> str:
 
 
 def common_prefix_length(first: AnyStr, second: AnyStr) -> int:
-    """The length of the common start. Bisects, since prompts can be megabytes long."""
+    """Return the length of the common start. It bisects, because prompts can be megabytes long."""
     if second.startswith(first):
         return len(first)
     low, high = 0, min(len(first), len(second))
@@ -46,6 +47,12 @@ def to_utf8(text: str) -> bytes:
 
 def pluralize(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def join_words(words: Iterable[str]) -> str:
+    """Return "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def format_duration(seconds: float) -> str:

@@ -46,14 +46,12 @@ def find_live_values(text: str) -> list[tuple[str, int, int]]:
     values = []
     has_path = "/" in text or "\\" in text
     for kind, pattern in ("id", REPLY_ID), ("path", TEMPORARY_PATH), ("id", UUID), ("clock", CLOCK):
-        if has_path if kind == "path" else pattern is REPLY_ID or _DIGIT.search(text):
-            if spans := [match.span() for match in pattern.finditer(text)]:
-                values += [(kind, *span) for span in spans]
-                # A later pattern must not match inside this value.
-                text = pattern.sub(lambda match: "\0" * len(match[0]), text)
+        may_match = has_path if kind == "path" else pattern is REPLY_ID or _DIGIT.search(text)
+        if may_match and (spans := [match.span() for match in pattern.finditer(text)]):
+            values += [(kind, *span) for span in spans]
+            # A later pattern must not match inside this value.
+            text = pattern.sub(lambda match: "\0" * len(match[0]), text)
     return sorted(values, key=lambda value: value[1])
-
-
 
 
 def classify_change(before: str, after: str) -> str | None:

@@ -12,8 +12,8 @@ from prefix_snapshot._store.edits.hunks import (
     EDITS,
     LINES_ALONE,
     LINES_AMONG_OTHERS,
-    hunk_edit,
     format_remainder,
+    hunk_edit,
     plain_edit,
 )
 from prefix_snapshot._text import common_prefix_length
@@ -39,7 +39,9 @@ def block_edits(old: list[PrefixEntry], new: list[PrefixEntry]) -> list[Edit]:
             )
         ]
     pairs = (
-        pair for run in find_changed_ranges(before, after) for pair in _pair_blocks(_slice_entries(old, run.old), _slice_entries(new, run.new))
+        pair
+        for run in find_changed_ranges(before, after)
+        for pair in _pair_blocks(_slice_entries(old, run.old), _slice_entries(new, run.new))
     )
     places = [*islice((place for one, other in pairs for place in _find_changes(one, other)), COUNTED)]
     limit = LINES_ALONE if len(places) == 1 else LINES_AMONG_OTHERS
@@ -51,7 +53,9 @@ def identities(entries: Sequence[PrefixEntry]) -> list[tuple[str, str]]:
     return [(entry.label, entry.digest) for entry in entries]
 
 
-def _pair_blocks(old: list[PrefixEntry], new: list[PrefixEntry]) -> Iterator[tuple[PrefixEntry | None, PrefixEntry | None]]:
+def _pair_blocks(
+    old: list[PrefixEntry], new: list[PrefixEntry]
+) -> Iterator[tuple[PrefixEntry | None, PrefixEntry | None]]:
     """Pair each block with the block that it is an edit of. A block that only came or went is paired with None."""
 
     def alike(one: int, other: int) -> float:

@@ -25,11 +25,15 @@ def hunk_edit(old: list[str], new: list[str], run: ChangedRange, limit: int, lab
     before, after = old[run.old.start : run.old.stop], new[run.new.start : run.new.stop]
     old_text, new_text = "\n".join(before), "\n".join(after)
     fields = describe_difference(old_text.strip("\n"), new_text.strip("\n"))
-    cause = fields["cause"] if (old_text + new_text).strip() else "whitespace"
+    cause = fields["cause"] if (old_text + new_text).strip() or "\r" in old_text + new_text else "whitespace"
     start, end = measure_common_ends(old_text, new_text)
     removed, inserted = (text[start : len(text) - end] for text in (old_text, new_text))
     # A live value differs in every test, and is one cause all the same.
-    key = text_digest(cause if cause in LIVE_CAUSES else repr((removed, inserted, len(after) - len(before))))
+    key = text_digest(
+        cause
+        if cause in (*LIVE_CAUSES, "line-ends", "unicode")
+        else repr((removed, inserted, len(after) - len(before)))
+    )
     diff = tuple(diff_lines(before, after, limit, label))
     return Edit("", "", diff, cause, key=key, needles=fields["needles"], inserted=inserted[:CONTEXT_WIDTH])
 

@@ -11,7 +11,9 @@ from prefix_snapshot._text.line_diff import diff_lines
 def marker_edits(old: list[PrefixEntry], new: list[PrefixEntry]) -> list[Edit]:
     before, after = _describe_markers(old), _describe_markers(new)
     # A marker stays where it was if blocks come or go before it, or behind it.
-    if before == after or (_describe_markers(old[::-1])[::-1] == _describe_markers(new[::-1])[::-1] and not _only_extended(old, new)):
+    if before == after or (
+        _describe_markers(old[::-1])[::-1] == _describe_markers(new[::-1])[::-1] and not _only_extended(old, new)
+    ):
         return []
     gone, come = [mark for mark in before if mark not in after], [mark for mark in after if mark not in before]
     how = "changed" if gone and come else "added" if come else "removed"

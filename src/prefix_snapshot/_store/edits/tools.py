@@ -13,8 +13,8 @@ from prefix_snapshot._store.edits.hunks import (
     EDITS,
     LINES_ALONE,
     LINES_AMONG_OTHERS,
-    hunk_edit,
     format_remainder,
+    hunk_edit,
     plain_edit,
 )
 from prefix_snapshot._text import pluralize

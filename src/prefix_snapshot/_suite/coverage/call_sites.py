@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from prefix_snapshot._report.model import CallSite
-from prefix_snapshot._suite.coverage.files import is_test_file, syntax_tree
+from prefix_snapshot._suite.coverage.files import syntax_tree
+from prefix_snapshot._suite.source_files import is_test_file
 
 Line = tuple[str, int]
 
@@ -22,31 +23,31 @@ _FRAMEWORK = re.compile(rb"^\s*(from|import) (pydantic_ai|agents)\b", re.MULTILI
 _SIGN = re.compile(rb"messages|completion|responses|converse|invoke|stream|batch|generate_content|\.run")
 
 
-class Passage(NamedTuple):
-    """How some requests were sent."""
+class CallStack(NamedTuple):
+    """The lines through which some requests were sent."""
 
     stack: Sequence[Line]
     """Innermost first."""
     waiting: Sequence[Line]
-    """Where other tasks stood, since an agent's run calls the model from a task of its own."""
+    """The lines at which other tasks were waiting, because an agent's run calls the model from a task of its own."""
     requests: int
 
 
-class _Call(NamedTuple):
+class _ModelCall(NamedTuple):
     lines: range
     is_agent_run: bool
 
 
-def call_sites(files: dict[str, bytes], passages: Iterable[Passage]) -> list[CallSite]:
-    calls = {name: list(_calls(source)) for name, source in files.items() if name.endswith(".py")}
+def call_sites(files: dict[str, bytes], call_stacks: Iterable[CallStack]) -> list[CallSite]:
+    calls = {name: list(_find_model_calls(source)) for name, source in files.items() if name.endswith(".py")}
     counts = Counter({(name, call.lines[0]): 0 for name in calls if not is_test_file(name) for call in calls[name]})
 
-    def at(lines: Iterable[Line]) -> list[tuple[Line, _Call]]:
+    def at(lines: Iterable[Line]) -> list[tuple[Line, _ModelCall]]:
         return [
             ((name, call.lines[0]), call) for name, line in lines for call in calls.get(name, ()) if line in call.lines
         ]
 
-    for stack, waiting, requests in passages:
+    for stack, waiting, requests in call_stacks:
         sites = {site for site, _ in at(stack)} or {site for site, call in at(waiting) if call.is_agent_run}
         # A call that no pattern knows shows when it is made.
         made = [line for line in stack if not is_test_file(line[0])] or stack
@@ -55,7 +56,7 @@ def call_sites(files: dict[str, bytes], passages: Iterable[Passage]) -> list[Cal
     return [CallSite(name, line, requests) for (name, line), requests in sorted(counts.items())]
 
 
-def _calls(source: bytes) -> Iterator[_Call]:
+def _find_model_calls(source: bytes) -> Iterator[_ModelCall]:
     nodes = list(ast.walk(syntax_tree(source))) if _SIGN.search(source) else []
     imported = {
         alias.asname or alias.name: f"{node.module}.{alias.name}"
@@ -68,9 +69,9 @@ def _calls(source: bytes) -> Iterator[_Call]:
         if isinstance(node, ast.Call):
             name, lines = _dotted(node.func), range(node.lineno, (node.end_lineno or node.lineno) + 1)
             if _MODEL_CALL.search(imported.get(name, name)) and not _is_text_message(node):
-                yield _Call(lines, is_agent_run=False)
+                yield _ModelCall(lines, is_agent_run=False)
             elif has_agents and _AGENT_RUN.search(name):
-                yield _Call(lines, is_agent_run=True)
+                yield _ModelCall(lines, is_agent_run=True)
 
 
 def _is_text_message(call: ast.Call) -> bool:

@@ -9,8 +9,9 @@ from enum import IntEnum
 from functools import cache
 
 from prefix_snapshot._capture.prompt_candidates import PromptCandidate
-from prefix_snapshot._suite.coverage.files import is_test_file, syntax_tree
+from prefix_snapshot._suite.coverage.files import syntax_tree
 from prefix_snapshot._suite.coverage.literal_text import GuardedText
+from prefix_snapshot._suite.source_files import is_test_file
 
 _FAKE = re.compile(r"fake|stub|mock|dummy|scripted|deterministic|canned|replay|test_", re.IGNORECASE)
 _PROMPT = re.compile(r"prompt|instruction|persona\b|system_(text|message)|(build|make|get)_messages", re.IGNORECASE)

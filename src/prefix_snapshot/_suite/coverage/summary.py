@@ -8,16 +8,17 @@ from prefix_snapshot._capture.shapes.request import approximate_exchange
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report.model import Coverage, PromptFile
 from prefix_snapshot._store.records import hashes_of
-from prefix_snapshot._suite.coverage.call_sites import Passage, call_sites
-from prefix_snapshot._suite.coverage.files import is_test_file, project_files
+from prefix_snapshot._suite.coverage.call_sites import CallStack, call_sites
+from prefix_snapshot._suite.coverage.files import project_files
 from prefix_snapshot._suite.coverage.literal_text import GuardedText
 from prefix_snapshot._suite.coverage.required import required_files
 from prefix_snapshot._suite.coverage.suggestions import suggestions
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import static_entries
 from prefix_snapshot._suite.run_checks import FinishedRun
+from prefix_snapshot._suite.source_files import is_test_file
 
-PASSAGES, SIGHTINGS = "passages", "sightings"
+CALL_STACKS, CANDIDATES = "call stacks", "prompt candidates"
 """What each process gathers."""
 
 
@@ -27,11 +28,11 @@ def add_coverage(project: Project, finished: FinishedRun) -> Iterable[Finding]:
     stored = [run.prefixes.get(digest, prefix) for digest, prefix in finished.store.prefixes.items()]
     sent = {digest for result in run.results.values() for digest in hashes_of(result.record)}
     seen = GuardedText([*stored, *(run.prefixes[digest] for digest in sent & run.prefixes.keys())], masked)
-    sightings = {PromptCandidate(*each) for gathered in run.gathered[SIGHTINGS] for each in gathered}
+    sightings = {PromptCandidate(*each) for gathered in run.gathered[CANDIDATES] for each in gathered}
     watched = {"".join(line.split()) for line in project.settings.config.watch}
     suggested = suggestions(sightings, files, seen, partial(_before_boundary, project))
     finished.report.coverage = Coverage(
-        call_sites(files, (Passage(*each) for gathered in run.gathered[PASSAGES] for each in gathered)),
+        call_sites(files, (CallStack(*each) for gathered in run.gathered[CALL_STACKS] for each in gathered)),
         sorted(_prompt_files(project, files, GuardedText(stored, masked))),
         [line for line in suggested if "".join(line.split()) not in watched],
         project.settings.config_file,

@@ -9,7 +9,7 @@ import pytest
 from prefix_snapshot._text import pluralize
 
 VERBOSE = "-vv"
-"""Not -v, which many projects always pass."""
+"""The flag that shows every failure. It is not -v, which many projects always pass."""
 
 _SHOWN = 3
 _DEFAULT_REPORT_CHARACTERS = "fE"
@@ -20,14 +20,14 @@ def shows_all(config: pytest.Config) -> bool:
     return config.get_verbosity() + int(config.getoption("quiet", 0)) >= VERBOSE.count("v")
 
 
-class Repeats:
+class RepeatedFailures:
     def __init__(self) -> None:
         self._causes: dict[tuple[str, str | None], Hashable] = {}
         self._all: list[Any] = []
         self._shown: list[Any] = []
 
     def add(self, report: pytest.TestReport, cause: Hashable) -> None:
-        """For a test that failed on findings alone."""
+        """Note a test that failed on our findings alone."""
         self._causes[report.nodeid, report.when] = cause
 
     def note(self) -> str:
@@ -39,13 +39,13 @@ class Repeats:
         """pytest prints its failures before other plugins' summaries, and its list of them afterwards."""
         self._all = terminalreporter.stats.get("failed", [])
         self._shown = self._all if shows_all(terminalreporter.config) else self._representatives()
-        with _listing(terminalreporter, self._shown):
+        with _showing_only(terminalreporter, self._shown):
             return (yield)
 
     @pytest.hookimpl(wrapper=True, trylast=True, specname="pytest_terminal_summary")
     def pytest_terminal_summary_inside(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
         """Other plugins see every failure, and so does a list that -r asks for."""
-        with _listing(terminalreporter, self._all):
+        with _showing_only(terminalreporter, self._all):
             yield
         if self._all and terminalreporter.config.option.reportchars != _DEFAULT_REPORT_CHARACTERS:
             terminalreporter.stats["failed"] = self._all
@@ -62,7 +62,7 @@ class Repeats:
 
 
 @contextmanager
-def _listing(terminal: pytest.TerminalReporter, failures: list[Any]) -> Iterator[None]:
+def _showing_only(terminal: pytest.TerminalReporter, failures: list[Any]) -> Iterator[None]:
     if not failures:
         yield
         return
