@@ -11,6 +11,7 @@ import pytest
 
 from prefix_snapshot._plugin import options
 from prefix_snapshot._rules.catalog import RULES
+from prefix_snapshot._store.folder import StoreFolder
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -89,9 +90,8 @@ def test_the_annotated_request_is_stored_as_its_comments_say(shell, tmp_path):
 
     shell("pytest sample.py --prefix-offline --prefix-snapshot-update")
 
-    files = [read(path) for path in (tmp_path / "snapshots/prefixes").iterdir()]
-    [static] = [text for text in files if '"kind": "static"' in text]
-    [lead_in] = [text for text in files if '"kind": "lead-in"' in text]
+    prefixes = sorted(StoreFolder(tmp_path / "snapshots").read().prefixes.values(), key=lambda prefix: prefix.kind)
+    lead_in, static = ("\n".join([prefix.model, *(entry.text for entry in prefix.entries)]) for prefix in prefixes)
     assert all(text in static for text in ("claude-sonnet-4-6", "find_order", "Quote the refund policy."))
     assert all(text in lead_in for text in ("Can I return a tent?", "Yes, within 30 days."))
     assert not any(text in static + lead_in for text in ("Customer: C-17", "And boots?"))

@@ -13,7 +13,7 @@ from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._providers.decoding import SharingDecoder, Unparsed, derive_each
 from prefix_snapshot._report import json_report, terminal
 from prefix_snapshot._report.model import Report
-from prefix_snapshot._store.contents import contents_of, store_of
+from prefix_snapshot._store.contents import parse_store, render_store
 from prefix_snapshot._store.declarations import new_declaration
 from prefix_snapshot._store.drift import DriftChecker
 from prefix_snapshot._store.gate import find_undeclared
@@ -38,7 +38,7 @@ values = st.recursive(
 
 def observed(*requests):
     engine = review(requests)
-    return Observation(engine.requests, engine.context.recipe, whole=True)
+    return Observation(engine.requests, engine.context.recipe, with_messages=True)
 
 
 def updated(store, observations):
@@ -48,16 +48,18 @@ def updated(store, observations):
         store, Update({test: each.record for test, each in observations.items()}, prefixes, has_reason=True)
     )
     if planned.changes:
-        name, declaration = new_declaration("On purpose", planned.changes, store.declarations.values())
+        name, declaration = new_declaration(
+            "On purpose", planned.changes, store.prefixes | planned.store.prefixes, store.declarations.values()
+        )
         planned.store.declarations[name] = declaration
-    return store_of(contents_of(planned.store), "snapshots")
+    return parse_store(render_store(planned.store), "snapshots")
 
 
 @given(texts, st.booleans())
 def test_any_prompt_text_survives_the_store(prompt, crlf):
     observation = observed(claude(chat(1), prompt))
-    contents = contents_of(updated(Store(), {"test_a.py::test": observation}))
-    store = store_of({path: each.replace(b"\n", b"\r\n") if crlf else each for path, each in contents.items()}, "")
+    contents = render_store(updated(Store(), {"test_a.py::test": observation}))
+    store = parse_store({path: each.replace(b"\n", b"\r\n") if crlf else each for path, each in contents.items()}, "")
     assert store.damaged == {}
     assert [entry.text for prefix in store.prefixes.values() for entry in prefix.blocks] == [prompt]
 
@@ -142,16 +144,16 @@ def test_an_update_leaves_no_drift_passes_the_gate_and_is_stable(before, after):
     store = updated(base, observations)
     assert store.damaged == {}
     assert [
-        each for test, observation in observations.items() for each in DriftChecker(store).findings(test, observation)
+        each for test, observation in observations.items() for each in DriftChecker(store).find_drift(test, observation)
     ] == []
     assert find_undeclared({"snapshots": base}, {"snapshots": store}) == []
-    assert contents_of(updated(store, observations)) == contents_of(store)
+    assert render_store(updated(store, observations)) == render_store(store)
 
 
 @given(suites)
 def test_the_order_of_tests_changes_no_stored_content(suite):
     observations = run(suite)
-    assert contents_of(updated(Store(), observations)) == contents_of(
+    assert render_store(updated(Store(), observations)) == render_store(
         updated(Store(), dict(reversed(observations.items())))
     )
 
@@ -214,7 +216,9 @@ def test_any_trace_gives_a_report_or_a_clear_error(tmp_path, data, loop):
     report = Report(reviewed.findings, requests=reviewed.rows())
     assert len(json.loads(json_report.render(report))["requests"]) == len(reviewed.requests)
     assert terminal.render(report).encode()
-    assert len(Observation(reviewed.requests, reviewed.context.recipe, whole=True).record) <= len(reviewed.requests)
+    assert len(Observation(reviewed.requests, reviewed.context.recipe, with_messages=True).record) <= len(
+        reviewed.requests
+    )
 
 
 @settings(max_examples=300)
@@ -222,7 +226,7 @@ def test_any_trace_gives_a_report_or_a_clear_error(tmp_path, data, loop):
 def test_any_store_file_is_read_or_named_and_never_gives_other_text(data):
     old, new = (run({"a.py::one": [([prompt], "A?", 1, True)]}) for prompt in ("One", "Two"))
     intact = updated(updated(Store(), old), new)
-    contents = dict(sorted(contents_of(intact).items()))
+    contents = dict(sorted(render_store(intact).items()))
     path = data.draw(st.integers(0, len(contents) - 1).map(list(contents).__getitem__))
     lines = contents[path].splitlines()
     number = data.draw(st.integers(0, len(lines) - 1))
@@ -231,10 +235,10 @@ def test_any_store_file_is_read_or_named_and_never_gives_other_text(data):
     else:
         lines[number] = spliced(data, lines[number])
     with suppress(InputError):
-        store = store_of(contents | {path: b"\n".join(lines)}, "snapshots")
+        store = parse_store(contents | {path: b"\n".join(lines)}, "snapshots")
         assert store.prefixes.items() <= intact.prefixes.items()
         assert store.damaged or store.prefixes == intact.prefixes
-        DriftChecker(store).findings("a.py::one", old["a.py::one"])
+        DriftChecker(store).find_drift("a.py::one", old["a.py::one"])
 
 
 @given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 60)), max_size=8))

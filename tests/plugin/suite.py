@@ -80,5 +80,6 @@ class Suite:
         return sorted(path.stem for path in (self.store / folder).glob("*.prefixsnap"))
 
     def file(self, folder):
-        [path] = (self.store / folder).glob("*.prefixsnap")
+        """The folder's only file. Of the texts, the system text."""
+        [path] = (path for path in (self.store / folder).glob("*.prefixsnap") if not path.name.startswith("tool-"))
         return path

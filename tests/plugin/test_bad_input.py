@@ -81,14 +81,16 @@ def conflicted(content):
     ("folder", "damage", "says"),
     [
         ("prefixes", conflicted, "it holds a merge conflict"),
-        ("prefixes", lambda content: content.replace(b"Rule 4:", b"Rule 5:"), "edited by hand"),
+        ("texts", conflicted, "it holds a merge conflict"),
+        ("texts", lambda content: content[: content.rindex(b"| ")], "cut short"),
+        ("texts", None, "it is missing"),
         ("prefixes", lambda content: content[: content.rindex(b'{"part"')], "cut short"),
         ("prefixes", lambda content: b"", "it is empty"),
         ("prefixes", lambda content: content.decode().encode("utf-16"), "line 1 is not UTF-8"),
         ("prefixes", None, "it is missing"),
         ("tests", conflicted, "it holds a merge conflict"),
         ("tests", lambda content: content[:-20], "line 2 is not a JSON object"),
-        ("tests", lambda content: content + content.partition(b"\n")[2], "two records of"),
+        ("tests", lambda content: content.removesuffix(b"# end\n") + content.partition(b"\n")[2], "two records of"),
     ],
 )
 def test_a_damaged_file_is_named_and_only_an_update_with_a_reason_replaces_it(suite, folder, damage, says):
@@ -117,7 +119,7 @@ def test_a_damaged_file_is_not_replaced_from_some_of_its_tests(suite):
 def test_a_newer_format_is_never_replaced(suite):
     suite.record(ONE_TEST)
     file = suite.file("prefixes")
-    file.write_bytes(file.read_bytes().replace(b"format 2", b"format 3"))
+    file.write_bytes(file.read_bytes().replace(b"format 3", b"format 4"))
     refused(suite, "Upgrade pytest-prefix-snapshot", UPDATE, REASON)
 
 

@@ -181,8 +181,8 @@ def test_ids_that_are_long_not_ascii_or_differ_in_case_get_safe_files(suite):
     suite.record()
     suite.passes()
     names = suite.files()
-    assert len({name.lower() for name in names}) == 3
-    assert all(name.isascii() and len(name) < 100 for name in names)
+    assert len({name.lower() for name in names}) == len(names) == 6
+    assert all(len(name.encode()) < 160 and name.count("/") == 1 for name in names)
 
 
 @pytest.mark.parametrize("has_ini", [True, False])

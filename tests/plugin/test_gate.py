@@ -148,11 +148,12 @@ def test_the_gate_shows_the_diff(repository, gate):
     assert gate.output.count("+ Rule 44: double-check") == 1
 
 
-def test_a_file_edited_by_hand_is_refused(repository, gate):
-    file = repository.file("prefixes")
+def test_a_text_edited_by_hand_is_drift_and_needs_a_declaration(repository, gate):
+    file = repository.file("texts")
     file.write_text(file.read_text().replace("Rule 44: verify", "Rule 44: double-check"))
-    assert gate() == 2
-    assert "edited by hand" in gate.output
+    repository.fails("snapshot-drift")
+    assert gate() == 1
+    assert "double-check" in gate.output
 
 
 @pytest.mark.parametrize("reuse", [lambda file: None, lambda file: shutil.copy(file, file.with_stem("copy"))])
@@ -196,12 +197,39 @@ def test_a_revert_passes(repository, gate, source):
     repository.passes()
 
 
-def test_two_branches_that_edit_one_prompt_merge_by_the_documented_steps(repository, gate):
+def merge_edits_of_two_lines(repository):
     git("branch", "other")
+    git("tag", "start")
     declare_edit(repository)
     land()
     git("switch", "other")
     declare_edit(repository, POLICY.replace("Rule 80: verify", "Rule 80: confirm"))
+    commit()
+    git("merge", "--no-edit", "main")
+
+
+def test_two_branches_that_edit_different_lines_merge_cleanly_and_pass(repository, gate):
+    merge_edits_of_two_lines(repository)
+    repository.passes()
+    assert gate() == 0
+    git("branch", "--force", "main", "start")
+    assert gate() == 0
+
+
+@pytest.mark.parametrize("edit", [("Rule 9: verify", "Rule 9: skip"), ("Rule 80: confirm", "Rule 44: double-check")])
+def test_the_declarations_of_a_merge_cover_no_further_edit(repository, gate, edit):
+    merge_edits_of_two_lines(repository)
+    file = repository.file("texts")
+    file.write_text(file.read_text().replace(*edit))
+    assert gate() == 1
+
+
+def test_two_branches_that_edit_one_line_merge_by_the_documented_steps(repository, gate):
+    git("branch", "other")
+    declare_edit(repository)
+    land()
+    git("switch", "other")
+    declare_edit(repository, POLICY.replace("Rule 44: verify", "Rule 44: confirm"))
     commit()
     assert gate() == 0
 

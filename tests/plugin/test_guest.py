@@ -23,7 +23,7 @@ def test_when_off_nothing_is_imported_or_patched(suite):
         "import sys\n"
         "def test_off():\n"
         "    assert not {'anthropic', 'openai', 'httpx', 'httpx2', 'xxhash'} & sys.modules.keys()\n"
-        "    assert len([name for name in sys.modules if name.startswith('prefix_snapshot')]) == 4\n"
+        "    assert len([name for name in sys.modules if name.startswith('prefix_snapshot')]) == 6\n"
     )
     suite.configure("addopts = --prefix-snapshot --prefix-strict")
     result = suite.run("--no-prefix-snapshot", process=True)

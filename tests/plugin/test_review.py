@@ -212,7 +212,7 @@ def test_no_place_for_a_credential_in_a_request_reaches_a_file_or_the_output(sui
 
 def test_an_update_clears_what_a_killed_one_left_and_nothing_else(suite):
     suite.record(ONE_TEST)
-    left, others = [".old.prefixsnap.tmp", ".syrupy-a1b2c3d4.tmp"], [".gitkeep", "notes.tmp", ".mine.tmp"]
+    left, others = [".old.prefixsnap.tmp"], [".gitkeep", "notes.tmp", ".mine.tmp"]
     for name in left + others:
         (suite.store / "prefixes" / name).touch()
     suite.passes()

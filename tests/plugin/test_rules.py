@@ -86,9 +86,11 @@ def test_declaring_a_summary_of_the_whole_history_is_not_called_unused(suite):
     suite.passes(UPDATE)
 
 
-@pytest.mark.parametrize("value", ["datetime.datetime.now()", "datetime.date.today()", "int(time.time())", "tmp_path"])
+@pytest.mark.parametrize(
+    "value", ["datetime.datetime.now()", "datetime.date.today()", "int(time.time())", "uuid.uuid4()", "object()"]
+)
 def test_update_refuses_a_live_value_in_the_static_prefix(suite, value):
-    suite.write(f"import datetime, time\ndef test_one(tmp_path):\n    ask(prompt=f'Now: {{{value}}}\\n' + PROMPT)")
+    suite.write(f"import datetime, time, uuid\ndef test_one():\n    ask(prompt=f'Now: {{{value}}}\\n' + PROMPT)")
     result = suite.fails("volatile-prefix", UPDATE)
     assert suite.files() == {}
     assert "not recorded: 1 test with a volatile prefix" in result.output
@@ -104,7 +106,7 @@ def test_a_date_that_a_project_file_spells_out_is_not_the_clock(suite):
 def test_an_id_that_differs_between_tests_is_volatile_but_fails_no_partial_run(suite):
     suite.write(
         "import uuid\n@pytest.mark.parametrize('n', range(3))\n"
-        "def test_one(n):\n    ask(prompt=f'{PROMPT}Session {uuid.uuid4()}')"
+        "def test_one(n):\n    ask(prompt=f'{PROMPT}Session 7{uuid.uuid4().hex[:11]}')"
     )
     suite.fails("volatile-prefix", UPDATE).assert_outcomes(passed=3, failed=1)
     assert suite.run(UPDATE, "-k", "one").findings == {("volatile-prefix", "warning")}

@@ -15,7 +15,7 @@ def observe(*exchanges):
     engine = Engine()
     for exchange in exchanges:
         engine.add(exchange)
-    return Observation(engine.requests, engine.context.recipe, whole=True)
+    return Observation(engine.requests, engine.context.recipe, with_messages=True)
 
 
 def claude(*content, reply="Done."):

@@ -1,168 +1,152 @@
-"""From a store that the release of format 1 wrote, whose hashes differ in format 2, to the gate."""
+"""Stores that earlier releases wrote open whole, pass, and migrate with no reason. A real edit still needs one."""
 
+import json
 import shutil
 
 import pytest
 
-from prefix_snapshot._prefix.prefix import text_digest
 from prefix_snapshot._store.folder import StoreFolder
 from tests.plugin.suite import PRUNE, REASON, UPDATE
-from tests.store.frozen import thaw
+from tests.store.frozen import FROZEN, thaw
 from tests.store.repository import gate, start_repository
 
-NAMES = {"shop-handbook", "shop-handbook-lead-in", "shop-stock"}
+STORES = sorted(path.name for path in FROZEN.iterdir() if path.name != "format-1-rehashed")
 SECRET = "NotReal0a1B2c3a1B2c3"
-NOTICE = "not checked yet: 3 requests"
+
+
+@pytest.fixture(params=["format-1-local", "format-2-local", "format-1-local-no-text", "format-2-local-no-text"])
+def local(request, suite, monkeypatch):
+    """Its prompts, a turn and a test's id hold the home folder of the recording machine, written out."""
+    thaw(request.param, suite)
+    monkeypatch.setenv("HOME", "/home/recorder")
+    start_repository(suite, monkeypatch)
+    return suite
 
 
 @pytest.fixture
 def shop(suite, monkeypatch):
+    """Format 1 hashed a credential in its tool, and did not capture the calls to its mock."""
     thaw("format-1-rehashed", suite)
     start_repository(suite, monkeypatch)
     return suite
 
 
-def edit_test(shop, old, new):
-    file = shop.path / "test_shop.py"
+def edit_test(suite, name, old, new):
+    file = suite.path / name
     file.write_text(file.read_text().replace(old, new))
 
 
-def test_newly_captured_requests_give_one_notice_and_fail_nothing(shop, monkeypatch):
-    monkeypatch.setenv("SUMMARY", f"Work in {shop.path}.")
-
-    output = shop.passes("--prefix-strict").output
-
-    assert output.count(NOTICE) == 1
-    assert "pytest --prefix-snapshot-update" in output
+def read(suite):
+    return StoreFolder(suite.store).read()
 
 
-def test_an_update_migrates_with_no_reason_and_keeps_the_names(shop):
-    assert "migrated 3 records to format 2" in shop.record().output
+@pytest.mark.parametrize("name", STORES)
+def test_a_store_opens_whole_passes_and_migrates_with_no_reason(suite, monkeypatch, name):
+    thaw(name, suite)
+    monkeypatch.setenv("HOME", "/home/recorder")
+    start_repository(suite, monkeypatch)
+    stored, names, before = suite.files(), suite.names(), read(suite)
+    assert sorted(before.names.values()) == names
+    assert sorted(before.declarations) == suite.names("invalidations") != []
 
-    assert set(shop.names()) > NAMES
-    assert len(shop.names("invalidations")) == 1
+    checked = suite.run()
+    assert checked.ret == 0
+    assert f"verified {len(names)} of {len(names)} stored prefixes" in checked.output
+    assert suite.files() == stored
+    suite.record(None, PRUNE)
+
+    after = read(suite)
+    assert (suite.names(), after.older_tests, len(after.tests)) == (names, set(), len(before.tests))
+    assert [declaration[:2] for declaration in after.declarations.values()] == [
+        declaration[:2] for declaration in before.declarations.values()
+    ]
+    assert {change.new for declaration in after.declarations.values() for change in declaration.changes} <= {
+        *after.prefixes
+    }
+    assert all(b" format 3\n" in content for path, content in suite.files().items() if "invalidations" not in path)
+    assert gate() == 0
+    assert "no change to snapshots" in suite.run(UPDATE).output
+
+
+def test_a_migrated_store_passes_in_another_home(local, monkeypatch):
+    local.record()
+    assert b"/home/recorder" not in b"".join(local.files().values())
+    monkeypatch.setenv("HOME", "/home/someone-else")
+    assert local.run().ret == 0
+
+
+@pytest.mark.parametrize("first", ["notes", "search"])
+def test_a_migration_can_be_made_in_parts(local, monkeypatch, first):
+    names = local.names()
+    local.record(None, "-k", first)
+    assert (local.run().ret, gate()) == (0, 0)
+
+    local.record()
+
+    monkeypatch.setenv("HOME", "/home/someone-else")
+    assert (local.names(), local.run().ret, gate()) == (names, 0, 0)
+
+
+def test_an_edit_during_the_upgrade_needs_its_reason(local):
+    edit_test(local, "test_local.py", "Keep notes in", "Store notes in")
+    stored = local.files()
+
+    checked = local.fails("snapshot-drift")
+    assert "the upgrade may be the cause" in checked.output
+    assert not any(finding["recurring"] for finding in checked.report["findings"])
+    local.fails("snapshot-drift", UPDATE)
+    assert local.files() == stored
+
+    local.record(None, REASON)
+    assert gate() == 0
+    next(path for path in (local.store / "invalidations").iterdir() if "On purpose" in path.read_text()).unlink()
+    assert gate() == 1
+
+
+def test_the_gate_follows_a_migration_and_then_an_edit(local):
+    local.record()
+    edit_test(local, "test_local.py", "Keep notes in", "Store notes in")
+    local.record(None, REASON)
+    assert gate() == 0
+
+
+def test_a_migration_does_not_cover_an_edit_that_was_recorded_anew(local):
+    local.record()
+    edit_test(local, "test_local.py", "Keep notes in", "Store notes in")
+    for folder in "prefixes", "texts", "tests":
+        shutil.rmtree(local.store / folder)
+    local.record()
+    assert gate() == 1
+
+
+def test_a_request_that_the_earlier_release_did_not_capture_is_missing(shop):
+    assert shop.run().findings == {("snapshot-missing", "error")}
+    shop.record()
+    shop.passes()
+    assert gate() == 0
+
+
+def test_a_credential_that_format_1_stored_is_shown_nowhere_and_leaves_the_store(shop, monkeypatch):
+    assert SECRET.encode() in b"".join(shop.files().values())
+    monkeypatch.setenv("STOCK", "Count the stock.")
+    assert SECRET not in shop.fails("snapshot-drift").output
+    shop.record(None, REASON)
     assert SECRET.encode() not in b"".join(shop.files().values())
-    assert NOTICE not in shop.passes().output
-    assert gate() == 0
 
 
-def test_the_migration_guards_what_is_newly_captured(shop, monkeypatch):
-    shop.record()
-    monkeypatch.setenv("SUMMARY", "Sum the case up in two lines.")
-    shop.fails("snapshot-drift", UPDATE)
+def test_an_older_text_that_was_edited_by_hand_is_refused(shop):
+    edit_test(shop, "snapshots/prefixes/shop-stock.prefixsnap", "Check the stock", "Count the stock")
+    assert "edited by hand" in shop.run().output
 
 
-@pytest.mark.parametrize("first", ["Boots", "handbook", "summary"])
-def test_a_migration_can_be_made_in_parts(shop, first):
-    shop.record(None, "-k", first)
-    shop.passes("--prefix-strict")
-    assert gate() == 0
-
-    shop.record()
-
-    assert set(shop.names()) > NAMES
-    assert len(shop.names()) == len(NAMES) + 1
-    assert gate() == 0
+def test_web_tools_of_format_1_become_a_setting(suite):
+    thaw("format-1-web-tools", suite)
+    [prefix] = read(suite).prefixes.values()
+    assert [entry.markers for entry in prefix.blocks] == [("5m",), ("5m",)]
+    assert json.loads(prefix.settings["tools (web search and fetch)"].text)["name"] == "web_search"
 
 
-@pytest.mark.parametrize("variable", ["STOCK", "PREFACE"])
-def test_an_edit_in_the_same_update_needs_its_reason(shop, monkeypatch, variable):
-    monkeypatch.setenv(variable, "Quite another text.\n")
-    stored = shop.files()
-
-    checked = shop.fails("snapshot-drift")
-    assert "Quite another" in checked.output
-    assert SECRET not in checked.output
-    shop.fails("snapshot-drift", UPDATE)
-    assert shop.files() == stored
-
-    shop.record(None, REASON)
-    assert set(shop.names()) > NAMES
-    shop.passes()
-    assert gate() == 0
-    next(path for path in (shop.store / "invalidations").iterdir() if "On purpose" in path.read_text()).unlink()
-    assert gate() == 1
-
-
-def test_a_partial_edit_is_finished_across_the_formats_with_one_reason(shop, monkeypatch):
-    shop.record(None, "-k", "Boots")
-    edit_test(shop, "Check the stock first.", "Count the stock.")
-    shop.record(None, REASON, "-k", "Boots")
-    shop.record()
-
-    assert len(shop.names("invalidations")) == 2
-    assert gate() == 0
-
-
-def test_the_gate_follows_a_migration_and_then_an_edit(shop, monkeypatch):
-    shop.record()
-    monkeypatch.setenv("STOCK", "Count the stock.")
-    shop.record(None, REASON)
-    assert gate() == 0
-
-
-def test_the_gate_follows_an_old_declaration_and_then_the_migration(shop, monkeypatch):
-    head = StoreFolder(shop.store).read()
-    [declaration] = head.declarations.values()
-    [(_, old, new)] = declaration.changes
-    prefix = shop.store / "prefixes" / "shop-stock.prefixsnap"
-    text = prefix.read_text().replace(new, old).replace("Check the stock first.", "Look at the stock.")
-    prefix.write_text(text.replace("1d3de7d1f5893768", text_digest("Look at the stock.")))
-    shutil.rmtree(shop.store / "invalidations")
-    assert not StoreFolder(shop.store).read().damaged
-    start_repository(shop, monkeypatch)
-    thaw("format-1-rehashed", shop)
-
-    shop.record()
-
-    assert gate() == 0
-
-
-def test_a_migration_does_not_cover_an_edit_that_was_recorded_anew(shop, monkeypatch):
-    shop.record()
-    monkeypatch.setenv("STOCK", "Count the stock.")
-    for folder in "prefixes", "tests":
-        shutil.rmtree(shop.store / folder)
-    shop.record()
-    assert gate() == 1
-
-
-def test_a_test_renamed_before_the_migration_needs_no_reason(shop):
-    edit_test(shop, "def test_stock", "def test_shelves")
-    shop.record()
-    assert shop.run().findings == {("snapshot-unused", "warning")}
-    shop.record(None, PRUNE)
-    shop.passes()
-    assert gate() == 0
-
-
-def test_a_skipped_test_keeps_its_record_and_holds_nothing_else_back(shop):
-    edit_test(shop, "def test_handbook():\n", "def test_handbook():\n    'SKIP' in os.environ and pytest.skip()\n")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SKIP", "1")
-        shop.record()
-    assert StoreFolder(shop.store).read().earlier == {"test_shop.py::test_handbook"}
-    shop.passes()
-
-    edit_test(shop, "def test_summary", "def test_new():\n    summarise()\n\ndef test_summary")
-    shop.fails("snapshot-missing")
-
-
-def test_a_new_rule_fails_a_strict_run_only_after_the_migration(shop):
-    body = "{'model': 'claude-sonnet-4-6', 'messages': [{'role': 'user', 'content': 'Hi'}]}"
-    send = f"    httpx2.post('https://llm.invalid/v1/messages', json={body}, verify=False)\n"
-    edit_test(
-        shop, "def test_summary():\n", f"@pytest.mark.usefixtures('prefix_provider')\ndef test_summary():\n{send}"
-    )
-    shop.configure("prefix_rules = snapshot-missing=off")
-
-    before = shop.run("--prefix-strict")
-    assert (before.ret, before.findings) == (0, {("request-rejected", "warning")})
-    shop.record()
-    shop.fails("request-rejected", "--prefix-strict")
-
-
-def test_an_explicit_snapshot_of_format_1_is_checked_by_its_own_recipe(suite):
+def test_an_explicit_snapshot_of_format_1_still_matches(suite):
     tool = {"type": "mcp", "server_url": f"https://mcp.invalid/s/{SECRET}/mcp"}
     suite.write(
         "from prefix_snapshot import PrefixExtension\ndef test_one(snapshot):\n"

@@ -25,7 +25,7 @@ def test_one_edit_that_500_tests_share_is_one_diff_one_file_and_one_declaration(
     assert result.output.count("double-check") == 1
 
     suite.record(None, REASON)
-    assert changed(stored, suite.files()) == ["invalidations", "prefixes"]
+    assert changed(stored, suite.files()) == ["invalidations", "texts"]
 
 
 def test_a_declaration_holds_the_reason_and_both_hashes(suite):

@@ -17,10 +17,11 @@ def test_fixed_date():
     send("Prices as of Monday, 2024-03-04.")
 """
 VOLATILE = {
-    "weekday": ("f'Today is {WEEKDAY}.'", "changes with the date"),
+    "year": ("f'Year {datetime.date.today().year % 100}.'", "changes with the date"),
+    "today": ("f'Today is {WEEKDAY}.'", "holds the current date or time"),
     "set": ("' '.join({'alpha', 'beta', 'gamma', 'delta', 'epsilon', 'zeta', 'eta'})", "changes with the hash seed"),
-    "host": ("f'You run on {socket.gethostname()}.'", "changes with the host name"),
-    "user": ("f'Greet {getpass.getuser()} warmly!'", "changes with the user"),
+    "host": ("f'You run on {socket.gethostname()}.'", "holds the host's name"),
+    "user": ("f'Greet {getpass.getuser()} warmly!'", "holds the user's name"),
     "zone": ("f'Offsets: {time.timezone // 3600}'", "changes with the time zone"),
     "chance": ("''.join(random.choices('abcdefgh', k=30))", "changes from one run to the next"),
     "folder": ("f'Work in {pathlib.Path(__file__).parent}'", "holds the path of the project's folder"),
@@ -30,15 +31,13 @@ VOLATILE = {
 def test_the_probe_names_each_factor_and_nothing_volatile_is_written(suite):
     tests = "".join(f"\ndef test_{name}():\n    send({prompt})\n" for name, (prompt, _) in VOLATILE.items())
     (suite.path / "test_app.py").write_text(SUITE + tests)
-    # The folder is a temporary one here, which another check would catch first.
-    suite.pytester.makeconftest("import prefix_snapshot._rules.clock as c, re\nc.TEMPORARY_PATH = re.compile('(?!)')")
 
     result = suite.fails("volatile-prefix", "--prefix-probe", UPDATE, "--junit-xml=junit.xml", process=True)
 
     messages = {each["source"].partition("::test_")[2]: each["message"] for each in result.report["findings"]}
     assert messages == {name: f"the static prefix {says}" for name, (_, says) in VOLATILE.items()}
     assert suite.names() == ["app-fixed-date"]
-    assert 'tests="9"' in (suite.path / "junit.xml").read_text()
+    assert 'tests="10"' in (suite.path / "junit.xml").read_text()
 
 
 def test_a_steady_suite_passes_and_what_could_not_be_probed_is_listed(suite):

@@ -1,20 +1,20 @@
 """Finds functions in the user's project that take or return a prompt, as suggestions for `prefix_watch`.
 
-A profiler hook looks at every function call. That is slow, so the hook runs only under `--prefix-coverage`.
+It looks at the calls of all the project's functions. That is slow, so it runs only under `--prefix-coverage`.
 """
 
 import inspect
-import sys
-import threading
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from prefix_snapshot._capture.call_events import CallEvents, Event
 from prefix_snapshot._capture.code_patching import is_trampoline
+from prefix_snapshot._capture.json_data import is_mock
 from prefix_snapshot._capture.project_frames import Application
 from prefix_snapshot._capture.request_heuristics import has_model_word, is_prompt_argument, is_request, may_hold_prompt
+from prefix_snapshot._capture.shapes.messages import get_role
 from prefix_snapshot._capture.shapes.request import InferredRequest, classify_name
 from prefix_snapshot._capture.watching import read_watched_result
 from prefix_snapshot._core.exchange import Exchange
@@ -22,6 +22,8 @@ from prefix_snapshot._core.exchange import Exchange
 _MIN_PROMPT_CHARS = 24
 _MAX_READS_PER_FUNCTION_IN_TEST = 8
 _MAX_TEXTS_PER_FUNCTION = 16
+_MAX_CALLS_WITHOUT_PROMPT = 100
+"""A function that has never had a prompt in so many calls is not looked at again."""
 # A returned string counts as prose if it has this many spaces near its start.
 _MIN_PROSE_SPACES = 5
 _PROSE_SAMPLE_CHARS = 400
@@ -44,32 +46,21 @@ class PromptCandidate(NamedTuple):
 
 
 class PromptCandidateFinder:
-    """Collects the candidates of a test run in `found`."""
+    """Collects the candidates of a test run in `candidates`."""
 
     def __init__(self, application: Application) -> None:
-        self.found: set[PromptCandidate] = set()
+        self.candidates: set[PromptCandidate] = set()
         self._application = application
         self._test_candidates: list[PromptCandidate] = []
-        self._read_counts: Counter[tuple[CodeType, str]] = Counter()
+        self._read_counts: Counter[tuple[int, str]] = Counter()
         self._text_counts: Counter[tuple[object, ...]] = Counter()
-        self._is_on = False
-
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Inspect the calls made inside the `with` block, on this thread and on new threads."""
-        previous_profiler, previous_thread_profiler = sys.getprofile(), threading.getprofile()
-        self._is_on = True
-        threading.setprofile(self._profile)
-        sys.setprofile(self._profile)
-        try:
-            yield
-        finally:
-            sys.setprofile(previous_profiler)
-            threading.setprofile(previous_thread_profiler)
-            self._is_on = False
+        self._calls_without_prompt: Counter[tuple[int, str]] = Counter()
+        self._had_prompt: set[tuple[int, str]] = set()
+        self.events = CallEvents(self._inspect)
+        self.is_in_test = False
 
     def end_test(self, made_requests: bool) -> None:
-        """Add the candidates of the test that has just run to `found`."""
+        """Add the candidates of the test that has just run to `candidates`."""
         for candidate in dict.fromkeys(seen._replace(is_alone=not made_requests) for seen in self._test_candidates):
             function = (
                 candidate.file,
@@ -79,30 +70,31 @@ class PromptCandidateFinder:
                 candidate.is_result,
                 made_requests,
             )
-            if candidate not in self.found and self._text_counts[function] < _MAX_TEXTS_PER_FUNCTION:
+            if candidate not in self.candidates and self._text_counts[function] < _MAX_TEXTS_PER_FUNCTION:
                 self._text_counts[function] += 1
-                self.found.add(candidate)
+                self.candidates.add(candidate)
         self._test_candidates.clear()
         self._read_counts.clear()
 
-    def _profile(self, frame: FrameType, event: str, result: Any) -> None:
-        if event != "call" and (event != "return" or result is None):
-            return
+    def _inspect(self, frame: FrameType, event: Event, result: Any) -> bool:
+        """Return whether later events of this kind in this function are worth a look."""
         code = frame.f_code
-        if not (self._is_on and (file := self._application.relative(code.co_filename))):
-            return
-        if self._read_counts[code, event] >= _MAX_READS_PER_FUNCTION_IN_TEST or not _can_be_watched(code):
-            return
+        if not ((file := self._application.relative(code.co_filename)) and _can_be_watched(code)):
+            return False
+        key = id(code), event
+        if not self.is_in_test or self._read_counts[key] >= _MAX_READS_PER_FUNCTION_IN_TEST:
+            return True
         # A call that cannot be read here could not be read by a watch either, so it is no candidate.
         with suppress(Exception):
-            exchange = _read_arguments(frame) if event == "call" else _read_result(code, result)
-            if exchange:
-                self._read_counts[code, event] += 1
+            if exchange := _read_arguments(frame) if event == "call" else _read_result(code, result):
+                self._read_counts[key] += 1
                 if len(text := _extract_static_text(exchange)) >= _MIN_PROMPT_CHARS:
+                    self._had_prompt.add(key)
                     place = (file, code.co_firstlineno, frame.f_globals["__name__"], code.co_name)
-                    self._test_candidates.append(
-                        PromptCandidate(*place, event == "return", text, self._find_base_method(frame))
-                    )
+                    base_method = self._find_base_method(frame)
+                    self._test_candidates.append(PromptCandidate(*place, event == "return", text, base_method))
+        self._calls_without_prompt[key] += 1
+        return key in self._had_prompt or self._calls_without_prompt[key] < _MAX_CALLS_WITHOUT_PROMPT
 
     def _find_base_method(self, frame: FrameType) -> str:
         """Return the watch line for the running method in the project's topmost class that defines it, or else ""."""
@@ -136,11 +128,13 @@ def _read_arguments(frame: FrameType) -> Exchange | None:
 
 def _read_result(code: CodeType, result: Any) -> Exchange | None:
     """Return the request in a function's result, or None if there is none."""
-    if code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR):
+
+    if result is None or code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR):
         return None
     is_prose = type(result) is str and result.count(" ", 0, _PROSE_SAMPLE_CHARS) >= _MIN_PROSE_SPACES
     is_blocks = type(result) is list and result and type(result[0]) is dict and "text" in result[0]
-    return read_watched_result(result) if is_prose or is_blocks or may_hold_prompt(result) else None
+    is_message = type(result) not in (str, list, tuple) and not is_mock(result) and get_role(result) == "system"
+    return read_watched_result(result) if is_prose or is_blocks or is_message or may_hold_prompt(result) else None
 
 
 def _extract_static_text(exchange: Exchange) -> str:

@@ -25,8 +25,10 @@ _OTHER_VERBS = {
 _OTHER_NOUNS = {
     *("tokens", "counter", "cost", "builder", "embedding", "embeddings", "moderations", "speech", "transcript"),
     *("transcripts", "database", "db", "repository", "storage", "store", "queue", "mailer", "mail", "email", "audit"),
+    *("socket", "websocket", "ws", "channel", "bus"),
     *("logger", "tracer", "span", "telemetry", "callback", "hook", "hooks", "listener"),
 }
+_SOCKET_METHODS = (["send", "json"], ["send", "text"], ["send", "str"], ["send", "bytes"])
 _SCALARS_AND_BOOL = frozenset({*SCALARS, bool})
 
 
@@ -65,6 +67,8 @@ def is_request(request: InferredRequest, names: Sequence[str]) -> bool:
     methods = [method[1:] if method[:1] in (["mock"], ["fake"]) else method for method in methods]
     if any(method and (method[0] in _OTHER_VERBS or method[-1] in _OTHER_NOUNS) for method in methods):
         return False
+    if any(method in _SOCKET_METHODS or _is_loop(method) for method in methods):
+        return False
     is_model = any(map(has_model_word, names))
     if not is_model and any(part and part[-1] in _OTHER_NOUNS for part in words_by_part):
         return False
@@ -89,6 +93,11 @@ def is_request(request: InferredRequest, names: Sequence[str]) -> bool:
 def has_model_word(name: str) -> bool:
     """Return whether a name has a word such as "llm", "chat" or "generate"."""
     return not _MODEL_WORDS.isdisjoint(_split_words(name))
+
+
+def _is_loop(words: list[str]) -> bool:
+    """An agent's loop takes the same arguments as its model, as in `recurse_event_loop` or `event_loop_cycle`."""
+    return words[-1:] in (["loop"], ["cycle"]) and _MODEL_WORDS.isdisjoint(words)
 
 
 def _split_words(name: str) -> list[str]:

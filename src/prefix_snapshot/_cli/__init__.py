@@ -88,6 +88,11 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     base = argparse.ArgumentParser(add_help=False)
     base.add_argument("--base", required=True, metavar="REF", help="the branch to merge into, such as origin/main")
 
+    command = commands.add_parser(
+        "init", parents=[shared], help="set the plugin up in this project, and record a store"
+    )
+    command.add_argument("pytest_arguments", nargs="*", metavar="-- PYTEST_ARGS", help="passed on to every pytest run")
+
     command = commands.add_parser("analyze", parents=[output], help="run the rules on traces, cassettes or logs")
     purpose = "a file, a folder, a URL or -; each file starts from a cold cache"
     command.add_argument("files", nargs="+", metavar="PATH", help=purpose)

@@ -10,7 +10,7 @@ from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._report.log_escaping import escape_for_log
 
-_KEYS = [f"prefix_{each.name}" for each in fields(Config)]
+_KEYS = [f"prefix_{candidate.name}" for candidate in fields(Config)]
 _OWN_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini")
 _SHARED_FILES = ("pyproject.toml", "tox.ini", "setup.cfg")
 _TRUTH = {
@@ -25,54 +25,57 @@ _CONVERSIONS: dict[str, Callable[[str], object]] = {
 
 
 def read_config(folder: Path, overrides: Iterable[str]) -> Config:
-    given = dict(map(_override, overrides))
-    path, table = _nearest_table(folder)
+    given = dict(map(_parse_override, overrides))
+    path, table = _find_nearest_table(folder)
     for key in table:
         if key.lower().replace("-", "_").startswith("prefix_") and key not in _KEYS:
-            print(escape_for_log(f"prefix-snapshot: {path}: ignored {_unknown(key)}"), file=sys.stderr)
+            print(escape_for_log(f"prefix-snapshot: {path}: ignored {_describe_unknown_key(key)}"), file=sys.stderr)
     stored = {key: value for key, value in table.items() if key in _KEYS and key not in given}
     for where, values in (f"{path}:", stored), ("-o", given):
         try:
-            _config(values)
+            _build_config(values)
         except InputError as error:
             raise InputError(f"{where} {error}") from None
-    return _config(stored | given)
+    return _build_config(stored | given)
 
 
-def _override(text: str) -> tuple[str, str]:
+def _parse_override(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
         raise InputError(f"-o {text}: write it as KEY=VALUE")
     if (spelled := key.strip().lower()) not in _KEYS:
-        raise InputError(f"-o: {_unknown(key)}")
+        raise InputError(f"-o: {_describe_unknown_key(key)}")
     return spelled, value
 
 
-def _unknown(key: str) -> str:
+def _describe_unknown_key(key: str) -> str:
     from difflib import get_close_matches
 
-    names = [each.removeprefix("prefix_") for each in _KEYS]
+    names = [candidate.removeprefix("prefix_") for candidate in _KEYS]
     close = get_close_matches(key.lower().removeprefix("prefix_"), names, 1)
     advice = f"Did you mean prefix_{close[0]}?" if close else f"The keys are {', '.join(_KEYS)}"
     return f"unknown key {key!r}. {advice}"
 
 
-def _config(values: Mapping[str, Any]) -> Config:
-    return Config(**{key.removeprefix("prefix_"): _typed(key, value) for key, value in values.items()})
+def _build_config(values: Mapping[str, Any]) -> Config:
+    return Config(**{key.removeprefix("prefix_"): _convert(key, value) for key, value in values.items()})
 
 
-def _typed(key: str, value: Any) -> Any:
-    """An ini file has only text. What does not convert stays as it is, for `Config` to refuse."""
+def _convert(key: str, value: Any) -> Any:
+    """Convert a value, since an ini file has only text.
+
+    A value that does not convert is left for `Config` to refuse.
+    """
     try:
         return _CONVERSIONS[key](str(value).strip().lower())
     except (KeyError, ValueError):
         return value
 
 
-def _nearest_table(folder: Path) -> tuple[Path | None, Mapping[str, Any]]:
-    for path in (each / name for each in (folder, *folder.parents) for name in (*_OWN_FILES, *_SHARED_FILES)):
+def _find_nearest_table(folder: Path) -> tuple[Path | None, Mapping[str, Any]]:
+    for path in (candidate / name for candidate in (folder, *folder.parents) for name in (*_OWN_FILES, *_SHARED_FILES)):
         try:
-            if path.is_file() and ((table := _table(path)) is not None or path.name in _OWN_FILES):
+            if path.is_file() and ((table := read_table(path)) is not None or path.name in _OWN_FILES):
                 return path, table or {}
         except UnicodeDecodeError:
             raise InputError(f"{path}: the file is not UTF-8 text") from None
@@ -81,8 +84,9 @@ def _nearest_table(folder: Path) -> tuple[Path | None, Mapping[str, Any]]:
     return None, {}
 
 
-def _table(path: Path) -> Mapping[str, Any] | None:
-    text = path.read_text(encoding="utf-8-sig")
+def read_table(path: Path, text: str | None = None) -> Mapping[str, Any] | None:
+    """Return pytest's settings in a file, or None if the file has none. `text` stands in for the file's content."""
+    text = path.read_text(encoding="utf-8-sig") if text is None else text
     if "pytest" not in text:
         return None
     return _toml_table(path, text) if path.suffix == ".toml" else _ini_table(path, text)

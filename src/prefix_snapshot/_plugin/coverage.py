@@ -23,20 +23,22 @@ class CoverageGathering:
         self._call_stacks: Counter[tuple[tuple[Line, ...], tuple[Line, ...]]] = Counter()
         self._has_requests = False
         recording.on_request = self._count
-        worker.gatherers[CANDIDATES] = lambda: [tuple(candidate) for candidate in self._finder.found]
+        worker.gatherers[CANDIDATES] = lambda: [tuple(candidate) for candidate in self._finder.candidates]
         worker.gatherers[CALL_STACKS] = lambda: [(*lines, count) for lines, count in self._call_stacks.items()]
 
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_setup(self) -> Generator[None]:
-        with self._finder.watching():
-            yield
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        self._finder.events.start()
+        try:
+            return (yield)
+        finally:
+            self._finder.events.stop()
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_call(self) -> Generator[None]:
-        with self._finder.watching():
-            yield
+    def pytest_runtest_logstart(self) -> None:
+        self._finder.is_in_test = True
 
     def pytest_runtest_logfinish(self) -> None:
+        self._finder.is_in_test = False
         self._finder.end_test(self._has_requests)
         self._has_requests = False
 

@@ -26,6 +26,7 @@ from prefix_snapshot._suite.run import Run
 from prefix_snapshot._suite.verdict import Verdict
 
 _COMMAND = re.compile(r"\bpytest (?=--prefix-)(?!--prefix-offline)")
+_ADVICE_TO_RUN_COVERAGE = re.compile(r"^.*:\n  (?:pytest --prefix-coverage|prefix-snapshot init)$", re.MULTILINE)
 _TITLE = "prefix-snapshot"
 _EXPLAINED_CAUSES = 200
 
@@ -101,6 +102,9 @@ class Output:
 
     def _present(self, finding: Finding, volatile: bool) -> Finding:
         finding = self._presenter.present(finding, volatile=volatile)
+        if self._project.settings.coverage:
+            fix = _ADVICE_TO_RUN_COVERAGE.sub("The coverage below shows what would guard more.", finding.fix)
+            finding = replace(finding, fix=fix)
         return replace(finding, fix=self._keep_offline(finding.fix))
 
     def _keep_offline(self, advice: str) -> str:

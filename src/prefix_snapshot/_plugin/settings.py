@@ -1,5 +1,6 @@
 """The options and ini values of a run, checked before any test starts."""
 
+import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,9 @@ def read_settings(config: pytest.Config) -> Settings:
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise InputError(f"prefix_snapshot_dir: {shared.snapshot_dir} is a file, or lies in one")
     id_prefix = "".join(f"{part}/" for part in config.rootpath.relative_to(root).parts)
-    file = config.inipath.name if config.inipath else Settings.config_file
+    file = Settings.config_file
+    if config.inipath and config.inipath.anchor == config.invocation_params.dir.anchor:
+        file = Path(os.path.relpath(config.inipath, config.invocation_params.dir)).as_posix()
 
     basetemp = config.getoption("basetemp", None)
     pytest_folder = config.invocation_params.dir / basetemp if basetemp else None

@@ -65,7 +65,9 @@ class Surroundings:
     def __init__(self, checkout: Path, pytest_folder: Path | None = None) -> None:
         self._started, self._elapsed_at_start = time.time(), os.times().elapsed
         self._machine = {value: kind for kind, value in reversed([*_list_machine_values(checkout)]) if len(value) > 1}
-        roots = "|".join(map(re.escape, {*_spell_path(Path(gettempdir())), "/tmp"}))
+        own_root = "|".join(map(re.escape, sorted(_spell_path(Path(gettempdir())), key=len, reverse=True)))
+        # Code may name /tmp although the temporary folder is another, which may also lie inside /tmp.
+        roots = rf"{own_root}|(?!(?:{own_root})(?![\w-]))/tmp"
         given = "".join(f"|{re.escape(folder)}" for folder in (_spell_path(pytest_folder) if pytest_folder else ()))
         sep = r"[\\/]+"
         self.patterns = {

@@ -5,6 +5,7 @@ one edit that fails many tests.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -107,6 +108,8 @@ class Coverage(NamedTuple):
     suggestions: list[str]
     """Lines for `prefix_watch`, best first."""
     config_file: str
+    recommended: Sequence[str] = ()
+    """The fewest of those lines that guard the most of the project's own prompt text."""
 
 
 @dataclass(slots=True)
@@ -149,6 +152,8 @@ class Report:
                 "call_sites": [site._asdict() for site in self.coverage.call_sites],
                 "prompts": [prompt._asdict() for prompt in self.coverage.prompts],
                 "suggestions": list(self.coverage.suggestions),
+                "recommended": list(self.coverage.recommended),
+                "config_file": self.coverage.config_file,
             }
         return document
 

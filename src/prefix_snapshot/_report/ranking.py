@@ -13,6 +13,7 @@ CauseFindings = list[Finding]
 # Stands in for an unknown price, so that every loss can be ranked in dollars.
 _TYPICAL_DOLLARS_PER_TOKEN = 3e-6
 # These limits count the causes of one rule.
+_MIN_TOKENS_IN_FULL = 64
 _MAX_ERRORS_IN_FULL, _MAX_ERRORS_IN_BRIEF = 3, 8
 _MAX_WARNINGS_IN_BRIEF = 2
 # The number of rules whose most expensive warning is shown in full.
@@ -52,11 +53,16 @@ def allot_sections(findings: list[Finding]) -> Iterator[RuleSection]:
     for rank, causes in enumerate(group_by_rule(findings)):
         if causes[0][0].severity == "error":
             full, brief = _MAX_ERRORS_IN_FULL, _MAX_ERRORS_IN_BRIEF
-        elif has_errors or rank >= _MAX_WARNING_RULES_IN_FULL:
+        elif has_errors or rank >= _MAX_WARNING_RULES_IN_FULL or all(map(_is_trifling, causes)):
             full, brief = 0, 1
         else:
             full, brief = 1, _MAX_WARNINGS_IN_BRIEF
         yield RuleSection(causes[:full], causes[full : full + brief], causes[full + brief :])
+
+
+def _is_trifling(cause: CauseFindings) -> bool:
+    """No provider caches so few tokens, so the loss is not worth more than a line."""
+    return all(0 < finding.estimated_tokens_lost < _MIN_TOKENS_IN_FULL for finding in cause)
 
 
 def _make_cause_key(finding: Finding) -> object:

@@ -76,7 +76,7 @@ def describe_coverage(report: Report) -> list[str]:
     """Return lines on the call sites and prompt files that are not guarded, the least guarded first."""
     if report.coverage is None:
         return []
-    sites, prompts, suggestions, config_file = report.coverage
+    sites, prompts, suggestions, config_file, _ = report.coverage
     unseen = [f"  no request through {site.file}:{site.line}" for site in sites if not site.requests]
     files = [f"  {int(guarded * 100):3}% {file}" for file, guarded in sorted(prompts, key=lambda row: row.guarded)]
     lines = [f"call sites: {len(sites) - len(unseen):,} of {len(sites):,} sent a request"]

@@ -20,7 +20,10 @@ _LIKELY_CAUSES = {
     "id": "an id that is generated anew",
     "path": "a file path that differs between runs",
     "order": "the same content in another order",
+    "machine": "a fact of the machine that the code runs on",
     "whitespace": "a change in whitespace only",
+    "line-ends": "other line ends (CRLF against LF)",
+    "unicode": "the same letters in another Unicode normal form",
     "truncation": "content that was cut short or removed",
 }
 

@@ -49,8 +49,8 @@ RULES = (
         "error",
         "The store is empty and the run saw no LLM request.",
         "A gate that checks nothing must not look green.",
-        "See what a line of configuration would guard:\n"
-        "  pytest --prefix-coverage\n"
+        "Find the lines of configuration that would guard your prompts:\n"
+        "  prefix-snapshot init\n"
         "For live tests that are skipped without a key, add --prefix-offline.\n"
         "For websockets, native transports and child processes, pass the body to prefix_cache.record.",
         references=(),

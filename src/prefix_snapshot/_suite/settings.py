@@ -15,7 +15,7 @@ class Settings:
     """The path from `root` to pytest's root directory, which goes in front of every node id."""
     config: Config
     config_file: str = "pytest.ini"
-    """The name of the file that holds pytest's configuration, or would."""
+    """The file that holds pytest's configuration, or would hold it, from the folder in which pytest was started."""
     pytest_folder: Path | None = None
     """The folder of `tmp_path`, if `--basetemp` has moved it."""
     strict: bool = False

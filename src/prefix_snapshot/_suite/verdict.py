@@ -87,6 +87,8 @@ def _check_whole_run(
     finished = FinishedRun(run, verdict.store, _find_verified_hashes(verdict.store, run), is_full, report)
     for check in checks:
         add(check(finished), may_fail=True)
+    if project.sources.note and project.sources.note not in report.notes:
+        report.notes.append(project.sources.note)
 
 
 def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> None:

@@ -184,6 +184,8 @@ class InferredRequest:
 
 def _unpack_arguments(arguments: Arguments, depth: int = 2) -> Iterator[tuple[str, Any]]:
     """Yield the non-empty arguments, with a whole request (a dict, an object or JSON text) split into its fields."""
+    arguments = list(arguments)
+    has_own_history = any(messages.is_history(value) for name, value in arguments if classify_name(name) != "tools")
     for name, value in arguments:
         meaning = classify_name(name)
         if value is None or meaning == "receiver" or is_omitted(value) or is_mock(value):
@@ -193,6 +195,9 @@ def _unpack_arguments(arguments: Arguments, depth: int = 2) -> Iterator[tuple[st
         if meaning == "payload" and is_json_body(value):
             value = json.loads(value)
         is_part = meaning in ("system", "tools", "model", "output") or type(value) in SCALARS
+        if has_own_history and not is_part and meaning != "options" and _holds_history(value):
+            # Beside the messages themselves, this is the caller's state, which only repeats the request.
+            continue
         if depth and not is_part and (meaning == "options" or is_whole_request(value)):
             names = [
                 key
@@ -203,6 +208,10 @@ def _unpack_arguments(arguments: Arguments, depth: int = 2) -> Iterator[tuple[st
             yield from _unpack_arguments((part for part in inner if not inspect.ismethod(part[1])), depth - 1)
         else:
             yield name, value
+
+
+def _holds_history(value: Any) -> bool:
+    return not is_list(value) and messages.is_history(get_stored_fields(value).get("messages"))
 
 
 def is_json_body(value: Any) -> bool:

@@ -46,7 +46,7 @@ def tool_edits(old: list[PrefixEntry], new: list[PrefixEntry]) -> list[Edit]:
     limit = LINES_ALONE if len(edited) == 1 else LINES_AMONG_OTHERS
     edits += [_tool_edit(name, before[name], after[name], limit) for name in edited[:EDITS]]
     if rest := edited[EDITS:]:
-        edits.append(plain_edit(f"and {pluralize(len(rest), 'format_remainder tool')} edited", _list_names(rest)))
+        edits.append(plain_edit(f"and {pluralize(len(rest), 'more tool')} edited", _list_names(rest)))
     return edits
 
 

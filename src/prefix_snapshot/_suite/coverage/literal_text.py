@@ -4,13 +4,16 @@ import ast
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import PurePath
 
 from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._suite.coverage.files import syntax_tree
+from prefix_snapshot._suite.source_files import SourceFile
+from prefix_snapshot._text import to_utf8
 
 _BREAK = re.compile(
-    r"\{#(?s:.*?)#\}|\{%.*?%\}|\{\{.*?\}\}|\$?\{[\w.\[\]!:]*\}|\$\w+|%(?:\(\w+\))?[sd]|<masked>|[{}\n]|(?<=[.!?])\s"
+    r"\{#(?s:.*?)#\}|\{%.*?%\}|\{\{.*?\}\}|\$?\{[\w.\[\]!:]*\}|\$\w+|%(?:\(\w+\))?[sd]|<masked>|<local:\w+>|[{}\n]|(?<=[.!?])\s"
 )
 _ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|(["\\/])|[nrt])')
 _KEY_OR_COMMENT = re.compile(
@@ -18,14 +21,36 @@ _KEY_OR_COMMENT = re.compile(
 )
 _WORD = re.compile(r"[^\W\d_]+")
 _DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml")
-_TELLING = 20
+_MIN_PIECE_LENGTH = 20
 """A shorter piece, such as a heading, may be in a prompt by chance."""
 
 
+def list_texts(prefixes: Iterable[Prefix]) -> list[str]:
+    return [*{entry.text for prefix in prefixes for entry in prefix.entries if entry.text}]
+
+
+class ProductText:
+    """The words of the project's own files, without its tests and docs."""
+
+    def __init__(self, files: list[SourceFile]) -> None:
+        self._contents = [file.content for file in files if file.role == "product"]
+        self._last_match = b""
+
+    def holds(self, piece: str) -> bool:
+        """A source file may wrap a sentence or fill a value into it, so either end of the sentence is enough."""
+        ends = [to_utf8(end) for end in {piece[:_MIN_PIECE_LENGTH], piece[-_MIN_PIECE_LENGTH:]}]
+        # Sentences of one prompt mostly come from one file.
+        for content in chain([self._last_match], self._contents):
+            if any(end in content for end in ends):
+                self._last_match = content
+                return True
+        return False
+
+
 class GuardedText:
-    def __init__(self, prefixes: Iterable[Prefix], masked: Callable[[str], str]) -> None:
-        entries = {entry.digest: entry for prefix in prefixes for entry in prefix.entries if entry.text}
-        texts = [entry.text or "" for entry in entries.values()]
+    """Some prompt texts, in which the text of a file can be looked up."""
+
+    def __init__(self, texts: list[str], masked: Callable[[str], str]) -> None:
         # Tools and schemas are JSON.
         self._text = " ".join(" ".join([*texts, *(_unescaped(text) for text in texts if "\\" in text)]).split())
         self._masked = masked
@@ -34,30 +59,40 @@ class GuardedText:
         return " ".join(self._masked(text).split()) in self._text
 
     def unguarded_pieces(self, text: str) -> list[str]:
-        return [piece for piece in self.pieces(text) if len(piece) >= _TELLING and piece not in self._text]
+        return [piece for piece in self.pieces(text) if len(piece) >= _MIN_PIECE_LENGTH and piece not in self._text]
 
     def may_quote(self, content: bytes) -> bool:
         """A cheap first test: whether a file has a run of words in common with the prefixes."""
         return bool(self._phrases) and not self._phrases.isdisjoint(_phrases(content.decode(errors="replace")))
 
     def share_of(self, name: str, content: bytes) -> float | None:
-        """None for a file with no literal text."""
-        literals = [(piece, counts) for text, counts in _literals(name, content) for piece in self.pieces(text)]
-        found = [piece for piece, _ in literals if piece in self._text]
-        missing = [piece for piece, counts in literals if counts and piece not in self._text]
-        if missing and max(map(len, found), default=0) < min(_TELLING, max(map(len, missing))):
+        """Return the share of a file's literal text that the prompts hold, or None if the file has no such text."""
+        literals = [
+            (piece, is_prompt_text)
+            for text, is_prompt_text in _list_literals(name, content)
+            for piece in self.pieces(text)
+        ]
+        matched = [piece for piece, _ in literals if piece in self._text]
+        missing = [piece for piece, is_prompt_text in literals if is_prompt_text and piece not in self._text]
+        if missing and max(map(len, matched), default=0) < min(_MIN_PIECE_LENGTH, max(map(len, missing))):
             return 0.0
-        guarded = sum(map(len, found))
-        return guarded / (guarded + sum(map(len, missing))) if found else None
+        guarded = sum(map(len, matched))
+        return guarded / (guarded + sum(map(len, missing))) if matched else None
 
     def is_quoted_at_length(self, name: str, content: bytes) -> bool:
         """Whether the file is a source of the prefixes, and does not just have a stock phrase in common with them."""
-        pieces = {piece: counts for text, counts in _literals(name, content) for piece in self.pieces(text)}
-        found = sum(len(piece) for piece in pieces if len(piece) >= _TELLING and piece in self._text)
-        return found >= 2 * _TELLING or 0 < found >= sum(len(piece) for piece in pieces if pieces[piece]) / 2
+        pieces = {
+            piece: is_prompt_text
+            for text, is_prompt_text in _list_literals(name, content)
+            for piece in self.pieces(text)
+        }
+        matched = sum(len(piece) for piece in pieces if len(piece) >= _MIN_PIECE_LENGTH and piece in self._text)
+        return (
+            matched >= 2 * _MIN_PIECE_LENGTH or 0 < matched >= sum(len(piece) for piece in pieces if pieces[piece]) / 2
+        )
 
     def pieces(self, text: str) -> list[str]:
-        """Sentences and lines, less what a template or a mask fills in."""
+        """Return a text's sentences and lines, without what a template or a mask fills in."""
         pieces = (" ".join(piece.split()).strip("\"',[] ") for piece in _BREAK.split(self._masked(text)))
         return [piece for piece in pieces if _WORD.search(piece)]
 
@@ -71,23 +106,23 @@ def _phrases(text: str) -> Iterator[tuple[str, ...]]:
     return zip(*(words[start:] for start in range(5)), strict=False)
 
 
-def _literals(name: str, content: bytes) -> Iterator[tuple[str, bool]]:
-    """Each text, and whether it is a prompt even if no prefix holds it."""
+def _list_literals(name: str, content: bytes) -> Iterator[tuple[str, bool]]:
+    """Yield each literal text of a file, and whether it counts as prompt text even if no prefix holds it."""
     suffix = PurePath(name).suffix.lower()
     if suffix == ".py":
-        yield from _strings(syntax_tree(content), counts=True)
+        yield from _list_python_strings(syntax_tree(content), is_prompt_text=True)
         return
     text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
     yield (_unescaped(_KEY_OR_COMMENT.sub("\n", text)) if suffix in _DATA_SUFFIXES else text), True
 
 
-def _strings(node: ast.AST, counts: bool) -> Iterator[tuple[str, bool]]:
-    """A docstring, a log line or an error's message is seldom a prompt, though a tool's docstring is."""
+def _list_python_strings(node: ast.AST, is_prompt_text: bool) -> Iterator[tuple[str, bool]]:
+    """Yield a module's strings. A docstring, a log line or an error's message counts only if a prefix holds it."""
     if isinstance(node, ast.Constant) and isinstance(node.value, str) and len(node.value.split()) > 2:
-        yield node.value, counts
+        yield node.value, is_prompt_text
     is_aside = isinstance(node, ast.Expr | ast.Raise | ast.Assert) and not _appends(node)
     for child in ast.iter_child_nodes(node):
-        yield from _strings(child, counts and not is_aside)
+        yield from _list_python_strings(child, is_prompt_text and not is_aside)
 
 
 def _appends(node: ast.AST) -> bool:
@@ -96,4 +131,4 @@ def _appends(node: ast.AST) -> bool:
 
 
 def _unescaped(text: str) -> str:
-    return _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[2] or "\n", text)
+    return _ESCAPE.sub(lambda matched: chr(int(matched[1], 16)) if matched[1] else matched[2] or "\n", text)

@@ -7,13 +7,13 @@ from pathlib import Path
 from prefix_snapshot._core.finding import Finding, Location
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._store.records import hashes_of
-from prefix_snapshot._suite.coverage.literal_text import GuardedText
+from prefix_snapshot._suite.coverage.literal_text import GuardedText, list_texts
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run_checks import FinishedRun
 
 
 def required_files(project: Project, pattern: str) -> dict[str, bytes]:
-    """A folder stands for all that it holds. A file that cannot be read is not matched."""
+    """Return the content of each file that a pattern matches. A folder stands for all that it holds."""
     root, files = project.settings.root, {}
     pattern = pattern.replace("\\", "/")
     for name in sorted(glob(pattern + "/**" * (root / pattern).is_dir(), root_dir=root, recursive=True)):  # noqa: PTH207
@@ -29,7 +29,9 @@ def unguarded_prompts(project: Project, finished: FinishedRun) -> Iterator[Findi
     # A prompt that drifted is guarded, and has failed the run already.
     drifted = [result.record for result in run.results.values() if _has_drifted(result.drift, project)]
     hashes = finished.verified.union(*map(hashes_of, drifted))
-    guarded = GuardedText((run.prefixes[each] for each in hashes & run.prefixes.keys()), project.context.recipe.masked)
+    guarded = GuardedText(
+        list_texts(run.prefixes[digest] for digest in hashes & run.prefixes.keys()), project.context.recipe.masked
+    )
     matches = {pattern: required_files(project, pattern) for pattern in project.settings.config.require}
     for pattern, files in matches.items():
         if not files:
@@ -41,7 +43,7 @@ def unguarded_prompts(project: Project, finished: FinishedRun) -> Iterator[Findi
 
 
 def _has_drifted(drift: list[Finding], project: Project) -> bool:
-    is_failing = any(found.rule == "snapshot-drift" and found.severity == "error" for found in drift)
+    is_failing = any(finding.rule == "snapshot-drift" and finding.severity == "error" for finding in drift)
     return is_failing and not project.settings.update
 
 
