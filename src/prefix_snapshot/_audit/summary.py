@@ -16,7 +16,7 @@ from prefix_snapshot._logs import LogFile, SkippedInput
 from prefix_snapshot._logs.ordering import LogPosition
 from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._replay.prices import prices_for
-from prefix_snapshot._replay.scenarios import SCENARIOS, name_ttl_scenario
+from prefix_snapshot._replay.scenarios import list_scenarios, name_ttl_scenario
 from prefix_snapshot._report.audit.model import Audit, Cause, CauseExample, Deploy, Model, ModelUse, PrefixUse, Traffic
 from prefix_snapshot._store.prefix_diff import list_edits
 
@@ -135,7 +135,8 @@ def _price_what_ifs(totals: AuditTotals) -> dict[str, float | None]:
     by_scenario: defaultdict[str, dict[Model, Bill]] = defaultdict(dict)
     for (name, model), change in totals.what_ifs.changes.items():
         by_scenario[name][model] = change
-    return {scenario.name: _price(by_scenario[scenario.name]) for scenario in SCENARIOS if scenario.name in by_scenario}
+    names = (scenario.name for scenario in list_scenarios(totals.what_ifs.horizon))
+    return {name: _price(by_scenario[name]) for name in names if name in by_scenario}
 
 
 def _build_timeline(totals: AuditTotals) -> tuple[int, dict[int, Traffic]]:

@@ -1,5 +1,6 @@
 """The user's project as one process of a run sees it: its settings, its files and its surroundings."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from prefix_snapshot._analysis.config import apply_severities
 from prefix_snapshot._analysis.engine import AnalysisContext
 from prefix_snapshot._core.finding import Finding, Location
 from prefix_snapshot._prefix.local_values import LocalValueFinder, put_placeholders
+from prefix_snapshot._prefix.prefix import LocalValue
 from prefix_snapshot._prefix.surroundings import PATH_KINDS, Surroundings
 from prefix_snapshot._store.folder import StoreFolder
 from prefix_snapshot._store.records import Store
@@ -28,12 +30,15 @@ class Project:
     def make_portable_id(self, test: str) -> str:
         """Return a test's id without credentials, and with a placeholder for a path or a date among its parameters."""
         function, bracket, parameters = hide_api_keys(test).partition("[")
-        values = [
-            value
-            for value in (self._local_values.list_candidates(parameters) if parameters else ())
-            if value.kind in (*PATH_KINDS, "date") and not self.sources.contains(parameters[value.start : value.end])
-        ]
+        candidates = self._local_values.list_candidates(parameters) if parameters else []
+        values = [value for value in candidates if value.kind in (*PATH_KINDS, "date")]
+        values = [value for value in values if not self._is_typed_in_test(parameters, value)]
         return function + bracket + put_placeholders(parameters, values)
+
+    def _is_typed_in_test(self, parameters: str, value: LocalValue) -> bool:
+        whole_path = re.split(r"[\]\s-]", parameters[value.end :])[0]
+        literal = parameters[value.start : value.end] + whole_path
+        return any("test" in self.sources.list_roles(quote + literal) for quote in "\"'")
 
     def read_store(self, folder: StoreFolder) -> Store:
         """Return the store.
