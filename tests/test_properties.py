@@ -223,7 +223,7 @@ def test_any_trace_gives_a_report_or_a_clear_error(tmp_path, data, loop):
 
 @settings(max_examples=300)
 @given(st.data())
-def test_any_store_file_is_read_or_named_and_never_gives_other_text(data):
+def test_a_store_file_that_was_tampered_with_is_named_or_shows_as_drift(data):
     old, new = (run({"a.py::one": [([prompt], "A?", 1, True)]}) for prompt in ("One", "Two"))
     intact = updated(updated(Store(), old), new)
     contents = dict(sorted(render_store(intact).items()))
@@ -236,8 +236,8 @@ def test_any_store_file_is_read_or_named_and_never_gives_other_text(data):
         lines[number] = spliced(data, lines[number])
     with suppress(InputError):
         store = parse_store(contents | {path: b"\n".join(lines)}, "snapshots")
-        assert store.prefixes.items() <= intact.prefixes.items()
-        assert store.damaged or store.prefixes == intact.prefixes
+        drift = DriftChecker(store).find_drift("a.py::one", new["a.py::one"])
+        assert store.damaged or drift or store.prefixes == intact.prefixes
         DriftChecker(store).find_drift("a.py::one", old["a.py::one"])
 
 

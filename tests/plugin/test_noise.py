@@ -41,9 +41,9 @@ def test_the_fixtures_of_unrelated_tests_are_not_compared(suite):
 def test_a_warning_about_a_few_tokens_takes_one_line(suite):
     suite.write(
         "def test_one(prefix_cache):\n    history = [{'role': 'user', 'content': 'Hi'}]\n"
-        "    prefix_cache.record({'model': 'gpt-5.4', 'messages': [{'role': 'system', 'content': 'Brief.'}, *history]})\n"
+        "    prefix_cache.record({'model': 'gpt-5.4', 'messages': [{'role': 'system', 'content': 'Hm.'}, *history]})\n"
         "    history += [{'role': 'assistant', 'content': 'Yes?'}, {'role': 'user', 'content': 'Bye'}]\n"
-        "    prefix_cache.record({'model': 'gpt-5.2', 'messages': [{'role': 'system', 'content': 'Brief.'}, *history]})"
+        "    prefix_cache.record({'model': 'gpt-5.2', 'messages': [{'role': 'system', 'content': 'Hm.'}, *history]})"
     )
     result = suite.record()
     assert result.findings == {("model-changed", "warning")}
@@ -52,12 +52,13 @@ def test_a_warning_about_a_few_tokens_takes_one_line(suite):
 
 
 def test_a_failed_assertion_on_the_hit_rate_comes_with_the_diagnosis(suite):
-    suite.record("def test_one(prefix_cache):\n    ask()\n    ask('Two')\n    assert prefix_cache.hit_rate > 0.4")
+    suite.record("def test_one(prefix_cache):\n    ask()\n    assert prefix_cache.hit_rate > 0.4")
     suite.write(
-        "def test_one(prefix_cache):\n    ask(prompt='A' + PROMPT)\n    ask('Two', prompt='B' + PROMPT)\n"
+        "def test_one(prefix_cache):\n    messages = [{'role': 'user', 'content': 'Hi'}]\n"
+        "    prefix_cache.record({'model': 'claude-sonnet-4-6', 'system': PROMPT, 'messages': messages})\n"
         "    assert prefix_cache.hit_rate > 0.4"
     )
-    assert "> 0.4" in suite.fails("snapshot-drift").output
+    assert "assert 0.0 > 0.4" in suite.fails("snapshot-drift").output
 
 
 @pytest.mark.parametrize("switch", [UPDATE, "--no-prefix-snapshot"])

@@ -119,9 +119,10 @@ def test_a_migration_does_not_cover_an_edit_that_was_recorded_anew(local):
     assert gate() == 1
 
 
-def test_a_request_that_the_earlier_release_did_not_capture_is_missing(shop):
-    assert shop.run().findings == {("snapshot-missing", "error")}
-    shop.record()
+def test_what_this_release_guards_beyond_format_1_is_missing_or_drift(shop):
+    """Format 1 also ended a lead-in at its first date."""
+    assert shop.run().findings == {("snapshot-missing", "error"), ("snapshot-drift", "error")}
+    shop.record(None, "--prefix-reason=Upgrade")
     shop.passes()
     assert gate() == 0
 

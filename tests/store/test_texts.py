@@ -21,8 +21,8 @@ def changed_files(before, after):
 
 def test_an_edit_that_many_prefixes_share_changes_one_text_and_adds_one_declaration(suite):
     suite.record(
-        "@pytest.mark.parametrize('model', ['claude-opus-5', 'claude-sonnet-4-6', 'claude-sonnet-5'])\n"
-        "def test_one(model, monkeypatch):\n    monkeypatch.setitem(KNOBS, 'model', model)\n    ask()"
+        "@pytest.mark.parametrize('name', ['find', 'refund', 'track'])\ndef test_one(name):\n"
+        "    send([{'role': 'user', 'content': 'Hi'}], PROMPT, tools=[{'name': name, 'input_schema': {}}])"
     )
     before = suite.files()
     assert len(suite.names()) == 3
@@ -54,7 +54,8 @@ def test_an_edit_pairs_each_tenant_with_itself(suite, line_end):
 def test_variants_are_named_after_their_tests_parameter(suite):
     suite.configure("prefix_rules = prefix-fragmented=off")
     suite.record(
-        "@pytest.mark.parametrize('plan', ['free', 'pro'])\ndef test_one(plan):\n    ask(prompt=PROMPT + 'z' * len(plan))"
+        "@pytest.mark.parametrize('plan', ['free', 'pro'])\ndef test_one(plan):\n"
+        "    ask(prompt=PROMPT + 'z' * len(plan))"
     )
     assert [name.rpartition("-")[2] for name in suite.names()] == ["free", "pro"]
 

@@ -195,7 +195,7 @@ def test_a_prompt_in_a_linked_folder_is_searched(suite, tmp_path):
     (suite.path / "prompts").symlink_to(tmp_path, target_is_directory=True)
     (suite.path / "loop").symlink_to(suite.path.parent, target_is_directory=True)
     suite.write("import pathlib\ndef test_one():\n    ask(prompt=pathlib.Path('prompts/support.md').read_text())")
-    suite.passes(UPDATE)
+    suite.passes(UPDATE, "test_app.py")
 
 
 def test_a_search_that_gives_up_has_read_the_prompts_first_and_says_so(suite, monkeypatch):

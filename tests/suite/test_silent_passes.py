@@ -52,9 +52,9 @@ def test_a_template_that_only_different_tests_share_is_said_to_be_unguarded(suit
     assert "prefix_watch" in result.output
 
 
-def test_a_run_that_records_nothing_leads_to_the_coverage(suite):
+def test_a_run_that_records_nothing_leads_to_init(suite):
     suite.write("def test_one():\n    pass")
-    assert "--prefix-coverage" in suite.fails("nothing-recorded").output
+    assert "prefix-snapshot init" in suite.fails("nothing-recorded").output
 
 
 def test_the_last_line_says_how_much_is_guarded(suite):

@@ -111,7 +111,8 @@ def _toml_table(path: Path, text: str) -> Mapping[str, Any] | None:
     if path.name in _OWN_FILES:
         return _member(document, "pytest")
     native = _member(_member(document, "tool"), "pytest")
-    return native | _member(native, "ini_options") if native else None
+    settings = {key: value for key, value in native.items() if key != "ini_options"}
+    return settings | _member(native, "ini_options") if native else None
 
 
 def _member(table: dict[str, Any], key: str) -> dict[str, Any]:

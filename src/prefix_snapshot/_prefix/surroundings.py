@@ -69,10 +69,11 @@ class Surroundings:
         # Code may name /tmp although the temporary folder is another, which may also lie inside /tmp.
         roots = rf"{own_root}|(?!(?:{own_root})(?![\w-]))/tmp"
         given = "".join(f"|{re.escape(folder)}" for folder in (_spell_path(pytest_folder) if pytest_folder else ()))
+        moved = "".join(f"{re.escape(root)}|" for root in filter(None, [os.environ.get("PYTEST_DEBUG_TEMPROOT")]))
         sep = r"[\\/]+"
         self.patterns = {
             PYTEST_FOLDER: (
-                rf"(?:(?:{roots}){sep}pytest-of-[^\\/\s]+{sep}pytest-\d+{given})"
+                rf"(?:(?:{moved}{roots}){sep}pytest-of-[^\\/\s]+{sep}pytest-\d+{given})"
                 rf"(?:{sep}popen-gw\d+)?(?:{sep}[\w.-]*\d(?![\w-]))?"
             ),
             # `tempfile` puts eight random characters into a name, and other code a number.
