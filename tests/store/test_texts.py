@@ -20,6 +20,7 @@ def changed_files(before, after):
 
 
 def test_an_edit_that_many_prefixes_share_changes_one_text_and_adds_one_declaration(suite):
+    suite.configure("prefix_rules = prefix-fragmented=off")
     suite.record(
         "@pytest.mark.parametrize('name', ['find', 'refund', 'track'])\ndef test_one(name):\n"
         "    send([{'role': 'user', 'content': 'Hi'}], PROMPT, tools=[{'name': name, 'input_schema': {}}])"
