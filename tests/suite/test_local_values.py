@@ -2,6 +2,8 @@
 
 import json
 import platform
+import shutil
+import subprocess
 import sys
 from datetime import date
 
@@ -220,3 +222,32 @@ def test_an_audit_takes_any_value_within_its_line_for_a_placeholder(suite, capsy
         main(["audit", "log.jsonl", "--snapshots", "snapshots", "--format", "json"])
         shares.append(json.loads(capsys.readouterr().out)["guarded"])
     assert shares == [1, 0, 0]
+
+
+def test_a_word_that_code_only_compares_with_is_not_spelled_out(suite, move):
+    build(suite, "")
+    source = "import platform\nfrom application import PROMPT\nIS_LINUX = platform.system() == 'Linux'\ndef build():\n"
+    source += "    return f'{PROMPT}\\n{platform.system()} {platform.machine()}'\n"
+    (suite.path / "builder.py").write_text(source, encoding="utf-8")
+    move("aquill")
+    suite.record()
+
+    move("aquill", "Darwin", "arm64")
+
+    assert stored_text(suite) == "| <local:system> <local:architecture>"
+    assert suite.run().ret == 0
+
+
+@pytest.mark.parametrize("filled_in", ["pathlib.Path(__file__).parent.name", "NAME"])
+def test_the_name_of_the_folder_does_not_tie_a_store_to_it(suite, monkeypatch, filled_in):
+    name = suite.path.name
+    build(suite, f"You are {{NAME}}. Current Project: {{{filled_in}}}")
+    with (suite.path / "builder.py").open("a") as builder:
+        builder.write(f"NAME = {name!r}\n")
+    suite.record()
+    assert stored_text(suite).endswith(f"You are {name}. Current Project: <local:folder_name>")
+
+    monkeypatch.chdir(shutil.copytree(suite.path, suite.path.with_name(f"{name}-2")))
+
+    command = [sys.executable, "-m", "pytest", "-p", "prefix_snapshot._plugin", "--prefix-snapshot"]
+    assert subprocess.run(command).returncode == 0

@@ -9,7 +9,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from prefix_snapshot._prefix.prefix import PLACEHOLDER, LocalValue
-from prefix_snapshot._prefix.surroundings import DAY_KINDS, LOOKALIKES, PATH_KINDS, TEMPORARY_KINDS, Surroundings
+from prefix_snapshot._prefix.surroundings import (
+    DAY_KINDS,
+    FOLDER_NAME,
+    LOOKALIKES,
+    PATH_KINDS,
+    TEMPORARY_KINDS,
+    Surroundings,
+)
 from prefix_snapshot._text.live_values import CLOCK, TIME_OF_DAY, find_live_values
 
 _CONTEXT_LENGTH = 24
@@ -22,6 +29,11 @@ _REST_OF_PATH = re.compile(r"[\w./\\~-]*")
 _ORDINARY = re.compile(r"/?[A-Za-z]+|/bin/\w+|3\.\d+|[+-][\d:]+|[A-Za-z]+ \d{4}")
 """Values that a text may well hold for other reasons: `root`, `bash`, `/app`, `3.12`, `March 2026`."""
 _LABEL = re.compile(r"(?:[:=>@(]|\*\*|\bis|Python)[ `']*\Z")
+# A folder is usually named after the product, so its name counts only where a label says that it is the folder's.
+_LABELLED_FOLDER = re.compile(
+    r"(?:[Pp]roject|[Rr]epo|[Rr]epository|[Dd]irectory|[Ff]older|[Ww]orkspace)(?: [Nn]ame)?\**[:=>][ *`']*"
+    r"([\w.-]*\w)(?![\w/\\:-]|\.\w)"
+)
 _LOOKALIKE = re.compile(
     _START + "(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in LOOKALIKES.items()) + ")" + _END
 )
@@ -69,8 +81,9 @@ class LocalValueFinder:
 
     def find_lookalikes(self, text: str) -> list[LocalValue]:
         """Return what would be a local value on another machine or day, such as "Darwin" on Linux."""
-        matches = _LOOKALIKE.finditer(text)
-        return self._drop_spelled_out(text, [_make_value(*match.span(), match.lastgroup or "") for match in matches])
+        folders = [_make_value(*match.span(1), FOLDER_NAME) for match in _LABELLED_FOLDER.finditer(text)]
+        others = [_make_value(*match.span(), match.lastgroup or "") for match in _LOOKALIKE.finditer(text)]
+        return self._drop_spelled_out(text, remove_overlaps(folders, others))
 
     def list_spelled_out(self, text: str, values: Sequence[LocalValue]) -> list[LocalValue]:
         verdicts = self._check_spelling([*_add_contexts(text, values)]) if values else []
@@ -81,6 +94,9 @@ class LocalValueFinder:
         if self._listed_at != (hour := self._surroundings.utc_hour):
             self._values, self._listed_at = self._surroundings.list_values(), hour
         matches = []
+        if names := [name for name in self._surroundings.folder_names if name in text]:
+            labelled = _LABELLED_FOLDER.finditer(text)
+            matches += [_make_value(*match.span(1), FOLDER_NAME) for match in labelled if match[1] in names]
         for value in [value for value in self._values if value in text]:
             kind = self._values[value]
             start, end = (_PATH_START, _PATH_END) if kind in PATH_KINDS else (_START, _END)

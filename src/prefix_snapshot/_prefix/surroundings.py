@@ -16,12 +16,14 @@ from tempfile import gettempdir
 
 DAY_KINDS = frozenset({"date", "weekday", "time_zone"})
 PYTEST_FOLDER = "tmp_path"
+FOLDER_NAME = "folder_name"
 TEMPORARY_KINDS = frozenset({PYTEST_FOLDER, "temporary"})
 PATH_KINDS = TEMPORARY_KINDS | {"checkout", "working_folder", "home", "environment", "packages", "interpreter"}
 
 DESCRIPTIONS = {
     "checkout": "the path of the project's folder",
     "working_folder": "the path of the working folder",
+    FOLDER_NAME: "the name of the project's folder",
     "home": "the path of the home folder",
     "environment": "the path of the virtual environment",
     "packages": "the path of the installed packages",
@@ -65,6 +67,7 @@ class Surroundings:
     def __init__(self, checkout: Path, pytest_folder: Path | None = None) -> None:
         self._started, self._elapsed_at_start = time.time(), os.times().elapsed
         self._machine = {value: kind for kind, value in reversed([*_list_machine_values(checkout)]) if len(value) > 1}
+        self.folder_names = {checkout.name, checkout.resolve().name, Path.cwd().name}
         own_root = "|".join(map(re.escape, sorted(_spell_path(Path(gettempdir())), key=len, reverse=True)))
         # Code may name /tmp although the temporary folder is another, which may also lie inside /tmp.
         roots = rf"{own_root}|(?!(?:{own_root})(?![\w-]))/tmp"

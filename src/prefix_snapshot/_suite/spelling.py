@@ -74,8 +74,10 @@ def _spells_out(content: bytes, context: ValueInContext) -> bool:
     spellings += [value + after.rstrip()] * (_count_letters(after) >= _CONVINCING_LETTERS)
     if not spellings:
         line = (before + value + after).strip()
-        is_bare_word = not _count_letters(before + after) and not any(map(str.isdigit, value))
-        spellings = [f'"{line}"', f"'{line}'", f"\n{line}\n"] if is_bare_word else [line]
+        is_distinctive = len(value) >= len("20260309") and any(map(str.isdigit, value))
+        is_bare_word = not (is_distinctive or _count_letters(before + after))
+        # A quoted word proves nothing, since code also has it to compare with: `system == "Linux"`.
+        spellings = [f"\n{line}\n" if is_bare_word else line]
     return any(to_utf8(spelling) in content for spelling in spellings)
 
 
