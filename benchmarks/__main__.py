@@ -10,6 +10,7 @@ from benchmarks import audit, baseline, crowd, suite, traces
 
 PARTS = {
     "suite": suite.overhead,
+    "coverage": suite.coverage,
     "other-mocks": suite.other_mocks,
     "start-up": suite.start_up,
     "analyze": traces.analysis,

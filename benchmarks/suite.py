@@ -25,6 +25,13 @@ from application import CLIENTS
 def client():
     return CLIENTS["{sdk}"]()
 """
+_BUSY_FIXTURE = """
+from arithmetic import double
+
+@pytest.fixture(autouse=True)
+def busy():
+    sum(map(double, range(2000)))
+"""
 
 
 def write_project(
@@ -58,6 +65,16 @@ def overhead(folder: Path, rounds: int) -> None:
         for name, store in ("ours", "snapshots"), ("syrupy's", "with_syrupy/__snapshots__"):
             size = sum(file.stat().st_size for file in (folder / store).rglob("*.*"))
             print(f"  {name} on disk: {size / 1e6:.2f} MB")
+
+
+def coverage(folder: Path, rounds: int) -> None:
+    """Coverage looks at calls of the project's functions, so each test makes 2,000 of them."""
+    write_project(folder, 1000)
+    (folder / "arithmetic.py").write_text("def double(number):\n    return 2 * number\n")
+    with (folder / "conftest.py").open("a") as conftest:
+        conftest.write(_BUSY_FIXTURE)
+    commands = {flag: Command([*PYTEST, flag]) for flag in ("--prefix-snapshot", "--prefix-coverage")}
+    show("The same 1,000 tests, with two million calls of a function", compare(commands, folder, rounds))
 
 
 def other_mocks(folder: Path, rounds: int) -> None:

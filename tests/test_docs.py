@@ -14,7 +14,7 @@ from prefix_snapshot._rules.catalog import RULES
 from prefix_snapshot._store.folder import StoreFolder
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # These install or test the project itself, which is what .ci/run does.
 SETTING_UP = ("pip install ", "make ", "tests/integrations/run ")
 MOCKED_TEST = """
