@@ -1,5 +1,6 @@
 """The engine as the library and `analyze` use it."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -7,6 +8,7 @@ from typing import Any
 
 from prefix_snapshot._analysis.config import Config, apply_severities
 from prefix_snapshot._analysis.engine import AnalysisContext, Engine
+from prefix_snapshot._capture.json_data import to_json_data
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._logs.lines import parse_line
@@ -35,13 +37,13 @@ class Analyzer:
             raise InputError(f"feed takes a trace line as a dict, not {type(line).__name__}")
         seen = len(self._engine.requests)
         try:
-            findings = self._engine.add(parse_line(dict(line)))
+            findings = self._engine.add(parse_line(json.loads(json.dumps(dict(line), default=_convert_as_sdk_would))))
             if len(self._engine.requests) == seen and not findings:
                 raise Skipped(NO_REQUEST)
         except (TypeError, RecursionError) as error:
             self._skipped[NO_REQUEST] += 1
             raise InputError(f"the line is not JSON data: {error}") from error
-        except InputError as error:
+        except ValueError as error:
             self._skipped[str(error) if isinstance(error, Skipped) else NO_REQUEST] += 1
             raise
         return prepare_for_report(findings, self._config)
@@ -55,6 +57,13 @@ class Analyzer:
             [*report.findings, *check_min_hit_rate(report, self._config)], self._config
         )
         return report
+
+
+def _convert_as_sdk_would(value: object) -> object:
+    converted = to_json_data(value)
+    if converted == f"<{type(value).__name__}>":
+        raise TypeError(f"it holds a {type(value).__name__}")
+    return converted
 
 
 def prepare_for_report(findings: Iterable[Finding], config: Config) -> list[Finding]:

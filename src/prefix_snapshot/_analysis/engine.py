@@ -9,7 +9,7 @@ from prefix_snapshot._analysis.finding_counter import FindingCounter
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.local_values import LocalValueFinder
-from prefix_snapshot._prefix.recipe import Recipe
+from prefix_snapshot._prefix.recipe import KeepSpelledOut, Recipe
 from prefix_snapshot._prefix.static import Boundaries, find_static_prefix
 from prefix_snapshot._providers.models import AS_OF
 from prefix_snapshot._providers.parsing import RequestParser, UnreadableRequest
@@ -40,10 +40,11 @@ class AnalysisContext:
         config: Config | None = None,
         appears_in_source: Callable[[str], bool] = lambda text: False,
         local_values: LocalValueFinder | None = None,
+        keep_spelled_out: KeepSpelledOut | None = None,
     ) -> None:
         self.config = config = config or Config()
         self.boundaries = Boundaries(None if config.boundary is None else compile_patterns(config.boundary))
-        self.recipe = Recipe(compile_patterns(config.mask), local_values)
+        self.recipe = Recipe(compile_patterns(config.mask), local_values, keep_spelled_out)
         self.parser = RequestParser()
         self.appears_in_source = appears_in_source
         """Whether a text is written out in one of the project's files."""

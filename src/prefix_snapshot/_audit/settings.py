@@ -14,3 +14,4 @@ class AuditSettings:
     lifetime: float | None = None
     """Seconds, for requests that name no lifetime. None for the provider's default."""
     guarded: GuardedPrefixes | None = None
+    shows_turns: bool = False

@@ -18,6 +18,7 @@ from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._replay.prices import prices_for
 from prefix_snapshot._replay.scenarios import list_scenarios, name_ttl_scenario
 from prefix_snapshot._report.audit.model import Audit, Cause, CauseExample, Deploy, Model, ModelUse, PrefixUse, Traffic
+from prefix_snapshot._rules.catalog import may_quote_turn
 from prefix_snapshot._store.prefix_diff import list_edits
 
 _MAX_DIFFED_PREFIXES = 20
@@ -116,6 +117,9 @@ class _RowBuilder:
     def _build_example(self, example: Example) -> CauseExample:
         position = example.position
         finding = replace(example.finding, source=self.files[position.file_index].path, request=position.request)
+        if may_quote_turn(finding) and not self.settings.shows_turns:
+            size = f"~{finding.estimated_tokens_lost:,} tokens from there on; --show-turns quotes it"
+            finding = replace(finding, message=f"{finding.message} ({size})", excerpt=None)
         shown = finding if self.settings.config.store_text else replace(finding, excerpt=None)
         return CauseExample(example.line, self._get_time(position), shown)
 

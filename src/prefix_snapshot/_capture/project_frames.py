@@ -31,6 +31,16 @@ class Application:
                 yield frame.f_code.co_filename, frame.f_lineno
             frame = frame.f_back
 
+    def find_importing_file(self) -> str | None:
+        """Return the relative path of the project's module whose top-level code is running, if there is one."""
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            is_import = frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__"
+            if is_import and (file := self.relative(frame.f_code.co_filename)):
+                return file
+            frame = frame.f_back
+        return None
+
     def innermost_frame(self) -> tuple[str, int] | None:
         return next(self.frames(), None)
 

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from prefix_snapshot._capture.project_frames import Application
 from prefix_snapshot._core.exchange import Exchange, public_url
+from prefix_snapshot._text.secrets import note_secrets
 
 recorders: list["Recorder"] = []
 """The recorders of the running captures, innermost last."""
@@ -45,6 +46,7 @@ class Recorder:
 
     def stamp(self, exchange: Exchange) -> Exchange:
         """Set the exchange's time and calling line, and return the exchange."""
+        note_secrets()
         exchange.sent_at = time()
         exchange.caller = self.application.innermost_frame()
         return exchange

@@ -17,7 +17,14 @@ from prefix_snapshot._capture.imports import Undo, when_imported
 from prefix_snapshot._capture.intercepted_call import InterceptedCall, disguise_coroutine
 from prefix_snapshot._capture.json_data import is_mock
 from prefix_snapshot._capture.recorder import UnreadableRequestError, recorders, report_failures
-from prefix_snapshot._capture.shapes.fields import SCALARS, get_stored_fields, is_list, is_text, require_rereadable
+from prefix_snapshot._capture.shapes.fields import (
+    SCALARS,
+    get_field,
+    get_stored_fields,
+    is_list,
+    is_text,
+    require_rereadable,
+)
 from prefix_snapshot._capture.shapes.messages import is_history
 from prefix_snapshot._capture.shapes.request import Arguments, InferredRequest, is_whole_request, name_arguments
 from prefix_snapshot._capture.shapes.tools import is_tool_list
@@ -86,7 +93,7 @@ def read_watched_arguments(arguments: Arguments) -> Exchange | None:
     Raise `UnreadableRequestError` if the arguments hold other data, but no prompt.
     """
     arguments = list(arguments)
-    request = InferredRequest(arguments)
+    request = InferredRequest(arguments, get_field)
     request.take_text_as_system()
     if any(request.parts[part] for part in ("system", "messages", "tools")):
         return request.build_exchange()
@@ -164,6 +171,9 @@ def _convert_result_to_arguments(result: Any) -> Arguments:
         return [("", result)]
     if is_text(result):
         return [("system", result)]
+    if type(result) is tuple and len(result) > 1 and all(map(is_text, result)):
+        # It may be the system text and the user's, or a static part and a dynamic one.
+        return [("", item) for item in result]
     if is_list(result) and all(is_text(item) or "text" in get_stored_fields(item) for item in result):
         return [("system", result)]
     if type(result) is tuple or is_whole_request(result):

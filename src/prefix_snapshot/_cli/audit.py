@@ -34,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     purpose = "also write a .json, .md, .html or .prom file; repeatable"
     add("--report", type=Path, action="append", default=[], metavar="PATH", help=purpose)
     add("--snapshots", type=Path, metavar="DIR", help="compare production's prefixes with this store")
+    add("--show-turns", action="store_true", help="quote messages, which may hold what customers wrote")
     add("--ttl", type=_parse_duration, metavar="DURATION", help="the lifetime where a request names none, such as 5m")
     purpose = "how far back a request can have paid for an entry (default: 1h, or --ttl if that is longer)"
     add("--horizon", type=_parse_duration, metavar="DURATION", help=purpose)
@@ -69,7 +70,8 @@ def _audit(options: argparse.Namespace, config: Config) -> Audit:
     reports = {path.resolve() for path in options.report}
     files = [file for file in files if not reports or Path(file.path).resolve() not in reports]
     guarded = GuardedPrefixes(options.snapshots) if options.snapshots else None
-    settings = AuditSettings(config, options.horizon or max(_HORIZON, options.ttl or 0), options.ttl, guarded)
+    horizon = options.horizon or max(_HORIZON, options.ttl or 0)
+    settings = AuditSettings(config, horizon, options.ttl, guarded, options.show_turns)
 
     is_parallel = options.scheduler is not None or (options.jobs or 1) > 1
     with spool_pipes(files, skipped) as files:

@@ -95,7 +95,9 @@ def _make_other_surroundings(folder: Path) -> dict[str, str]:
     home, temporary = folder / "home", folder / "temporary"
     home.mkdir()
     temporary.mkdir()
-    variables = build_environment({name: value for name, value in ALTERNATIVES[0].items() if name != "host name"})
+    seed = os.environ.get("PYTHONHASHSEED")
+    factors = next(factors for factors in ALTERNATIVES if factors["hash seed"] != seed)
+    variables = build_environment({name: value for name, value in factors.items() if name != "host name"})
     variables |= dict.fromkeys(("HOME", "USERPROFILE"), str(home)) | dict.fromkeys(("TMPDIR", "TEMP"), str(temporary))
     # Packages that were installed into the real home must still be found.
     return variables | {"PYTHONUSERBASE": site.getuserbase()}

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from prefix_snapshot._core.errors import InputError
@@ -11,6 +12,7 @@ from prefix_snapshot._report.cost import price_report
 from prefix_snapshot._report.files import check_destination, write_report
 from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Report
+from prefix_snapshot._rules.catalog import may_quote_turn
 
 
 def check_reports(reports: Iterable[Path], inputs: Iterable[str]) -> None:
@@ -29,8 +31,10 @@ def publish(report: Report, options: argparse.Namespace) -> int:
     print(output, flush=True)
     for path in options.report:
         write_report(report, path)
+    # A job's summary is read by people who may not read the logs that were analysed.
+    findings = [replace(each, excerpt=None) if may_quote_turn(each) else each for each in report.findings]
     # The runner reads commands from both streams, and JSON must stay alone on its own.
-    github.publish(report, lambda line: print(line, file=sys.stderr), Path.cwd())
+    github.publish(replace(report, findings=findings), lambda line: print(line, file=sys.stderr), Path.cwd())
     return 1 if report.errors else 0
 
 

@@ -39,6 +39,11 @@ class Exchange:
     """Whether the markers or the model are unknown, as in a call to a fake model and in some logs."""
     is_inferred: bool = False
     """Whether the body was pieced together from a fake's arguments, and not taken from an SDK call or the wire."""
+    candidate_names: tuple[str, ...] = ()
+    """For a watched call with several texts that may each be the prompt: their parameters' names, or empty names.
+
+    The body's first message then has these texts as its parts.
+    """
     is_sent: bool = True
     """False for a prompt that a watched function only built."""
     also_seen_as: Sequence["Exchange"] = ()

@@ -1,11 +1,22 @@
 """Writes requests as the lines of a trace."""
 
 import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from datetime import datetime, timezone
+from typing import Any
 
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._logs.trace import BODY_FIELDS
 from prefix_snapshot._text.credentials import hide_credentials, hide_url_secrets
+from prefix_snapshot._text.secrets import hide_secrets, note_secrets
+
+_POSITION_FIELDS = ("type", "index", "output_index", "content_index", "contentBlockIndex")
+_DELTA_FIELDS = {
+    *("text", "delta", "content", "refusal", "thinking", "reasoning", "reasoning_content"),
+    *("partial_json", "arguments", "input"),
+}
 
 
 def format_test_line(exchange: Exchange, test: str) -> str:
@@ -41,11 +52,52 @@ def _parse_body(exchange: Exchange) -> object:
 
 
 def _format_line(fields: Json, exchange: Exchange, body: Json | None) -> str:
-    line = fields | {"url": hide_url_secrets(exchange.url), "request": hide_credentials(body)}
+    note_secrets()
+    line = fields | {"url": hide_url_secrets(exchange.url), "request": _hide(body)}
     if exchange.betas:
         line["headers"] = {"anthropic-beta": exchange.betas}
     if exchange.approximate:
         line["approximate"] = True
-    if body is not None and (documents := [*map(hide_credentials, exchange.response())]):
-        line["response"] = documents if len(documents) > 1 else documents[0]
+    if body is not None and (documents := exchange.response()):
+        line["response"] = _hide_in_stream(documents) if len(documents) > 1 else _hide(documents[0])
     return json.dumps(line) + "\n"
+
+
+def _hide(value: Any) -> Any:
+    return hide_credentials(_hide_secrets_in_strings(value))
+
+
+def _hide_secrets_in_strings(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _hide_secrets_in_strings(member) for name, member in value.items()}
+    if isinstance(value, list):
+        return [*map(_hide_secrets_in_strings, value)]
+    return hide_secrets(value) if isinstance(value, str) else value
+
+
+def _hide_in_stream(events: Sequence[Json]) -> list[Json]:
+    """A credential may span several deltas. The first delta of such a text then gets all of it, and the others none."""
+    events = deepcopy([*events])
+    deltas: defaultdict[object, list[tuple[Json, str]]] = defaultdict(list)
+    for place, holder, name in _list_deltas(events, ()):
+        deltas[place].append((holder, name))
+    for pieces in deltas.values():
+        text = "".join(holder[name] for holder, name in pieces)
+        if (hidden := _hide(text)) != text:
+            for number, (holder, name) in enumerate(pieces):
+                holder[name] = "" if number else hidden
+    return [*map(_hide, events)]
+
+
+def _list_deltas(value: Any, place: tuple[object, ...]) -> Iterator[tuple[object, Json, str]]:
+    """Yield each streamed string as its place, the object that holds it, and its name. One text has one place."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _list_deltas(item, place)
+    elif isinstance(value, dict):
+        place += tuple(str(value.get(name)) for name in _POSITION_FIELDS)
+        for name, member in value.items():
+            if isinstance(member, str) and name in _DELTA_FIELDS:
+                yield (*place, name), value, name
+            else:
+                yield from _list_deltas(member, (*place, name))

@@ -4,13 +4,22 @@ import os
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from prefix_snapshot._capture.imports import when_imported
 from prefix_snapshot._offline import routes
+from prefix_snapshot._offline.cassettes import protect_cassettes
 from prefix_snapshot._offline.stand_in import StandIn, provider_of
 from prefix_snapshot._offline.transports import patch_transports
 from prefix_snapshot._offline.wire import HttpCall, HttpReply
+from prefix_snapshot._text.secrets import note_secrets
 
-# No other provider's: applications pick a provider, and tests skip themselves, by which keys are set.
 _KEY_VARIABLES = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+# These are replaced, but never added: applications pick a provider, and tests skip themselves, by which keys are set.
+_OTHER_KEY_VARIABLES = (
+    *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
+    *("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_API_KEY", "CODEX_API_KEY", "GEMINI_API_KEY"),
+    *("GOOGLE_API_KEY", "OPENROUTER_API_KEY", "DEEPSEEK_API_KEY", "MISTRAL_API_KEY", "XAI_API_KEY", "GROQ_API_KEY"),
+    *("FIREWORKS_API_KEY", "TOGETHER_API_KEY", "MOONSHOT_API_KEY", "DASHSCOPE_API_KEY", "COHERE_API_KEY"),
+)
 
 
 class Offline:
@@ -24,11 +33,11 @@ class Offline:
         undo = ExitStack()
         _SWITCHBOARD.connect(self._current)
         undo.callback(_SWITCHBOARD.disconnect, self._current)
-        for name in _KEY_VARIABLES:
-            # CI sets a secret that it withholds to the empty string.
-            if not (previous := os.environ.get(name)):
-                os.environ[name] = routes.DUMMY_KEY
-                undo.callback(_withdraw_key, name, previous)
+        note_secrets()
+        # A child process bypasses the stand-in, and would spend a real key.
+        for name in *_KEY_VARIABLES, *filter(os.environ.get, _OTHER_KEY_VARIABLES):
+            undo.callback(_withdraw_key, name, os.environ.get(name))
+            os.environ[name] = routes.DUMMY_KEY
         self._starts.append(undo)
 
     def stop(self) -> None:
@@ -51,7 +60,7 @@ class _Switchboard:
 
     def connect(self, current: Callable[[], StandIn]) -> None:
         if not self._lines:
-            for undo in patch_transports(self):
+            for undo in *patch_transports(self), when_imported("vcr.cassette", protect_cassettes):
                 self._patches.callback(undo)
         self._lines.insert(0, current)
 

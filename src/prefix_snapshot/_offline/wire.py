@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from prefix_snapshot._core.exchange import Json
 
+STAND_IN_HEADER = "x-prefix-snapshot"
+
 
 class HttpCall(NamedTuple):
     """A request without its body, which is only read from calls that concern the stand-in."""
@@ -27,7 +29,7 @@ class HttpReply(NamedTuple):
 
     @property
     def headers(self) -> dict[str, str]:
-        return {"content-type": self.content_type, "content-length": str(len(self.body))}
+        return {"content-type": self.content_type, "content-length": str(len(self.body)), STAND_IN_HEADER: "stand-in"}
 
 
 def json_reply(document: Json, status: int = 200) -> HttpReply:

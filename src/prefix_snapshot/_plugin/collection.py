@@ -10,7 +10,7 @@ import pytest
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._plugin.ids import id_of
 from prefix_snapshot._plugin.markers import read_marker_options
-from prefix_snapshot._store.records import module_of
+from prefix_snapshot._store.records import function_of, module_of
 from prefix_snapshot._suite.owners import TEARDOWN_SUFFIX, parse_fixture_name
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run import Absences
@@ -47,6 +47,14 @@ class Collection:
         )
         # With --pyargs, an argument does not name its file.
         fully_collected = set() if picked and self._config.option.pyargs else fully_collected
+        # With an empty parameter set, pytest makes one test that it skips. The parameters may be back next time.
+        without_parameters = {function_of(test) for test, item in self._items.items() if _has_no_parameters(item)}
+        skipped = {
+            owner
+            for owner in self._recorded
+            if module_of(owner) in self._skipped
+            or function_of(owner.removesuffix(TEARDOWN_SUFFIX)) in without_parameters
+        }
         gone = []
         for owner in self._recorded:
             module, test = module_of(owner), owner.removesuffix(TEARDOWN_SUFFIX)
@@ -54,12 +62,17 @@ class Collection:
                 is_gone = _is_disabled(self._items[test])
             else:
                 is_gone = not exists(module) or (module in fully_collected and not parse_fixture_name(owner))
-            if is_gone:
+            if is_gone and owner not in skipped:
                 gone.append(owner)
-        return Absences(gone, [owner for owner in self._recorded if module_of(owner) in self._skipped])
+        return Absences(gone, sorted(skipped))
 
     def _file_of(self, argument: str) -> Path:
         return (self._config.invocation_params.dir / module_of(argument)).resolve()
+
+
+def _has_no_parameters(item: pytest.Item) -> bool:
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return any(type(value).__name__ == "NotSetType" for value in values)
 
 
 def _is_disabled(item: pytest.Item) -> bool:

@@ -26,6 +26,9 @@ class OfflinePlugin:
     def start_for_all_tests(self) -> None:
         if not self._for_all_tests:
             self._for_all_tests = True
+            # pytest-recording would delete each cassette first, and no answer of the stand-in is saved in its place.
+            if self._config.getoption("record_mode", None) == "rewrite":
+                self._config.option.record_mode = "all"
             self._offline.start()
             self._config.add_cleanup(self._offline.stop)
 

@@ -18,7 +18,8 @@ from prefix_snapshot._plugin.options import FIXTURES
 from prefix_snapshot._providers.routes import is_llm_route
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._suite.coverage.files import python_files
-from prefix_snapshot._suite.owners import TEARDOWN_SUFFIX
+from prefix_snapshot._suite.marker_options import MarkerOptions
+from prefix_snapshot._suite.owners import IMPORT_SUFFIX, TEARDOWN_SUFFIX
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.request_log import RequestLog
 
@@ -44,6 +45,7 @@ class RequestRecorder:
         self._every_test = every_test
         self._owners: list[RequestLog] = []
         self._threads = ThreadOwners()
+        self._imports: dict[str, RequestLog] = {}
 
     def watch(self, item: pytest.Item) -> RequestLog:
         if self.test is None:
@@ -52,6 +54,10 @@ class RequestRecorder:
             self._owners = [self.test]
             self.capture.start()
             self.capture.start_episode()
+            while self._imports:
+                _, log = self._imports.popitem()
+                log.test = self.test.owner
+                self.on_fixture_done(log)
         return self.test
 
     @pytest.hookimpl(wrapper=True)
@@ -132,10 +138,13 @@ class RequestRecorder:
         elif starter:
             self.unattributed_requests[starter] += 1
             self.failures.add(f"a request was not recorded: its thread had outlived {starter}")
-        elif exchange.is_sent:
-            self.unattributed_requests[""] += 1
+        elif file := self.capture.application.find_importing_file():
+            owner = file + IMPORT_SUFFIX
+            self._imports.setdefault(owner, RequestLog(owner, owner, MarkerOptions(), [], self._project)).add(exchange)
+            self.on_request(exchange)
         else:
-            self.failures.add("a watched prompt was not recorded: it was built outside any test, as on import")
+            self.unattributed_requests[""] += 1
+            self.failures.add("a request was not recorded: it belongs to no test, fixture or import")
 
     def _failed(self, message: str) -> None:
         if not (owners := self._owners[-1:]):

@@ -5,12 +5,13 @@ from collections.abc import Iterable
 
 from prefix_snapshot._prefix.recipe import BlockPart, make_part
 from prefix_snapshot._providers.blocks import Block
+from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._text import common_prefix_length
 
 _CONTEXT_TAGS = ("<system-reminder>", "<dynamic_context>")
 LONG_TEXT = 500
-_MIN_TEMPLATE_LENGTH = 2000
+MIN_TEMPLATE_LENGTH = 2000
 
 
 def cached_messages_end(request: SimulatedRequest) -> int:
@@ -30,21 +31,31 @@ def lead_in_end(request: SimulatedRequest) -> int:
     start, cached = prompt.messages_start, cached_messages_end(request)
     if cached <= start:
         return start
-    question = next((index for index in range(len(blocks) - 1, start, -1) if _is_question(blocks[index])), start)
-    examples = next((end for end in range(question, start, -1) if blocks[end - 1].role == "assistant"), start)
+    question, examples = _find_last_question(prompt), find_examples_end(prompt)
     marked = max((end for end in prompt.marker_positions if examples < end <= question), default=examples)
     long_enough = sum(block.weight for block in blocks[examples:marked] if block.kind != "result") >= LONG_TEXT
     has_media = any(block.kind == "media" for block in blocks[examples:marked])
     return min(marked if long_enough or has_media else examples, cached)
 
 
+def find_examples_end(prompt: Prompt) -> int:
+    """Return the position after the last reply ahead of the final question."""
+    ends = range(_find_last_question(prompt), prompt.messages_start, -1)
+    return next((end for end in ends if prompt.blocks[end - 1].role == "assistant"), prompt.messages_start)
+
+
+def _find_last_question(prompt: Prompt) -> int:
+    positions = range(len(prompt.blocks) - 1, prompt.messages_start, -1)
+    return next((index for index in positions if _is_question(prompt.blocks[index])), prompt.messages_start)
+
+
 def template_key(request: SimulatedRequest) -> tuple[bytes, str] | None:
     """Return a key that is equal for requests whose final message opens with the same long, cached text."""
     prompt, index = request.prompt, request.prompt.last_message_start
-    if index >= len(prompt.blocks) or len(prompt.blocks[index].text) < _MIN_TEMPLATE_LENGTH or prompt.approximate:
+    if index >= len(prompt.blocks) or len(prompt.blocks[index].text) < MIN_TEMPLATE_LENGTH or prompt.approximate:
         return None
     if cached_messages_end(request) == index < request.cached_end and _is_question(prompt.blocks[index]):
-        return prompt.digests_between(0, index), prompt.blocks[index].text[:_MIN_TEMPLATE_LENGTH]
+        return prompt.digests_between(0, index), prompt.blocks[index].text[:MIN_TEMPLATE_LENGTH]
     return None
 
 

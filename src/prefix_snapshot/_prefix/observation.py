@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from prefix_snapshot._prefix.lead_in import cached_messages_end, find_templates, lead_in_end
 from prefix_snapshot._prefix.prefix import Prefix
+from prefix_snapshot._prefix.project_parts import find_template_part, list_dynamic_parts, list_example_parts
 from prefix_snapshot._prefix.recipe import BlockPart, Recipe
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages, condense_record
 from prefix_snapshot._prefix.replies import ReplyRecogniser
@@ -41,6 +42,10 @@ class Observation:
         self._templates = (
             find_templates(simulated for simulated in exact if simulated.parent is None) if with_messages else {}
         )
+        for simulated in exact if with_messages else ():
+            is_open = simulated.parent is None and simulated not in self._templates
+            if is_open and (template := find_template_part(simulated, recipe)):
+                self._templates[simulated] = template
         self.first_requests: dict[Conversation, SimulatedRequest] = {}
         so_far: dict[SimulatedRequest, tuple[Conversation, SimulatedRequest]] = {}
         for simulated in simulated_requests:
@@ -70,14 +75,22 @@ class Observation:
         """The requests without a parent or a child whose final message is in no record."""
 
     def _add_approximate(self, simulated: SimulatedRequest, with_messages: bool) -> None:
-        """Record only the static prefix of an approximate request, because nothing shows which messages are cached."""
+        """Record only the static prefix and the product's own examples, since nothing shows what else is cached."""
         prefix = self._recipe.static(simulated)
-        if prefix and prefix.blocks:
-            conversation = Conversation(
-                self._add_static_prefix((), simulated), 1, Messages() if with_messages else None
-            )
+        examples = list_example_parts(simulated, self._recipe) if with_messages else []
+        if prefix and (prefix.blocks or examples):
+            prefixes = self._add_static_prefix((), simulated)
+            lead_in = self._add_lead_in(simulated, examples, simulated.prompt.messages_start) if examples else None
+            conversation = Conversation(prefixes, 1, Messages(lead_in) if with_messages else None)
             self.first_requests.setdefault(conversation, simulated)
         self._replies.add_reply(simulated)
+
+    def _add_lead_in(self, simulated: SimulatedRequest, parts: Sequence[Block | BlockPart], start: int) -> str:
+        prefix = self._recipe.lead_in(simulated.prompt, parts, start)
+        self.prefixes[prefix.hash] = prefix
+        self.hashes_in_order.append(prefix.hash)
+        self.places.setdefault(prefix.hash, BlockPosition(simulated, start))
+        return prefix.hash
 
     def _add_static_prefix(self, earlier: tuple[str, ...], simulated: SimulatedRequest) -> tuple[str, ...]:
         prefix = self._recipe.static(simulated)
@@ -102,11 +115,8 @@ class Observation:
         if not arrived or arrived[0] >= lead_in_end(simulated):
             parts, end = self._collect_lead_in(simulated, own)
             if parts:
-                prefix = self._recipe.lead_in(prompt, parts)
-                lead_in = prefix.hash
-                self.prefixes[lead_in] = prefix
-                self.hashes_in_order.append(lead_in)
-                self.places.setdefault(lead_in, BlockPosition(simulated, start))
+                dynamic = list_dynamic_parts(simulated, self._recipe)
+                lead_in = self._add_lead_in(simulated, [*dynamic, *parts], start - len(dynamic))
         # If the request replays a model's reply, the test does not decide how many blocks it has either.
         replayed = any(blocks[index].role == "assistant" for index in arrived)
         opening = tuple(

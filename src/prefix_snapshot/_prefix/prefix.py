@@ -13,6 +13,8 @@ PrefixKind = Literal["static", "lead-in"]
 SETTING = "setting "
 """A setting's label is this, followed by the setting's name."""
 MASKED = "<masked>"
+FILLED_IN = "<filled in>"
+"""Stands for words that no file of the project spells out, in a text of which only the others are stored."""
 LOCAL_PLACEHOLDER = re.compile(r"<local:[a-z_]+>")
 PLACEHOLDER = re.compile(rf"{LOCAL_PLACEHOLDER.pattern}|{MASKED}")
 

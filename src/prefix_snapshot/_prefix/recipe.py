@@ -1,25 +1,28 @@
 """The hash recipe: turns a request's blocks into the form that is the same in every run, and on every machine."""
 
 import re
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Literal, NamedTuple
 
 from xxhash import xxh3_64_digest
 
 from prefix_snapshot._prefix.local_values import LocalValueFinder, list_live_values, put_placeholders
-from prefix_snapshot._prefix.prefix import MASKED, SETTING, LocalValue, Prefix, PrefixEntry, text_digest
+from prefix_snapshot._prefix.prefix import FILLED_IN, MASKED, SETTING, LocalValue, Prefix, PrefixEntry, text_digest
 from prefix_snapshot._prefix.stored_forms import list_other_forms
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._text import to_utf8
 from prefix_snapshot._text.credentials import to_readable_text
+from prefix_snapshot._text.secrets import hide_secrets, hide_stand_ins_too
 
 # A mock that was formatted into a prompt shows its address. Production has no mocks.
 _MOCK_ID = re.compile(r"(<\w*Mock (?:\w+='[^']*' ){0,2}id=')\d+")
 _MAX_REMEMBERED_PREFIXES = 512
 
 Section = Literal["static", "lead-in", "turn"]
+KeepSpelledOut = Callable[[tuple[str, ...]], list[str]]
+"""Returns the texts with `FILLED_IN` in place of the words that no file of the product spells out."""
 
 
 class BlockPart(NamedTuple):
@@ -49,8 +52,14 @@ class Recipe:
     Without a `finder`, as in a log, a static prefix gets no placeholders.
     """
 
-    def __init__(self, masks: Sequence[re.Pattern[str]] = (), finder: LocalValueFinder | None = None) -> None:
+    def __init__(
+        self,
+        masks: Sequence[re.Pattern[str]] = (),
+        finder: LocalValueFinder | None = None,
+        keep_spelled_out: KeepSpelledOut | None = None,
+    ) -> None:
         self._masks, self.finder = masks, finder
+        self.keep_spelled_out = keep_spelled_out or (lambda texts: [FILLED_IN] * len(texts))
         self._forms: dict[tuple[bytes, Section], _StoredForm] = {}
         self._turns: dict[bytes, str] = {}
         self._prefixes: dict[object, Prefix] = {}
@@ -59,7 +68,7 @@ class Recipe:
 
     def adapt_to(self, recorded_digests: Set[str], *, is_older: bool) -> "Recipe":
         """Return a recipe that gives each text the form in which a record holds it, if the record holds it at all."""
-        adapted = Recipe(self._masks, self.finder)
+        adapted = Recipe(self._masks, self.finder, self.keep_spelled_out)
         adapted._recorded_digests, adapted._is_record_older = recorded_digests, is_older
         return adapted
 
@@ -79,12 +88,13 @@ class Recipe:
             entries.append(PrefixEntry(SETTING + name, digest, (), text, name, 0, literal, values))
         return self._remember(key, Prefix("static", self.masked(prompt.model), tuple(entries), prompt.approximate))
 
-    def lead_in(self, prompt: Prompt, blocks: Sequence[Block | BlockPart]) -> Prefix:
-        key = tuple((block.digest, block.markers) for block in blocks)
+    def lead_in(self, prompt: Prompt, blocks: Sequence[Block | BlockPart], start: int) -> Prefix:
+        """`start` is the position of the first of the blocks."""
+        key = (prompt.approximate, *((block.digest, block.markers) for block in blocks))
         if prefix := self._prefixes.get(key):
             return prefix
-        entries = self._make_entries(prompt, blocks, "lead-in", prompt.messages_start)
-        return self._remember(key, Prefix("lead-in", "", tuple(entries)))
+        entries = self._make_entries(prompt, blocks, "lead-in", start)
+        return self._remember(key, Prefix("lead-in", "", tuple(entries), prompt.approximate))
 
     def turn(self, block: Block | BlockPart) -> str:
         """Return the digest under which a record lists one of a test's own turns."""
@@ -113,16 +123,29 @@ class Recipe:
         return entries
 
     def _choose_form(self, raw: str, kind: str, section: Section, digest_of: Callable[[str], str]) -> _StoredForm:
-        literal = self.masked(to_readable_text(raw, kind))
-        values = [] if kind == "media" else self._find_values(literal, section)
-        text = put_placeholders(literal, values) if values else literal
-        digest = digest_of(text)
-        if self._recorded_digests and self.finder and kind != "media" and digest not in self._recorded_digests:
-            older = list_live_values(literal) if section != "static" and self._is_record_older else []
-            for others in list_other_forms(literal, values, self.finder.find_lookalikes(literal), older):
-                if digest_of(other_text := put_placeholders(literal, others)) in self._recorded_digests:
-                    return _StoredForm(other_text, digest_of(other_text), literal, tuple(others))
-        return _StoredForm(text, digest, literal, tuple(values))
+        forms = (
+            _StoredForm(text := put_placeholders(literal, values), digest_of(text), literal, tuple(values))
+            for literal, values in self._list_forms(raw, kind, section)
+        )
+        usual = next(forms)
+        if not self._recorded_digests or usual.digest in self._recorded_digests:
+            return usual
+        return next((form for form in forms if form.digest in self._recorded_digests), usual)
+
+    def _list_forms(self, raw: str, kind: str, section: Section) -> Iterator[tuple[str, Sequence[LocalValue]]]:
+        """Yield the text with the values that get placeholders: first as it is stored today, then as a record may."""
+        seen = set()
+        for hide in hide_secrets, hide_stand_ins_too, str:
+            if (hidden := hide(raw)) in seen:
+                continue
+            seen.add(hidden)
+            literal = self.masked(to_readable_text(hidden, kind))
+            values = [] if kind == "media" else self._find_values(literal, section)
+            yield literal, values
+            if self.finder and kind != "media":
+                older = list_live_values(literal) if section != "static" and self._is_record_older else []
+                for others in list_other_forms(literal, values, self.finder.find_lookalikes(literal), older):
+                    yield literal, others
 
     def _find_values(self, text: str, section: Section) -> list[LocalValue]:
         """In a static prefix, an id or a time is the bug, so it stays. In messages it is usual, and is left out."""

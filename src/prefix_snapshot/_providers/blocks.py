@@ -14,6 +14,7 @@ from prefix_snapshot._providers.json_values import as_text, compact_json
 from prefix_snapshot._providers.media import Media, measure_media
 from prefix_snapshot._text import to_utf8
 from prefix_snapshot._text.credentials import drop_secret_fields, to_readable_text
+from prefix_snapshot._text.secrets import hide_secrets
 
 BlockKind = Literal["tool", "text", "call", "result", "thinking", "media", "other"]
 
@@ -73,7 +74,7 @@ class Block(Struct, eq=False, gc=False):
 
     def readable_text(self) -> str:
         """Return the text as diffs and snapshots show it."""
-        return to_readable_text(self.text, self.kind)
+        return to_readable_text(hide_secrets(self.text), self.kind)
 
 
 Group = tuple[Block, ...]

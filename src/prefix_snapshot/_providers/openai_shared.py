@@ -1,5 +1,6 @@
 """What OpenAI's two formats have in common: content parts, markers and settings."""
 
+import re
 from typing import Any
 
 from xxhash import xxh3_64_digest
@@ -84,9 +85,19 @@ def read_openai_settings(body: Json, policy: Policy, rendered: dict[str, Any]) -
     if policy.provider == "openai":
         setting(settings, "parallel_tool_calls", body.get("parallel_tool_calls"), TOOLS, default=True)
         setting(settings, "prompt_cache_key", body.get("prompt_cache_key"), TOOLS, in_snapshot=False, in_key=False)
+        if policy.has_breakpoints:
+            kind = _classify_cache_key(str(body.get("prompt_cache_key")))
+            setting(settings, "kind of prompt_cache_key", kind, TOOLS, severity="warning", in_key=False)
         if body.get("service_tier") not in ("auto", "default"):
             setting(settings, "service_tier", body.get("service_tier"), TOOLS)
     return settings
+
+
+def _classify_cache_key(key: str) -> str | None:
+    """From GPT-5.6 on, each key has a cache of its own. So a snapshot holds whether the key is an id, but not which."""
+    if re.search(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", key, re.IGNORECASE):
+        return "a UUID"
+    return "an id" if re.search(r"[0-9a-f]{8}|(?=[\w-]*[a-z])(?=[\w-]*[A-Z])[\w-]{20}", key) else None
 
 
 def with_caching(prompt: Prompt, body: Json) -> Prompt:

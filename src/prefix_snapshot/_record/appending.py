@@ -5,12 +5,17 @@ The system keeps single writes to a file in append mode apart. The file is opene
 
 import errno
 import os
+from io import FileIO
 from pathlib import Path
+
+_DESCRIPTORS = {Path("/dev/stdout"): 1, Path("/dev/stderr"): 2}
 
 
 def prepare(path: Path) -> None:
+    if path in _DESCRIPTORS:
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a+b", buffering=0) as file:
+    with _open_privately(path) as file:
         # An editor may have saved it without its last newline.
         if path.is_file() and (size := file.tell()):
             file.seek(size - 1)
@@ -18,8 +23,18 @@ def prepare(path: Path) -> None:
                 file.write(b"\n")
 
 
+def _open_privately(path: Path) -> FileIO:
+    """A new trace is for its owner alone, since it holds what customers wrote."""
+    return FileIO(path, "a+", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
 def append(path: Path, line: bytes) -> None:
-    with path.open("a+b", buffering=0) as file:
+    if path in _DESCRIPTORS:
+        # A container's output may be a socket, or belong to another account. Neither can be opened by name.
+        with open(_DESCRIPTORS[path], "wb", closefd=False) as stream:
+            stream.write(line)
+        return
+    with _open_privately(path) as file:
         while True:
             if file.write(line) < len(line):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

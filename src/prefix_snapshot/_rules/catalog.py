@@ -18,6 +18,10 @@ _RULES_WITH_CHECKS: list[Rule] = [
 RULES = {
     rule.id: rule for rule in sorted([*declared.RULES, *_RULES_WITH_CHECKS], key=lambda rule: (rule.severity, rule.id))
 }
+_RULES_THAT_QUOTE_THE_PREFIX = {
+    *("tools-changed", "system-changed", "settings-changed", "model-changed", "boundary-not-split"),
+    *("dynamic-before-history", "dynamic-too-large", "prefix-fragmented", "snapshot-drift"),
+}
 BREAK_RULES = frozenset(rule.id for rule, _ in [*HISTORY_MOVED.checks, *PREFIX_BROKEN.checks])
 """The rules that a declaration inside a test can excuse."""
 
@@ -25,6 +29,12 @@ BREAK_RULES = frozenset(rule.id for rule, _ in [*HISTORY_MOVED.checks, *PREFIX_B
 def list_checks(trigger: Trigger[CheckT], approximate: bool = False) -> list[CheckT]:
     """Return a trigger's checks. For an `approximate` request, leave out the checks that need its markers."""
     return [check for rule, check in trigger.checks if not (approximate and rule.needs_markers)]
+
+
+def may_quote_turn(finding: Finding) -> bool:
+    """Whether a finding's excerpt may be from a message, which in production holds what a customer wrote."""
+    is_about_prefix = finding.rule in _RULES_THAT_QUOTE_THE_PREFIX or finding.message.startswith("the static prefix")
+    return finding.excerpt is not None and not is_about_prefix
 
 
 def make_finding(rule: str, message: str, **details: Any) -> Finding:

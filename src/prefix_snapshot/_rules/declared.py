@@ -66,9 +66,17 @@ RULES = (
     Rule(
         "prompt-unguarded",
         "error",
-        "In a whole run, a pattern in prefix_require matches no file, or one with no text in a verified prefix.",
+        "In a whole run, prefix_require matches no file, or one with no text of its own in a verified prefix.",
         "An edit to that prompt would pass unseen.",
         "See which prefix_watch line would guard it:\n  pytest --prefix-coverage",
+        references=(),
+    ),
+    Rule(
+        "prefix-unchecked",
+        "warning",
+        "A whole run skipped every test of a stored prefix.",
+        "Only the prefix's source files were compared with the store. Another change to it would pass unseen.",
+        "Run one of its tests in CI. For a live test that is skipped without a key, add --prefix-offline.",
         references=(),
     ),
     Rule(

@@ -13,12 +13,13 @@ from prefix_snapshot._store.moves import Move
 from prefix_snapshot._store.naming import slugify
 from prefix_snapshot._store.records import UNREADABLE, Change, Declaration, Store
 from prefix_snapshot._text.credentials import hide_api_keys
+from prefix_snapshot._text.secrets import hide_secrets
 
 
 def parse_reason(reason: object, where: str) -> str:
     if not isinstance(reason, str) or not reason.strip():
         raise InputError(f"{where} needs a reason: a few words on why the cache has to be written again")
-    return hide_api_keys(reason.strip())
+    return hide_api_keys(hide_secrets(reason.strip()))
 
 
 def change_for(move: Move, before: Store) -> Change:

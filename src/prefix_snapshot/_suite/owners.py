@@ -3,10 +3,13 @@
 tests/test_chat.py::test_reply
 tests/test_chat.py::test_reply <teardown>
 tests/conftest.py::<fixture agent>
+app/agent.py::<fixture (import)>
 """
 
 TEARDOWN_SUFFIX = " <teardown>"
 FIXTURE_SEPARATOR = "::<fixture "
+IMPORT_SUFFIX = f"{FIXTURE_SEPARATOR}(import)>"
+"""A module that sends a request while it is imported is like a fixture: it runs once, for whichever test needs it."""
 
 
 def parse_fixture_name(owner: str) -> str | None:

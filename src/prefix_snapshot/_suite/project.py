@@ -13,23 +13,30 @@ from prefix_snapshot._prefix.prefix import LocalValue
 from prefix_snapshot._prefix.surroundings import PATH_KINDS, Surroundings
 from prefix_snapshot._store.folder import StoreFolder
 from prefix_snapshot._store.records import Store
+from prefix_snapshot._suite.product_text import ProductText
 from prefix_snapshot._suite.project_files import ProjectFiles
 from prefix_snapshot._suite.settings import Settings
 from prefix_snapshot._suite.spelling import SpellingChecker
 from prefix_snapshot._text.credentials import hide_api_keys
+from prefix_snapshot._text.secrets import hide_secrets, use_project
 
 
 class Project:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        use_project(settings.root)
         self.sources = ProjectFiles(settings.root, {settings.store_folder, *settings.reports})
         self.spelling = SpellingChecker(settings.root, self.sources)
         self._local_values = LocalValueFinder(Surroundings(settings.root, settings.pytest_folder), self.spelling.check)
-        self.context = AnalysisContext(settings.config, self.sources.contains, self._local_values)
+        self.product_text = ProductText(self.sources)
+        self.context = AnalysisContext(
+            settings.config, self.sources.contains, self._local_values, self.product_text.keep_spelled_out
+        )
 
     def make_portable_id(self, test: str) -> str:
         """Return a test's id without credentials, and with a placeholder for a path or a date among its parameters."""
         function, bracket, parameters = hide_api_keys(test).partition("[")
+        parameters = hide_secrets(parameters)
         candidates = self._local_values.list_candidates(parameters) if parameters else []
         values = [value for value in candidates if value.kind in (*PATH_KINDS, "date")]
         values = [value for value in values if not self._is_typed_in_test(parameters, value)]

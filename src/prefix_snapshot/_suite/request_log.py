@@ -12,8 +12,10 @@ from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.prefix import PrefixEntry
 from prefix_snapshot._replay.request import SimulatedRequest
+from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._suite.marker_options import MarkerOptions
 from prefix_snapshot._suite.project import Project
+from prefix_snapshot._suite.watched_prompt import UNKNOWN_PROMPT, settle_prompt
 
 _conversation: ContextVar[str | None] = ContextVar("prefix_snapshot_conversation", default=None)
 
@@ -53,7 +55,16 @@ class RequestLog:
     @property
     def entries(self) -> list[tuple[Exchange, str | None, tuple[DeclaredInvalidation, ...]]]:
         """Return each call once. A watched function's view of a call is added only if it guards more text."""
-        return [entry for entry in self._entries.copy() if not _is_guarded_elsewhere(entry[0], self.project)]
+        entries = [entry for entry in self._entries.copy() if self._has_known_prompt(entry[0])]
+        return [entry for entry in entries if not _is_guarded_elsewhere(entry[0], self.project)]
+
+    def _has_known_prompt(self, exchange: Exchange) -> bool:
+        if not exchange.candidate_names or settle_prompt(exchange, self.project):
+            return True
+        finding = make_finding("capture-failed", UNKNOWN_PROMPT, group=UNKNOWN_PROMPT)
+        if not (exchange.also_seen_as or finding in self.capture_findings):
+            self.capture_findings.append(finding)
+        return False
 
     @contextmanager
     def declaring(self, declaration: DeclaredInvalidation) -> Iterator[None]:

@@ -15,7 +15,7 @@ class Absences(NamedTuple):
 
     gone: list[str]
     skipped: list[str]
-    """The owners in modules that skipped themselves."""
+    """The owners in modules that skipped themselves, and those of tests with an empty parameter set."""
 
 
 @dataclass

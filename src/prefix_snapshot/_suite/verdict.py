@@ -7,7 +7,6 @@ from prefix_snapshot._analysis.analyzer import check_min_hit_rate
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._report.model import Report, StoredPrefix
-from prefix_snapshot._report.text import truncate_lines
 from prefix_snapshot._store.declarations import invalidation_row
 from prefix_snapshot._store.records import Store, hashes_of
 from prefix_snapshot._suite import across_tests
@@ -15,6 +14,7 @@ from prefix_snapshot._suite.owners import parse_fixture_name
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run import Run
 from prefix_snapshot._suite.run_checks import FinishedRun, RunCheck
+from prefix_snapshot._suite.unchecked import check_skipped_prefixes
 from prefix_snapshot._suite.updating import update_store
 from prefix_snapshot._text import pluralize
 
@@ -50,11 +50,6 @@ def reach_verdict(
         verdict.update_summary = "nothing was written: the run was interrupted"
     report.findings += late
     report.prefixes = _list_stored_prefixes(verdict.store, run)
-    if run.is_full(store) and not (interrupted or report.errors):
-        unchecked = [prefix.name for prefix in report.prefixes if not prefix.verified]
-        report.notes += truncate_lines(
-            [f"not checked: {name}, as no test of it passed" for name in unchecked], "prefixes"
-        )
     return verdict
 
 
@@ -84,6 +79,8 @@ def _check_whole_run(
     add(across_tests.report_unused_records(gone), may_fail=is_full)
     if not settings.prune:
         add(across_tests.find_abandoned_prefixes(verdict.store, gone, run), may_fail=is_full and not settings.update)
+    if is_full:
+        add(check_skipped_prefixes(verdict.store, run, gone, project), may_fail=True)
     finished = FinishedRun(run, verdict.store, _find_verified_hashes(verdict.store, run), is_full, report)
     for check in checks:
         add(check(finished), may_fail=True)

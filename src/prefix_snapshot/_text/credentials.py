@@ -1,11 +1,11 @@
 """Credentials that travel in a request's body or path. Headers and query strings are dropped at capture.
 
-Stored hashes are made from what these functions return, so a change to what they match needs a new format.
+Stored hashes are made from what these functions return, so a change to what they match belongs in the changelog.
 """
 
 import json
 import re
-from collections.abc import Sequence
+from base64 import b64decode
 from contextlib import suppress
 from typing import Any
 
@@ -17,11 +17,18 @@ from prefix_snapshot._text.live_values import UUID
 _HIDDEN = "<credential>"
 _SECRET_FIELDS = frozenset({"api_key", "authorization", "authorization_token", "fallback_credit_token", "headers"})
 _URL_FIELDS = frozenset({"server_url", "url"})
+
+
+def _start_word(literal: str) -> str:
+    """A word also starts after an escape that ends in a letter or a digit: `\\n` in JSON, or `%20` in a URL."""
+    return rf"{literal}(?:(?<![\w-]{literal})|(?<=\\[nrt]{literal})|(?<=%[0-9A-F]{{2}}{literal})|(?<=\\u00..{literal}))"
+
+
 # Each starts with a literal, which `re` finds far faster than one pattern with alternatives.
 _KEYS = [
     re.compile(pattern)
     for pattern in (
-        r"sk-(?<![\w-]sk-)(?=[\w-]{0,40}\d)[\w-]{20,}",
+        rf"{_start_word('sk-')}(?=[\w-]{{0,40}}\d)[\w-]{{20,}}",
         r"AKIA[0-9A-Z]{16}",
         r"AIza[\w-]{35}",
         r"gh[pousr]_[A-Za-z0-9]{36,}",
@@ -32,15 +39,27 @@ _KEYS = [
         r"ASIA(?=[A-Z]{0,15}\d)[0-9A-Z]{16}\b",
         r"sk_(?:live|test)_[A-Za-z0-9]{20,}",
         r"rk_(?:live|test)_[A-Za-z0-9]{20,}",
-        r"hf_(?<!\whf_)[A-Za-z0-9]{34,}",
+        rf"{_start_word('hf_')}[A-Za-z0-9]{{34,}}",
         r"gsk_[A-Za-z0-9]{48,}",
         r"xai-[A-Za-z0-9]{48,}",
         r"ya29\.[\w-]{30,}",
-        r"eyJ(?<![\w-]eyJ)[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{16,}",
+        rf"{_start_word('eyJ')}[\w-]{{10,}}\.eyJ[\w-]{{10,}}\.[\w-]{{16,}}",
         r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----(?:[A-Za-z0-9+/=\s\\]{40,})",
     )
 ]
 _URL_PASSWORD = re.compile(r"(://[^\s/:@\"<]{0,100}:)([^\s/@\"<{$]{1,200})(?=@)")
+
+_QUERY_SECRET = re.compile(
+    r"((?:[?&]|&amp;|\\u0026)(?i:[\w-]{0,20}(?:api[_-]?key|signature|token|secret|credential|password)"
+    r"|(?:subscription-|access_)?key|sig)=)(?=[\w%.~+/=-]{0,40}(?:\d|[a-z][A-Z]))([\w%.~+/=-]{12,})"
+)
+_BASIC = re.compile(r"Basic ([A-Za-z0-9+/]{6,}={0,2})")
+_CONNECTION_PASSWORD = re.compile(
+    r"((?:=[^=;\n]{0,200}; ?|\b(?:host|user|dbname|port)=[\w.-]{1,200} )(?:password|pwd|AccountKey|SharedAccessKey)=)"
+    r"[^\s;\"\\<{$%]{4,200}",
+    re.IGNORECASE,
+)
+_SIGNS_OF_PASSWORD = ("assword=", "ASSWORD=", "wd=", "WD=", "Key=")
 
 _SECRET_NAME = re.compile(
     r"(?:api|access|private|secret|subscription)[_-]?key(?:[_-]?string)?$|^key$"
@@ -73,8 +92,25 @@ def drop_secret_fields(members: Json) -> Json:
 
 
 def hide_api_keys(text: str) -> str:
-    """Replace API keys in prompt text by a short hash, so that a changed key still shows as a change."""
-    return _URL_PASSWORD.sub(rf"\1{_HIDDEN}", _hashed(text, _KEYS))
+    """Replace API keys in prompt text by a short hash, so that a changed key still shows as a change.
+
+    A password gets no hash, because it could be guessed from one.
+    """
+    for pattern in _KEYS:
+        text = pattern.sub(lambda key: _name_by_hash(key[0]), text)
+    if "=" in text:
+        text = _QUERY_SECRET.sub(lambda match: match[1] + _name_by_hash(match[2]), text) if "?" in text else text
+        if any(sign in text for sign in _SIGNS_OF_PASSWORD):
+            text = _CONNECTION_PASSWORD.sub(rf"\1{_HIDDEN}", text)
+    return _URL_PASSWORD.sub(rf"\1{_HIDDEN}", _BASIC.sub(_hide_login, text))
+
+
+def _hide_login(match: re.Match[str]) -> str:
+    """HTTP's Basic scheme sends `user:password` in base64. After the word "Basic" in prose, that does not happen."""
+    with suppress(ValueError):
+        if re.fullmatch(r"[!-~]*:[ -~]*", b64decode(match[1], validate=True).decode()):
+            return f"Basic {_HIDDEN}"
+    return match[0]
 
 
 def hide_url_secrets(url: str) -> str:
@@ -109,10 +145,8 @@ def to_readable_text(text: str, kind: str) -> str:
     return hide_api_keys(text)
 
 
-def _hashed(text: str, patterns: Sequence[re.Pattern[str]]) -> str:
-    for pattern in patterns:
-        text = pattern.sub(lambda key: f"<credential {xxh3_64_hexdigest(key[0].encode())[:8]}>", text)
-    return text
+def _name_by_hash(key: str) -> str:
+    return f"<credential {xxh3_64_hexdigest(key.encode())[:8]}>"
 
 
 def _scrubbed(value: Any, *, is_content: bool) -> Any:

@@ -1,12 +1,14 @@
 """Captures the calls of pydantic-ai's `TestModel`, `FunctionModel` and every other `Model` subclass."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 from types import ModuleType
 from typing import Any
 
 from prefix_snapshot._capture.code_patching import CodePatches
 from prefix_snapshot._capture.frameworks.model_calls import ModelCallInterceptor, patch_functions
 from prefix_snapshot._capture.imports import Undo
+from prefix_snapshot._capture.json_data import to_json_data
 from prefix_snapshot._capture.shapes import messages, tools
 from prefix_snapshot._capture.shapes.fields import get_field, is_list, is_text
 from prefix_snapshot._capture.shapes.request import approximate_exchange
@@ -36,6 +38,7 @@ def _read_request(arguments: dict[str, Any]) -> Exchange:
     ]
     functions = get_field(parameters, "declared_function_tools", "function_tools") or ()
     definitions = tools.read_tools([*functions, *(get_field(parameters, "output_tools") or ())])
+    definitions += map(_describe_native_tool, get_field(parameters, "native_tools", "builtin_tools") or ())
     output = get_field(parameters, "output_object")
     if output and get_field(parameters, "output_mode") in ("native", "prompted"):
         output_schema = {"description": output.description, **output.json_schema}
@@ -43,6 +46,12 @@ def _read_request(arguments: dict[str, Any]) -> Exchange:
             history, definitions, response_format=tools.build_output_format(output.name, output_schema)
         )
     return approximate_exchange(history, definitions)
+
+
+def _describe_native_tool(tool: Any) -> Json:
+    """Return the options that differ from the defaults, so that a release which adds an option changes nothing."""
+    options = {field.name: value for field in fields(tool) if (value := getattr(tool, field.name)) != field.default}
+    return {"type": tool.kind, **to_json_data(options)}
 
 
 def _read_instructions(model_messages: list[Any], parameters: Any) -> list[str]:

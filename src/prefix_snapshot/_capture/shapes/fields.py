@@ -2,6 +2,10 @@
 
 from collections.abc import Mapping, Sequence, ValuesView
 from contextlib import suppress
+from dis import get_instructions
+from functools import cached_property, lru_cache
+from inspect import getattr_static
+from types import CodeType, MemberDescriptorType
 from typing import Any
 
 from prefix_snapshot._capture.json_data import is_mock
@@ -35,10 +39,37 @@ def get_field(value: Any, *names: str) -> Any:
     for name in names:
         field_value = fields.get(name)
         if field_value is None and fields is not value and hasattr(type(value), name):
-            field_value = getattr(value, name, None)
+            declared = getattr(type(value), name)
+            # Reading a cached property would fix its value earlier than the application does.
+            field_value = declared.func(value) if type(declared) is cached_property else getattr(value, name, None)
         if field_value is not None:
             return field_value
     return None
+
+
+def peek_field(value: Any, name: str) -> Any:
+    """Return a field, unless reading it could have an effect, as a property that runs a query has."""
+    fields = get_stored_fields(value)
+    if fields is value or name in fields:
+        return fields.get(name)
+    declared = getattr_static(type(value), name, None)
+    is_plain = type(declared) is MemberDescriptorType or not hasattr(type(declared), "__get__")
+    is_plain = is_plain or type(declared).__name__ == "_tuplegetter" or _only_returns_field(declared, type(value))
+    return getattr(value, name, None) if is_plain and declared is not None else None
+
+
+@lru_cache(maxsize=1024)
+def _is_plain_getter(code: CodeType, owner: type) -> bool:
+    only_loads = all(step.opname.startswith(("LOAD_", "RETURN_", "RESUME", "NOP")) for step in get_instructions(code))
+    return only_loads and not any(
+        isinstance(getattr_static(owner, name, None), property | cached_property) for name in code.co_names
+    )
+
+
+def _only_returns_field(declared: Any, owner: type) -> bool:
+    """Whether it is a property such as `return self._role` or `return Role.USER`."""
+    code = getattr(declared.fget, "__code__", None) if type(declared) is property else None
+    return code is not None and _is_plain_getter(code, owner)
 
 
 def is_list(value: Any) -> bool:

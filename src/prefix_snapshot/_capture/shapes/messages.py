@@ -14,6 +14,7 @@ from prefix_snapshot._capture.shapes.fields import (
     has_field,
     is_list,
     is_text,
+    peek_field,
     require_rereadable,
 )
 from prefix_snapshot._core.exchange import Json
@@ -40,8 +41,8 @@ def get_role(value: Any) -> str | None:
         return None
     if value_type is tuple:
         return _normalize_role(value[0]) if len(value) == 2 and (is_text(value[1]) or is_list(value[1])) else None
-    if has_field(value, "role"):
-        role = _normalize_role(get_field(value, "role"))
+    if (stated_role := peek_field(value, "role")) is not None:
+        role = _normalize_role(stated_role)
     elif value_type is dict:
         role = _normalize_role(value.get("type"))
     else:

@@ -7,12 +7,13 @@ For example, in `ask(persona="Be brief.", history=[...], question="Why?")` the t
 import inspect
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
 from prefix_snapshot._capture.arguments import exchange_from_arguments
 from prefix_snapshot._capture.json_data import is_mock, is_omitted, to_json_data
+from prefix_snapshot._capture.recorder import UnreadableRequestError
 from prefix_snapshot._capture.shapes import messages, tools
 from prefix_snapshot._capture.shapes.fields import (
     SCALARS,
@@ -21,6 +22,7 @@ from prefix_snapshot._capture.shapes.fields import (
     has_field,
     is_list,
     is_text,
+    peek_field,
     require_rereadable,
 )
 from prefix_snapshot._core.exchange import Exchange, Json
@@ -28,7 +30,10 @@ from prefix_snapshot._core.exchange import Exchange, Json
 Arguments = Iterable[tuple[str, Any]]
 """Names and values. The name is empty for a positional argument of an unknown signature."""
 
+ReadField = Callable[[Any, str], Any]
+
 _NAME_PATTERNS_BY_MEANING = {
+    "secret": r"(\w+_)?(api_?key|key|token|secret|password|credentials?|authorization)",
     "system": r"(\w+_)?(system|sys|developer)_(prompt|message|msg|text|instruction|content|block|part)s?"
     r"|system|(\w+_)?instructions|preamble|persona",
     "messages": r"(\w+_)?(messages|msgs|history)|conversation|contents|input|input_items|turns",
@@ -47,6 +52,7 @@ _MEANING_PATTERN = re.compile(
 _BODY_FIELDS = ("messages", "contents", "system_prompt", "system", "instructions")
 _KNOWN_FIELDS = (*_BODY_FIELDS, "system_message", "system_instruction", "history", "input", "prompt", "tools", "model")
 _MIN_UNNAMED_SYSTEM_CHARS = 200
+_ONE_WORD = re.compile(r"[!-~]+")
 
 
 @lru_cache(maxsize=4096)
@@ -79,9 +85,10 @@ class InferredRequest:
     Grouping only inspects the arguments. They are copied, and may prove unreadable, in `build_exchange`.
     """
 
-    def __init__(self, arguments: Arguments) -> None:
+    def __init__(self, arguments: Arguments, read_field: ReadField = peek_field) -> None:
+        self._candidate_names: tuple[str, ...] = ()
         self.parts: dict[str, list[tuple[str, Any]]] = {meaning: [] for meaning in (*_NAME_PATTERNS_BY_MEANING, "text")}
-        self._arguments = list(_unpack_arguments(arguments))
+        self._arguments = list(_unpack_arguments(arguments, read_field))
         for name, value in self._arguments:
             if meaning := self._classify(name, value):
                 self.parts[meaning].append((name, value))
@@ -100,14 +107,24 @@ class InferredRequest:
         )
 
     def take_text_as_system(self) -> None:
-        """Treat the longest text argument as the system text, if the call has no other system text.
+        """Treat the text arguments as the system text, if the call has no other system text.
 
-        This is for a watched function whose prompt is a string under an uninformative name.
+        This is for a watched function whose prompt has an uninformative name. If there are several texts, the exchange
+        names them as candidates, and the project's files decide later.
         """
         texts = [part for part in self.parts["question"] + self.parts["text"] if is_text(part[1])]
-        if texts and not self.has_system and not (self.has_history and self.parts["question"] == texts):
-            longest = max(texts, key=lambda part: len(part[1]))
-            self._promote_to_system(longest, min_chars=_MIN_UNNAMED_SYSTEM_CHARS if self.has_history else 0)
+        if self.has_system or (self.has_history and self.parts["question"] == texts):
+            return
+        min_chars = _MIN_UNNAMED_SYSTEM_CHARS if self.has_history else 0
+        texts = [part for part in texts if len(part[1]) >= min_chars]
+        # One word is a name, an id or a key, unless its parameter says otherwise.
+        prose = [part for part in texts if not _ONE_WORD.fullmatch(part[1])]
+        candidates = prose or [part for part in texts if classify_name(part[0]) == "question"][:1]
+        self.parts["question"] = [part for part in self.parts["question"] if part not in candidates]
+        if len(candidates) > 1:
+            self._candidate_names = tuple(name for name, _ in candidates)
+            candidates = [("", [text for _, text in candidates])]
+        self.parts["system"] += candidates
 
     def build_exchange(self) -> Exchange:
         for name, value in self.parts["system"] + self.parts["messages"] + self.parts["tools"]:
@@ -121,7 +138,9 @@ class InferredRequest:
         output = next((_read_output_format(value) for _, value in self.parts["output"]), None)
         if model and (exact_exchange := self._build_exact_exchange()):
             return exact_exchange
-        return approximate_exchange(history, tool_definitions, model=model, response_format=output)
+        exchange = approximate_exchange(history, tool_definitions, model=model, response_format=output)
+        exchange.candidate_names = self._candidate_names
+        return exchange
 
     def _build_exact_exchange(self) -> Exchange | None:
         """Return the exact request if the arguments are in an SDK's format, and otherwise None.
@@ -182,7 +201,7 @@ class InferredRequest:
             self.parts["system"].append(part)
 
 
-def _unpack_arguments(arguments: Arguments, depth: int = 2) -> Iterator[tuple[str, Any]]:
+def _unpack_arguments(arguments: Arguments, read_field: ReadField, depth: int = 2) -> Iterator[tuple[str, Any]]:
     """Yield the non-empty arguments, with a whole request (a dict, an object or JSON text) split into its fields."""
     arguments = list(arguments)
     has_own_history = any(messages.is_history(value) for name, value in arguments if classify_name(name) != "tools")
@@ -204,8 +223,10 @@ def _unpack_arguments(arguments: Arguments, depth: int = 2) -> Iterator[tuple[st
                 for key in dict.fromkeys((*get_stored_fields(value), *_KNOWN_FIELDS))
                 if type(key) is str and has_field(value, key)
             ]
-            inner = ((key, get_field(value, key)) for key in names)
-            yield from _unpack_arguments((part for part in inner if not inspect.ismethod(part[1])), depth - 1)
+            inner = ((key, read_field(value, key)) for key in names)
+            yield from _unpack_arguments(
+                (part for part in inner if not inspect.ismethod(part[1])), read_field, depth - 1
+            )
         else:
             yield name, value
 
@@ -226,7 +247,19 @@ def _read_system_message(value: Any) -> Json:
     if messages.is_history(value):
         contents = (messages.read_message(item)["content"] for item in value)
         value = [part for content in contents for part in (content if isinstance(content, list) else [content])]
-    return {"role": "system", "content": messages.read_content(value)}
+    parts = [*map(_render_prompt_object, value)] if is_list(value) else _render_prompt_object(value)
+    return {"role": "system", "content": messages.read_content(parts)}
+
+
+def _render_prompt_object(value: Any) -> Any:
+    """Return the text of an object of the application's own, such as a template. Other values stay as they are."""
+    if is_text(value) or is_text(get_field(value, "text")) or to_json_data(value) != f"<{type(value).__name__}>":
+        return value
+    if is_text(text := get_field(value, "template", "content", "prompt", "source")):
+        return text
+    if not any("__str__" in vars(base) for base in type(value).__mro__[:-1]):
+        raise UnreadableRequestError(f"its system text is a {type(value).__name__}, which has no text to read")
+    return str(value)
 
 
 def _read_output_format(value: Any) -> Any:

@@ -7,6 +7,7 @@ from prefix_snapshot._rules.rule import DECLARE, Rule
 from prefix_snapshot._rules.triggers import PREFIX_BROKEN
 from prefix_snapshot._text.credentials import to_readable_text
 from prefix_snapshot._text.difference import describe_difference
+from prefix_snapshot._text.secrets import hide_secrets
 
 RULE = Rule(
     "settings-changed",
@@ -42,4 +43,4 @@ def check(pair: RequestPair) -> Iterator[Finding]:
 
 
 def _format_value(setting: Setting | None) -> str | None:
-    return to_readable_text(setting.value, "setting") if setting else None
+    return to_readable_text(hide_secrets(setting.value), "setting") if setting else None

@@ -58,9 +58,10 @@ def check_for_live_values(request: SimulatedRequest, context: RuleContext) -> It
         return
     if request.parent is None or request.parent.static.key != request.static.key:
         yield from _check_static_prefix(static, request, context)
-    start = request.prompt.messages_start
-    if request.parent is None and (blocks := request.prompt.blocks[start : lead_in_end(request)]):
-        lead_in = context.recipe.lead_in(request.prompt, blocks)
+    if request.parent is None and (end := lead_in_end(request)) > request.prompt.messages_start:
+        # The lead-in's cache entry covers the dynamic region too.
+        start = request.static.end
+        lead_in = context.recipe.lead_in(request.prompt, request.prompt.blocks[start:end], start)
         if live := next(_find_clock_values(lead_in, int(request.sent_at), context), None):
             yield replace(_report(live, lead_in, request, start), severity="warning")
 

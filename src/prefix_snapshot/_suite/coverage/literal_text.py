@@ -4,16 +4,14 @@ import ast
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from itertools import chain
 from pathlib import PurePath
 
 from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._suite.coverage.files import syntax_tree
-from prefix_snapshot._suite.source_files import SourceFile
-from prefix_snapshot._text import to_utf8
 
 _BREAK = re.compile(
-    r"\{#(?s:.*?)#\}|\{%.*?%\}|\{\{.*?\}\}|\$?\{[\w.\[\]!:]*\}|\$\w+|%(?:\(\w+\))?[sd]|<masked>|<local:\w+>|[{}\n]|(?<=[.!?])\s"
+    r"\{#(?s:.*?)#\}|\{%.*?%\}|\{\{.*?\}\}|\$?\{[\w.\[\]!:]*\}|\$\w+|%(?:\(\w+\))?[sd]"
+    r"|<(?:masked|secret|filled in|local:\w+)>|[{}\n]|(?<=[.!?])\s"
 )
 _ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|(["\\/])|[nrt])')
 _KEY_OR_COMMENT = re.compile(
@@ -27,24 +25,6 @@ _MIN_PIECE_LENGTH = 20
 
 def list_texts(prefixes: Iterable[Prefix]) -> list[str]:
     return [*{entry.text for prefix in prefixes for entry in prefix.entries if entry.text}]
-
-
-class ProductText:
-    """The words of the project's own files, without its tests and docs."""
-
-    def __init__(self, files: list[SourceFile]) -> None:
-        self._contents = [file.content for file in files if file.role == "product"]
-        self._last_match = b""
-
-    def holds(self, piece: str) -> bool:
-        """A source file may wrap a sentence or fill a value into it, so either end of the sentence is enough."""
-        ends = [to_utf8(end) for end in {piece[:_MIN_PIECE_LENGTH], piece[-_MIN_PIECE_LENGTH:]}]
-        # Sentences of one prompt mostly come from one file.
-        for content in chain([self._last_match], self._contents):
-            if any(end in content for end in ends):
-                self._last_match = content
-                return True
-        return False
 
 
 class GuardedText:
@@ -78,6 +58,13 @@ class GuardedText:
             return 0.0
         guarded = sum(map(len, matched))
         return guarded / (guarded + sum(map(len, missing))) if matched else None
+
+    def list_sentences(self, name: str, content: bytes) -> list[str]:
+        """Return the pieces of a file's literal text that are too long to be in a prompt by chance."""
+        return [piece for piece in self.list_pieces(name, content) if len(piece) >= _MIN_PIECE_LENGTH]
+
+    def list_pieces(self, name: str, content: bytes) -> list[str]:
+        return [piece for text, _ in _list_literals(name, content) for piece in self.pieces(text)]
 
     def is_quoted_at_length(self, name: str, content: bytes) -> bool:
         """Whether the file is a source of the prefixes, and does not just have a stock phrase in common with them."""

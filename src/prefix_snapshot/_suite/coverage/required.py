@@ -10,6 +10,7 @@ from prefix_snapshot._store.records import hashes_of
 from prefix_snapshot._suite.coverage.literal_text import GuardedText, list_texts
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run_checks import FinishedRun
+from prefix_snapshot._text import to_utf8
 
 
 def required_files(project: Project, pattern: str) -> dict[str, bytes]:
@@ -36,10 +37,26 @@ def unguarded_prompts(project: Project, finished: FinishedRun) -> Iterator[Findi
     for pattern, files in matches.items():
         if not files:
             yield make_finding("prompt-unguarded", f"prefix_require: {pattern!r} matches no file", group=pattern)
-    for name, content in {name: content for files in matches.values() for name, content in files.items()}.items():
+    required = {name: content for files in matches.values() for name, content in files.items()}
+    others = {file.path: file.content for file in project.sources.files if file.role == "product"} | required
+    for name, content in required.items():
         if guarded.share_of(name, content) == 0:
             message = f"no verified prefix holds any text of {name}, which prefix_require names"
-            yield make_finding("prompt-unguarded", message, group=name, location=Location(name, 1, holds_text=True))
+        elif _is_only_quoted_through_others(name, content, guarded, others):
+            message = (
+                f"verified prefixes hold only text that {name} shares with other files, and prefix_require names it"
+            )
+        else:
+            continue
+        yield make_finding("prompt-unguarded", message, group=name, location=Location(name, 1, holds_text=True))
+
+
+def _is_only_quoted_through_others(name: str, content: bytes, guarded: GuardedText, files: dict[str, bytes]) -> bool:
+    """Whether some of the file's sentences are in no prefix, and those that are could all come from other files."""
+    sentences = guarded.list_sentences(name, content)
+    held = [to_utf8(sentence) for sentence in sentences if guarded.holds(sentence)]
+    others = [other for other_name, other in files.items() if other_name != name]
+    return len(held) < len(sentences) and all(any(sentence in other for other in others) for sentence in held)
 
 
 def _has_drifted(drift: list[Finding], project: Project) -> bool:

@@ -11,7 +11,7 @@ from prefix_snapshot._report.model import Coverage, PromptFile
 from prefix_snapshot._store.records import hashes_of
 from prefix_snapshot._suite.coverage.call_sites import CallStack, call_sites
 from prefix_snapshot._suite.coverage.files import project_files
-from prefix_snapshot._suite.coverage.literal_text import GuardedText, ProductText, list_texts
+from prefix_snapshot._suite.coverage.literal_text import GuardedText, list_texts
 from prefix_snapshot._suite.coverage.required import required_files
 from prefix_snapshot._suite.coverage.suggestions import suggest_watch_lines
 from prefix_snapshot._suite.project import Project
@@ -30,7 +30,7 @@ def add_coverage(project: Project, finished: FinishedRun) -> Iterable[Finding]:
     sent = list_texts(run.prefixes[digest] for digest in sent_hashes & run.prefixes.keys())
     calls = {PromptCandidate(*fields) for gathered in run.gathered[CANDIDATES] for fields in gathered}
 
-    is_real = ProductText(project.sources.files).holds
+    is_real = project.product_text.holds
     static = partial(_cut_at_boundary, project)
     suggested, fewest = suggest_watch_lines(calls, files, GuardedText([*stored, *sent], masked), static, is_real)
     watched = {"".join(line.split()) for line in project.settings.config.watch}
