@@ -86,9 +86,9 @@ def test_samples_pass(shell, tmp_path):
 
 def test_the_annotated_request_is_stored_as_its_comments_say(shell, tmp_path):
     [sample] = blocks(ROOT / "docs/concepts.md", "python")
-    (tmp_path / "sample.py").write_text(sample, encoding="utf-8")
+    (tmp_path / "test_sample.py").write_text(sample, encoding="utf-8")
 
-    shell("pytest sample.py --prefix-offline --prefix-snapshot-update")
+    shell("pytest test_sample.py --prefix-offline --prefix-snapshot-update")
 
     prefixes = sorted(StoreFolder(tmp_path / "snapshots").read().prefixes.values(), key=lambda prefix: prefix.kind)
     lead_in, static = ("\n".join([prefix.model, *(entry.text for entry in prefix.entries)]) for prefix in prefixes)

@@ -126,3 +126,10 @@ Analyzer().finish()
 print(sorted({"pytest", "_pytest", "syrupy"} & sys.modules.keys()))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_a_tuple_is_read_as_the_list_that_an_sdk_sends():
+    body = HEALTHY[0]["request"]
+    with_tuples = {name: tuple(value) if isinstance(value, list) else value for name, value in body.items()}
+
+    assert fed([with_tuples])[1].to_dict() == fed([body])[1].to_dict()

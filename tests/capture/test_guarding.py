@@ -73,10 +73,13 @@ def test_a_watched_call_that_reaches_the_wire_counts_once_if_it_is_guarded_there
     project.fails("snapshot-drift")
 
 
-def test_a_prompt_that_is_built_on_import_is_reported(project):
+def test_a_prompt_that_is_built_on_import_is_guarded(project):
     project.write(f"import agent\nagent.build_system_prompt()\n{ONE_TEST}")
     project.configure(f"prefix_watch = {BUILDER}")
-    assert ("capture-failed", "warning") in project.record().findings
+    project.record()
+    assert b"test_app.py::<fixture (import)>" in project.file("tests").read_bytes()
+    project.prompt(EDITED)
+    project.fails("snapshot-drift")
 
 
 def test_coverage_leads_to_the_line_that_guards_the_rest(project):
@@ -117,7 +120,13 @@ def test_the_share_of_a_file_is_that_of_its_literal_text(project):
     project.configure(f"prefix_watch = {FAKE}", "prefix_store_text = false")
     prompts = project.record(None, "--prefix-coverage").report["coverage"]["prompts"]
     shares = {prompt["file"]: round(prompt["guarded"], 1) for prompt in prompts}
-    assert shares == {"prompt.md": 0.4, "prompts/folded.yaml": 1, "prompts/halves.j2": 0.4, "texts.py": 1}
+    assert shares == {
+        "prompt.md": 0.4,
+        "prompts/folded.yaml": 1,
+        "prompts/halves.j2": 0.4,
+        "texts.py": 1,
+        "notes.md": 0,
+    }
 
 
 def test_a_required_prompt_must_be_guarded_by_a_whole_run(project):

@@ -234,3 +234,59 @@ def test_it_imports_neither_pytest_nor_a_client(trace):
     program = "import sys, prefix_snapshot._record as it\nwith it.record(sys.argv[1]): print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", program, trace], text=True).split()
     assert {"pytest", "httpx", "httpx2", "botocore", "unittest.mock"}.isdisjoint(modules)
+
+
+def post(response=None):
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, text=response or "{}"))
+    httpx2.Client(transport=transport).post(URL, json=MESSAGES)
+
+
+def test_only_its_owner_can_read_a_new_trace(trace):
+    with record(trace):
+        post()
+
+    assert trace.stat().st_mode & 0o077 == 0
+
+
+def test_it_decorates_plain_and_async_functions_and_refuses_a_generator(trace):
+    async def send():
+        post()
+
+    record(trace)(post)()
+    asyncio.run(record(trace)(send)())
+
+    assert len(lines(trace)) == 2
+    with pytest.raises(TypeError, match="generator"):
+        record(trace)(lambda: (yield))
+
+
+def test_it_writes_to_standard_output_that_is_a_pipe():
+    script = "from tests.logs.test_record import post, record\nwith record('/dev/stdout'):\n    post()"
+
+    done = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], capture_output=True)
+
+    assert json.loads(done.stdout)["request"]["model"] == MESSAGES["model"]
+
+
+@pytest.mark.parametrize("secret", ["sk-ant-api03-" + "Zq7Lm4" * 12, "Tr0ub4dor-" + "x7" * 9])
+@pytest.mark.parametrize(
+    "event",
+    [
+        lambda text: {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}},
+        lambda text: {"choices": [{"index": 0, "delta": {"tool_calls": [{"function": {"arguments": text}}]}}]},
+        lambda text: {"type": "response.output_text.delta", "output_index": 0, "delta": text},
+    ],
+    ids=["messages", "chat", "responses"],
+)
+def test_a_credential_that_spans_the_deltas_of_a_stream_is_hidden(trace, monkeypatch, event, secret):
+    monkeypatch.setenv("DB_PASSWORD", "Tr0ub4dor-" + "x7" * 9)
+    reply = f"Put {secret} into your settings."
+    pieces = [reply[start : start + 7] for start in range(0, len(reply), 7)]
+
+    with record(trace):
+        post("".join(f"data: {json.dumps(event(piece))}\n\n" for piece in pieces))
+
+    first, *rest = lines(trace)[0]["response"]
+    assert rest == [event("")] * len(rest)
+    assert "> into your settings." in json.dumps(first)
+    assert secret not in json.dumps(first)

@@ -82,12 +82,31 @@ def test_a_mock_transport_keeps_answering(stand_in):
         assert client.messages.create(**ASK_CLAUDE).id == "from the mock"
 
 
-def test_a_cassette_keeps_answering(claude, stand_in, tmp_path):
-    stand_in.reply("Recorded.")
+@pytest.mark.parametrize("mode", ["once", "all", "new_episodes"])
+def test_no_answer_is_saved_to_a_cassette(claude, stand_in, tmp_path, mode):
+    stand_in.reply("Made up.")
 
-    for mode in "once", "none":
-        with vcr.use_cassette(tmp_path / "cassette.yaml", record_mode=mode):
-            assert claude.messages.create(**ASK_CLAUDE).content[0].text == "Recorded."
+    with vcr.use_cassette(tmp_path / "cassette.yaml", record_mode=mode):
+        assert claude.messages.create(**ASK_CLAUDE).content[0].text == "Made up."
+
+    assert not (tmp_path / "cassette.yaml").exists()
+
+
+@pytest.mark.parametrize(("mode", "answer"), [("none", "Genuine."), ("all", "Made up.")])
+def test_a_cassette_answers_first_and_is_never_overwritten(claude, stand_in, tmp_path, mode, answer):
+    stand_in.reply("Genuine.")
+    reply = claude.messages.create(**ASK_CLAUDE).to_json()
+    request = {"method": "POST", "uri": "https://api.anthropic.com/v1/messages", "body": "{}", "headers": {}}
+    response = {"status": {"code": 200, "message": "OK"}, "body": {"string": reply}}
+    response["headers"] = {"content-type": ["application/json"]}
+    recorded = json.dumps({"version": 1, "interactions": [{"request": request, "response": response}]})
+    (tmp_path / "cassette.yaml").write_text(recorded)
+    stand_in.reply("Made up.")
+
+    with vcr.use_cassette(tmp_path / "cassette.yaml", record_mode=mode):
+        assert claude.messages.create(**ASK_CLAUDE).content[0].text == answer
+
+    assert (tmp_path / "cassette.yaml").read_text() == recorded
 
 
 def test_claude_on_bedrock(http):

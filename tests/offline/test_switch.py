@@ -28,16 +28,20 @@ def test_stopping_restores_the_transport_and_the_environment(monkeypatch):
     assert (dict(os.environ), httpcore2.ConnectionPool.handle_request) == before
 
 
-def test_keys_that_the_user_sets_are_kept(monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "set before")
+def test_real_keys_are_out_of_a_childs_reach_and_come_back(monkeypatch):
+    names = "ANTHROPIC_API_KEY", "GEMINI_API_KEY"
+    for name in names:
+        monkeypatch.setenv(name, "set before")
+    monkeypatch.delenv("XAI_API_KEY", raising=False)
     offline = Offline(StandIn)
 
     offline.start()
-    during = os.environ["ANTHROPIC_API_KEY"]
+    during = {os.environ.get(name) for name in (*names, "XAI_API_KEY")}
     os.environ["OPENAI_API_KEY"] = "set meanwhile"
     offline.stop()
 
-    assert (during, os.environ.pop("OPENAI_API_KEY")) == ("set before", "set meanwhile")
+    assert during == {"prefix-snapshot-offline", None}
+    assert [*map(os.environ.get, names), os.environ.pop("OPENAI_API_KEY")] == ["set before"] * 2 + ["set meanwhile"]
 
 
 def test_the_innermost_answers(http, stand_in):

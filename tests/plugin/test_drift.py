@@ -298,7 +298,9 @@ def test_a_whole_run_names_the_prefix_whose_tests_were_skipped(suite):
     suite.record(ONE_TEST)
     assert suite.passes().report["notes"] == []
     suite.write("def test_one():\n    pytest.skip()")
-    assert suite.passes().report["notes"] == ["not checked: app-one, as no test of it passed"]
+    skipped = suite.run()
+    assert (skipped.ret, skipped.findings) == (0, {("prefix-unchecked", "warning")})
+    assert "no test of app-one ran" in skipped.output
 
 
 def test_a_lead_in_ends_before_a_live_value(suite):

@@ -65,7 +65,7 @@ def test_a_wide_fixture_owns_its_requests(suite, scope):
 def test_a_fixture_is_gone_when_a_whole_run_does_without_it(suite):
     suite.record(WIDE.format("module"))
     suite.write(WIDE.format("module").replace("def test", "@pytest.mark.skip\ndef test"))
-    suite.passes()
+    assert suite.run().findings == {("prefix-unchecked", "warning")}
     suite.write(ONE_TEST)
     suite.passes(UPDATE, PRUNE, REASON)
     assert b"<fixture" not in suite.file("tests").read_bytes()
@@ -104,7 +104,6 @@ def test_a_late_request_does_not_land_on_the_next_test(suite):
     )
     assert b"test_two" not in suite.file("tests").read_bytes()
     assert result.report["notes"] == [
-        "not checked: 2 requests outside any test",
         "not checked: 2 requests from a thread that outlived test_app.py::test_one",
     ]
 

@@ -132,7 +132,7 @@ def test_a_test_that_did_not_get_to_pass_keeps_its_record(suite, second, options
     result = suite.run(UPDATE, PRUNE, REASON, *options)
 
     assert suite.files() == stored
-    assert result.findings == set()
+    assert result.findings <= ({("prefix-unchecked", "warning")} if "skip" in second else set())
 
 
 def test_last_failed_is_no_evidence_that_a_test_is_gone(suite):

@@ -46,8 +46,14 @@ def test_requests_that_leave_no_prompt_in_the_store_guard_nothing(suite):
     suite.fails("nothing-guarded", "--prefix-strict")
 
 
-def test_a_template_that_only_different_tests_share_is_said_to_be_unguarded(suite):
-    result = suite.record(TEMPLATE)
+def test_a_template_that_different_tests_share_is_guarded_in_each_of_them(suite):
+    assert suite.record(TEMPLATE).findings <= {("unread-breakpoint", "warning")}
+    suite.prompt(EDITED)
+    suite.fails("snapshot-drift", "--maxfail=1")
+
+
+def test_a_shared_template_that_no_file_spells_out_is_said_to_be_unguarded(suite):
+    result = suite.record(TEMPLATE.replace("PROMPT", "PROMPT.upper()"))
     assert ("nothing-guarded", "warning") in result.findings
     assert "prefix_watch" in result.output
 

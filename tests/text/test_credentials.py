@@ -65,3 +65,35 @@ def test_a_url_loses_its_token_and_keeps_its_route(path):
     assert (
         hide_url_secrets(f"https://me:pw@llm.invalid/{SECRET}{path}?key=1") == f"https://llm.invalid/<credential>{path}"
     )
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "Server=db;User Id=shop;Password={};Encrypt=true",
+        "host=db user=shop password={} dbname=orders",
+        "https://maps.invalid/v1/route?to=Oslo&api_key={}",
+        "https://uploads.invalid/receipt.png?X-Amz-Expires=60&X-Amz-Signature={}",
+        r'{{"stdout": "$ cat key.txt\nsk-ant-{}"}}',
+    ],
+)
+def test_a_secret_in_a_known_place_is_hidden(place):
+    secret = "Zq7Lm4" * 5
+    assert secret not in hide_api_keys(place.format(secret))
+
+
+def test_a_login_of_the_basic_scheme_is_hidden():
+    assert hide_api_keys("Authorization: Basic c2hvcDpodW50ZXIy") == "Authorization: Basic <credential>"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Basic understanding of HTML5 is enough. Basic arithmetic too.",
+        "Call https://maps.invalid/v1/route?api_key=YOUR_API_KEY_HERE&key={key}",
+        "connect(password=password) and Server=db;Password={password};",
+        "the risk-assessment-of-2026-for-all-stores",
+    ],
+)
+def test_prose_and_placeholders_stay(text):
+    assert hide_api_keys(text) == text

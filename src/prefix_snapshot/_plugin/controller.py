@@ -33,6 +33,7 @@ class Controller:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._run.has_failed_tests |= report.failed
         if payload := WorkerPayload.taken_from(report):
             self._run.add(payload)
             if report.failed:

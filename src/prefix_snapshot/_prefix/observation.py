@@ -9,6 +9,7 @@ from prefix_snapshot._prefix.project_parts import find_template_part, list_dynam
 from prefix_snapshot._prefix.recipe import BlockPart, Recipe
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages, condense_record
 from prefix_snapshot._prefix.replies import ReplyRecogniser
+from prefix_snapshot._prefix.static import Boundaries
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.prompt import DIGEST_SIZE, Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
@@ -29,6 +30,7 @@ class Observation:
         recipe: Recipe,
         with_messages: bool,
         fixture_requests: Iterable[SimulatedRequest] = (),
+        boundaries: Boundaries | None = None,
     ) -> None:
         self.requests = simulated_requests
         self.prefixes: dict[str, Prefix] = {}
@@ -36,7 +38,7 @@ class Observation:
         """Where each prefix and each own turn was first sent, by its hash."""
         self.hashes_in_order: list[str] = []
         """Every prefix and turn as it was met. Another recipe gives the same list for these requests, hash for hash."""
-        self._recipe = recipe
+        self._recipe, self._boundaries = recipe, boundaries or Boundaries()
         self._replies = ReplyRecogniser(fixture_requests)
         exact = [simulated for simulated in simulated_requests if not simulated.prompt.approximate]
         self._templates = (
@@ -115,7 +117,7 @@ class Observation:
         if not arrived or arrived[0] >= lead_in_end(simulated):
             parts, end = self._collect_lead_in(simulated, own)
             if parts:
-                dynamic = list_dynamic_parts(simulated, self._recipe)
+                dynamic = list_dynamic_parts(simulated, self._recipe, self._boundaries)
                 lead_in = self._add_lead_in(simulated, [*dynamic, *parts], start - len(dynamic))
         # If the request replays a model's reply, the test does not decide how many blocks it has either.
         replayed = any(blocks[index].role == "assistant" for index in arrived)

@@ -3,19 +3,22 @@
 from prefix_snapshot._prefix.lead_in import MIN_TEMPLATE_LENGTH, find_examples_end, template_key
 from prefix_snapshot._prefix.prefix import FILLED_IN
 from prefix_snapshot._prefix.recipe import BlockPart, Recipe, make_part
+from prefix_snapshot._prefix.static import Boundaries
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._text.live_values import find_live_values
 
 
-def list_dynamic_parts(request: SimulatedRequest, recipe: Recipe) -> list[BlockPart]:
-    """Return the dynamic region, which the cache entry of a lead-in covers. A test's own words need no record."""
-    prompt, static = request.prompt, request.static
-    blocks = prompt.blocks[static.end : prompt.messages_start]
-    texts = [block.text for block in blocks]
-    if static.partial:
-        texts[0] = texts[0][len(static.partial.text) :]
-    kept = recipe.keep_spelled_out(tuple(texts))
-    if not (any(map(_has_own_words, kept)) or any(map(find_live_values, texts))):
+def list_dynamic_parts(request: SimulatedRequest, recipe: Recipe, boundaries: Boundaries) -> list[BlockPart]:
+    """Return the unmarked system text, which the cache entry of a lead-in covers.
+
+    Text after a boundary was declared to vary, and a test's own words need no record.
+    """
+    prompt = request.prompt
+    blocks = prompt.blocks[request.static.end : prompt.messages_start]
+    if not blocks or boundaries.first(prompt, prompt.messages_start):
+        return []
+    kept = recipe.keep_spelled_out(tuple(block.text for block in blocks))
+    if not (any(map(_has_own_words, kept)) or any(find_live_values(block.text) for block in blocks)):
         return []
     return [*map(make_part, blocks, kept)]
 

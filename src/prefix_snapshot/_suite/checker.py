@@ -54,7 +54,7 @@ class Checker:
         fixture_requests = [request for fixture in fixtures for request in fixture.setup_requests]
 
         def observe(recipe: Recipe) -> Observation:
-            return Observation(engine.requests, recipe, with_messages, fixture_requests)
+            return Observation(engine.requests, recipe, with_messages, fixture_requests, engine.context.boundaries)
 
         observation = observe(engine.context.recipe)
         as_recorded = self._match_recorded_forms(log.owner, observation, observe)

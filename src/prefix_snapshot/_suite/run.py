@@ -27,6 +27,7 @@ class Run:
     narrowed: bool = False
     """Whether tests were picked by name, or the run stopped early."""
     deselected: bool = False
+    has_failed_tests: bool = False
     gathered: defaultdict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
     """For the checks of the whole run: by name, the plain data that each process had at its end."""
     _finished: set[str] = field(default_factory=set)

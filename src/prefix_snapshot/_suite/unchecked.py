@@ -44,7 +44,7 @@ def check_skipped_prefixes(store: Store, run: Run, gone: set[str], project: Proj
                 location=Location(file.path, _find_line(file, after), holds_text=True),
                 excerpt=describe_difference(before, after).get("excerpt"),
             )
-        else:
+        elif not run.has_failed_tests:
             yield make_finding("prefix-unchecked", f"no test of {name} ran", source=source, prefix=name, group=name)
 
 
