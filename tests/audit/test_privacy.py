@@ -17,7 +17,7 @@ WRITTEN = "where is my parcel"
 def test_a_turn_is_quoted_only_on_request(audit, options):
     result = audit(LOG, "--report", "audit.html", "--report", "audit.md", *options)
 
-    assert result.report["causes"][0]["examples"][0]["path"] == "messages[0].content"
+    assert result.report["causes"][0]["examples"][0]["path"] == "messages[0].content[0]"
     for report in result.output, Path("audit.html").read_text(), Path("audit.md").read_text():
         assert (WRITTEN in report, "tokens from there on" in report) == (bool(options), not options)
 

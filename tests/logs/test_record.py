@@ -236,23 +236,23 @@ def test_it_imports_neither_pytest_nor_a_client(trace):
     assert {"pytest", "httpx", "httpx2", "botocore", "unittest.mock"}.isdisjoint(modules)
 
 
-def post(response=None):
+def post_once(response=None):
     transport = httpx2.MockTransport(lambda request: httpx2.Response(200, text=response or "{}"))
     httpx2.Client(transport=transport).post(URL, json=MESSAGES)
 
 
 def test_only_its_owner_can_read_a_new_trace(trace):
     with record(trace):
-        post()
+        post_once()
 
     assert trace.stat().st_mode & 0o077 == 0
 
 
 def test_it_decorates_plain_and_async_functions_and_refuses_a_generator(trace):
     async def send():
-        post()
+        post_once()
 
-    record(trace)(post)()
+    record(trace)(post_once)()
     asyncio.run(record(trace)(send)())
 
     assert len(lines(trace)) == 2
@@ -261,7 +261,7 @@ def test_it_decorates_plain_and_async_functions_and_refuses_a_generator(trace):
 
 
 def test_it_writes_to_standard_output_that_is_a_pipe():
-    script = "from tests.logs.test_record import post, record\nwith record('/dev/stdout'):\n    post()"
+    script = "from tests.logs.test_record import post_once, record\nwith record('/dev/stdout'):\n    post_once()"
 
     done = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parents[2], capture_output=True)
 
@@ -284,7 +284,7 @@ def test_a_credential_that_spans_the_deltas_of_a_stream_is_hidden(trace, monkeyp
     pieces = [reply[start : start + 7] for start in range(0, len(reply), 7)]
 
     with record(trace):
-        post("".join(f"data: {json.dumps(event(piece))}\n\n" for piece in pieces))
+        post_once("".join(f"data: {json.dumps(event(piece))}\n\n" for piece in pieces))
 
     first, *rest = lines(trace)[0]["response"]
     assert rest == [event("")] * len(rest)
