@@ -108,3 +108,11 @@ def test_a_header_inside_a_string_is_not_edited(tmp_path):
     (tmp_path / "pyproject.toml").write_text("notes = '''\n[tool.pytest.ini_options]\n'''\n")
     with pytest.raises(InputError, match="cannot edit"):
         add_watch_lines(tmp_path / "pyproject.toml", ["a:b"])
+
+
+def test_a_prompt_in_the_order_of_a_set_is_not_called_guarded(project, capsys, monkeypatch):
+    monkeypatch.setenv("PYTHONHASHSEED", "1")
+    Path("app.py").write_text(APP.replace("Today is {datetime.date.today()}", "Sizes: {set('abcdefghijklm')}"))
+
+    assert main(["init", "--", *PYTEST]) == 1
+    assert "--prefix-probe" in capsys.readouterr().out

@@ -31,6 +31,9 @@ def describe_outcome(recorded: Json, elsewhere: Json, pytest_arguments: Sequence
     if guarded:
         lines += ["", "commit the store and the settings, and run this in CI, with the whole history checked out:"]
         lines += [f"  {shlex.join(command)}" for command in _list_ci_commands(findings, pytest_arguments)]
+    elif recorded["prefixes"] or any(finding["rule"] == "volatile-prefix" for finding in findings):
+        lines += ["", "No prompt is the same in two runs. This names the cause:"]
+        lines.append(f"  {shlex.join(['pytest', *pytest_arguments, '--prefix-probe'])}")
     else:
         lines += ["", "No test sends or builds a prompt. For live tests that skip without a key, try:"]
         lines.append(f"  {shlex.join(['prefix-snapshot', 'init', '--', *pytest_arguments, '--prefix-offline'])}")
