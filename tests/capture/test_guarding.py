@@ -77,7 +77,7 @@ def test_a_prompt_that_is_built_on_import_is_guarded(project):
     project.write(f"import agent\nagent.build_system_prompt()\n{ONE_TEST}")
     project.configure(f"prefix_watch = {BUILDER}")
     project.record()
-    assert b"test_app.py::<fixture (import)>" in project.file("tests").read_bytes()
+    assert b"test_app.py::<fixture (import)>" in b"".join(project.files().values())
     project.prompt(EDITED)
     project.fails("snapshot-drift")
 
