@@ -22,7 +22,8 @@ lint: $(VENV)/.ready
 
 lint-workflows: .tools/actionlint
 	.tools/actionlint/bin/actionlint
-	sed -n '/^```yaml/,/^```/p' docs/ci.md | grep -v '^```' | .tools/actionlint/bin/actionlint -
+	awk '/^```/ { file = "" } file { print > file } /^```yaml/ { file = ".tools/recipe-" ++count ".yml" }' docs/ci.md
+	.tools/actionlint/bin/actionlint .tools/recipe-*.yml
 
 coverage: $(VENV)/.ready
 	$(VENV)/bin/coverage erase

@@ -38,7 +38,21 @@ grep -rl "Reword the refund rule" snapshots/invalidations || fail "no declaratio
 step "4. The examples pass again"
 run --prefix-snapshot
 
-step "5. An audit of a made-up production log says what misses cost, and why"
+step "5. With a day of made-up traffic saved, a pull request drops the markers on the messages"
+python -m examples.made_up_traffic day.jsonl
+prefix-snapshot audit day.jsonl --snapshots snapshots --save-traffic >/dev/null
+git init --quiet --initial-branch=main
+git add examples snapshots pyproject.toml
+git -c user.name=demo -c user.email=demo@example.com -c commit.gpgsign=false commit --quiet --message "Save the traffic"
+sed 's/messages=mark_recent_messages(.*/messages=self.history,/' examples/support_agent.py >edited.py
+mv edited.py examples/support_agent.py
+pytest examples -q -k "looks_up or customers" --prefix-snapshot-update --prefix-reason "Simplify the agent" >/dev/null
+printf '$ prefix-snapshot gate --base main\n'
+prefix-snapshot gate --base main >gate.log
+cat gate.log
+grep -q 'caching is lost' gate.log || fail "the gate did not price the lost markers"
+
+step "6. An audit of a made-up production log says what misses cost, and why"
 python production.py 5000 production.jsonl
 printf '$ prefix-snapshot audit production.jsonl\n'
 prefix-snapshot audit production.jsonl >audit.log

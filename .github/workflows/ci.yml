@@ -1,6 +1,7 @@
 name: CI
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
 permissions:
@@ -47,8 +48,10 @@ jobs:
           path: reports
   gate:
     needs: test
-    if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+    if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
+    env:
+      BASE: ${{ github.base_ref && format('origin/{0}', github.base_ref) || github.event.merge_group.base_sha || github.event.before }}
     steps:
       - uses: actions/checkout@v6
         with:
@@ -62,4 +65,4 @@ jobs:
           pattern: prefix-*
           merge-multiple: true
           path: reports
-      - run: prefix-snapshot gate --base "origin/$GITHUB_BASE_REF" reports/*.json
+      - run: prefix-snapshot gate --base "$BASE" reports/*.json

@@ -17,7 +17,7 @@ def test_fixed_date():
     send("Prices as of Monday, 2024-03-04.")
 """
 VOLATILE = {
-    "year": ("f'Year {datetime.date.today().year % 100}.'", "changes with the date"),
+    "year": ("f'Year {time.gmtime().tm_year % 100}.'", "changes with the date"),
     "today": ("f'Today is {WEEKDAY}.'", "holds the current date or time"),
     "set": ("' '.join({'alpha', 'beta', 'gamma', 'delta', 'epsilon', 'zeta', 'eta'})", "changes with the hash seed"),
     "host": ("f'You run on {socket.gethostname()}.'", "holds the host's name"),

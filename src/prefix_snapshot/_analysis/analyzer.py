@@ -11,6 +11,7 @@ from prefix_snapshot._analysis.engine import AnalysisContext, Engine
 from prefix_snapshot._capture.json_data import to_json_data
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._logs.lines import parse_line
 from prefix_snapshot._logs.skipped import NO_REQUEST, Skipped
 from prefix_snapshot._report.cost import price_finding
@@ -54,7 +55,7 @@ class Analyzer:
             self._engine.findings, self._engine.rows(), notes=sorted(self._engine.notes), skipped=self._skipped.copy()
         )
         report.findings = prepare_for_report(
-            [*report.findings, *check_min_hit_rate(report, self._config)], self._config
+            [*report.findings, *check_min_hit_rate(report.predicted, self._config)], self._config
         )
         return report
 
@@ -74,8 +75,8 @@ def prepare_for_report(findings: Iterable[Finding], config: Config) -> list[Find
     ]
 
 
-def check_min_hit_rate(report: Report, config: Config) -> list[Finding]:
+def check_min_hit_rate(predicted: Usage, config: Config) -> list[Finding]:
     minimum = config.min_hit_rate
-    if minimum is None or (rate := report.predicted.hit_rate) is None or rate >= minimum:
+    if minimum is None or (rate := predicted.hit_rate) is None or rate >= minimum:
         return []
     return [make_finding("hit-rate-below", f"the predicted hit rate is {rate:.1%}, and the minimum is {minimum:.1%}")]

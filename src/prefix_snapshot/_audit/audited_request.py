@@ -21,7 +21,7 @@ class AuditedRequest(Struct, gc=False):
     break_finding: Finding | None
     prefix: Prefix | None
     """The static prefix. None if the request is not cached."""
-    is_prefix_reused: bool
-    """Whether another request sent the same static prefix within the horizon."""
+    prefix_gap: float | None
+    """Seconds since another request sent the same static prefix. None if none did within the horizon."""
     prefix_change: PrefixChange | None
     """Set if the request's parent had another static prefix."""

@@ -8,8 +8,8 @@ from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._prefix.recipe import Recipe
 from prefix_snapshot._replay.request import SimulatedRequest
 
-PrefixHistory = tuple[Prefix | None, bool, PrefixChange | None]
-"""A request's static prefix, whether that was used within the horizon, and how it differs from the parent's."""
+PrefixHistory = tuple[Prefix | None, float | None, PrefixChange | None]
+"""A request's static prefix, the seconds since its last use, and how it differs from the parent's."""
 
 
 class PrefixTracker:
@@ -21,11 +21,11 @@ class PrefixTracker:
 
     def follow(self, request: SimulatedRequest, position: LogPosition) -> PrefixHistory:
         if not (prefix := self._recipe.static(request)):
-            return None, False, None
+            return None, None, None
         change = self._find_change(request.parent, request, prefix, position) if request.parent else None
-        is_reused = self._find_recent_use(prefix, position) is not None
+        last_use = self._find_recent_use(prefix, position)
         self._last_used[prefix.hash] = position
-        return prefix, is_reused, change
+        return prefix, last_use and position.time - last_use.time, change
 
     def forget(self, before: float) -> None:
         self._last_used = {digest: used for digest, used in self._last_used.items() if used.time >= before}

@@ -50,7 +50,7 @@ class PrefixTotals:
             count.conversations_opened += audited.request.parent is None
             if guarded and not count.stored_as:
                 self._keep_if_early(prefix)
-                if audited.is_prefix_reused:
+                if audited.prefix_gap is not None:
                     self._reused.setdefault(prefix.hash, prefix)
 
     def merge(self, later: "PrefixTotals") -> None:

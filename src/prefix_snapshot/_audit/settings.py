@@ -15,3 +15,4 @@ class AuditSettings:
     """Seconds, for requests that name no lifetime. None for the provider's default."""
     guarded: GuardedPrefixes | None = None
     shows_turns: bool = False
+    saves_traffic: bool = False

@@ -12,6 +12,7 @@ from prefix_snapshot._audit.log_gaps import LogGaps
 from prefix_snapshot._audit.prefix_tracker import PrefixHistory, PrefixTracker
 from prefix_snapshot._audit.prefixes import PrefixTotals
 from prefix_snapshot._audit.settings import AuditSettings
+from prefix_snapshot._audit.traffic_shapes import TrafficShapes
 from prefix_snapshot._audit.what_ifs import WhatIfTotals
 from prefix_snapshot._logs.chunks import FileChunk, OnProgress
 from prefix_snapshot._logs.ordering import PlacedEntry
@@ -39,6 +40,7 @@ class AuditTotals:
     bills: BillTotals = field(default_factory=BillTotals)
     prefixes: PrefixTotals = field(default_factory=PrefixTotals)
     gaps: LogGaps = field(default_factory=LogGaps)
+    shapes: TrafficShapes = field(default_factory=TrafficShapes)
 
     def add(self, batch: list[AuditedRequest], settings: AuditSettings) -> None:
         for audited in batch:
@@ -47,6 +49,8 @@ class AuditTotals:
         self.what_ifs.add(batch)
         self.prefixes.add(batch, settings)
         self.gaps.add(batch)
+        if settings.saves_traffic:
+            self.shapes.add(batch, self.prefixes)
 
     def merge(self, later: "AuditTotals") -> None:
         self.bills.merge(later.bills)
@@ -54,6 +58,7 @@ class AuditTotals:
         self.what_ifs.merge(later.what_ifs)
         self.prefixes.merge(later.prefixes)
         self.gaps.merge(later.gaps)
+        self.shapes.merge(later.shapes)
         self.left_out.merge(later.left_out)
 
 

@@ -47,12 +47,6 @@ def _run(options: argparse.Namespace) -> int:
 
         print(declare(options.base, options.reason))
         return 0
-    if options.command == "gate":
-        from prefix_snapshot._cli.gate import gate
-        from prefix_snapshot._cli.output import check_reports, publish
-
-        check_reports(options.report, options.files)
-        return publish(gate(options.base, options.files, config), options)
     return int(import_module(f"{__name__}.{options.command}").run(options, config))
 
 
@@ -101,6 +95,10 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
         import_module(f"{__name__}.audit").add_arguments(command)
     command = commands.add_parser("gate", parents=[base, output], help="fail on undeclared changes to the store")
     command.add_argument("files", nargs="*", metavar="REPORT.json", help="together they must verify every prefix")
+    purpose = "fail if the change costs more than this in 30 days of the base's traffic"
+    command.add_argument("--max-monthly-cost", metavar="DOLLARS", help=purpose)
+    command = commands.add_parser("log", parents=[shared], help="show when, why and how the prefixes changed")
+    command.add_argument("name", nargs="?", metavar="NAME", help="one prefix; without it, all")
     command = commands.add_parser("declare", parents=[base, shared], help="write the declarations that the gate misses")
     command.add_argument("--reason", required=True, metavar="TEXT", help="why the cache has to be written again")
     command = commands.add_parser("explain", parents=[shared], help="say what a rule checks and how to fix it")

@@ -35,7 +35,7 @@ def run(options: argparse.Namespace, config: Config) -> int:
         complain(skipped.unreadable or [f"{', '.join(options.files)}: nothing to check: {_explain_empty(skipped)}"])
         return 2
 
-    report.findings = prepare_for_report([*report.findings, *check_min_hit_rate(report, config)], config)
+    report.findings = prepare_for_report([*report.findings, *check_min_hit_rate(report.predicted, config)], config)
     if options.strict:
         report.findings = [replace(finding, severity="error") for finding in report.findings]
     report.notes += [f"not checked: {problem}" for problem in skipped.unreadable]

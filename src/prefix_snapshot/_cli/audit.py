@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,16 +10,22 @@ from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._audit.settings import AuditSettings
 from prefix_snapshot._audit.snapshot_match import GuardedPrefixes
 from prefix_snapshot._audit.summary import summarize
+from prefix_snapshot._audit.window import AuditTotals
 from prefix_snapshot._audit.windows import audit_in_one_job, audit_on_workers
 from prefix_snapshot._audit.workers import connect_to_cluster, start_processes
 from prefix_snapshot._cli.output import check_reports, complain
 from prefix_snapshot._cli.progress import show_progress
-from prefix_snapshot._logs import SkippedInput, find_log_files
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._cost.profile import FILE_NAME, render_profile
+from prefix_snapshot._logs import LogFile, SkippedInput, find_log_files
 from prefix_snapshot._logs.pipes import spool_pipes
 from prefix_snapshot._report.audit import json_report, metrics, terminal
 from prefix_snapshot._report.audit.files import write_report
 from prefix_snapshot._report.audit.model import Audit
+from prefix_snapshot._report.files import write_text
 from prefix_snapshot._report.number_formats import format_percent
+from prefix_snapshot._report.text import truncate_lines
+from prefix_snapshot._text import format_duration, pluralize
 
 _HORIZON = 3600.0
 _UNITS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -34,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     purpose = "also write a .json, .md, .html or .prom file; repeatable"
     add("--report", type=Path, action="append", default=[], metavar="PATH", help=purpose)
     add("--snapshots", type=Path, metavar="DIR", help="compare production's prefixes with this store")
+    add("--save-traffic", action="store_true", help="write the traffic's shape into that store, to price changes")
     add("--show-turns", action="store_true", help="quote messages, which may hold what customers wrote")
     add("--ttl", type=_parse_duration, metavar="DURATION", help="the lifetime where a request names none, such as 5m")
     purpose = "how far back a request can have paid for an entry (default: 1h, or --ttl if that is longer)"
@@ -64,6 +72,8 @@ def run(options: argparse.Namespace, config: Config) -> int:
 
 
 def _audit(options: argparse.Namespace, config: Config) -> Audit:
+    if options.save_traffic and not options.snapshots:
+        raise InputError("--save-traffic needs --snapshots DIR, the store in which the profile is kept")
     files = find_log_files(options.files, skipped := SkippedInput())
     check_reports(options.report, [file.path for file in files if file.named])
     # An earlier run may have left its report among the logs.
@@ -71,18 +81,41 @@ def _audit(options: argparse.Namespace, config: Config) -> Audit:
     files = [file for file in files if not reports or Path(file.path).resolve() not in reports]
     guarded = GuardedPrefixes(options.snapshots) if options.snapshots else None
     horizon = options.horizon or max(_HORIZON, options.ttl or 0)
-    settings = AuditSettings(config, horizon, options.ttl, guarded, options.show_turns)
+    settings = AuditSettings(config, horizon, options.ttl, guarded, options.show_turns, options.save_traffic)
 
-    is_parallel = options.scheduler is not None or (options.jobs or 1) > 1
     with spool_pipes(files, skipped) as files:
-        progress = partial(show_progress, files)
-        if is_parallel and any(file.spool for file in files):
-            complain(["other processes cannot read a pipe, so this audit runs as one job"])
-        elif is_parallel:
-            jobs, scheduler = options.jobs, options.scheduler
-            with start_processes(jobs) if scheduler is None else connect_to_cluster(scheduler, jobs) as workers:
-                return summarize(audit_on_workers(files, settings, progress, workers), files, skipped, settings)
-        return summarize(audit_in_one_job(files, settings, progress), files, skipped, settings)
+        totals = _add_up(files, settings, options)
+        audit = summarize(totals, files, skipped, settings)
+    if guarded and options.save_traffic and audit.traffic.requests:
+        if audit.unreadable:
+            audit.notes.append("No traffic was saved, because a part of the log could not be read.")
+        else:
+            audit.notes.extend(_save_traffic(totals, guarded, options.snapshots / FILE_NAME))
+    return audit
+
+
+def _add_up(files: list[LogFile], settings: AuditSettings, options: argparse.Namespace) -> AuditTotals:
+    progress = partial(show_progress, files)
+    is_parallel = options.scheduler is not None or (options.jobs or 1) > 1
+    if is_parallel and any(file.spool for file in files):
+        complain(["other processes cannot read a pipe, so this audit runs as one job"])
+    elif is_parallel:
+        jobs, scheduler = options.jobs, options.scheduler
+        with start_processes(jobs) if scheduler is None else connect_to_cluster(scheduler, jobs) as workers:
+            return audit_on_workers(files, settings, progress, workers)
+    return audit_in_one_job(files, settings, progress)
+
+
+def _save_traffic(totals: AuditTotals, guarded: GuardedPrefixes, path: Path) -> Iterator[str]:
+    """Write the profile, and yield notes on it."""
+    profile, left_out = totals.shapes.build_profile(guarded.names)
+    write_text(path, render_profile(profile))
+    prefixes = pluralize(len(profile.prefixes), "prefix", "prefixes")
+    yield f"Wrote {path}, with {format_duration(profile.seconds)} of traffic for {prefixes}. Commit it."
+    if profile.seconds < _UNITS["d"]:
+        yield "Monthly costs will take that traffic to go on around the clock. A whole week's log gives truer ones."
+    if left_out:
+        yield f"To keep it small, the rarest prefixes were left out: {', '.join(truncate_lines(left_out))}."
 
 
 def _parse_duration(text: str) -> float:

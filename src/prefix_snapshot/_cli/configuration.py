@@ -26,7 +26,7 @@ _CONVERSIONS: dict[str, Callable[[str], object]] = {
 
 def read_config(folder: Path, overrides: Iterable[str]) -> Config:
     given = dict(map(_parse_override, overrides))
-    path, table = _find_nearest_table(folder)
+    path, table = find_nearest_table(folder)
     for key in table:
         if key.lower().replace("-", "_").startswith("prefix_") and key not in _KEYS:
             print(escape_for_log(f"prefix-snapshot: {path}: ignored {_describe_unknown_key(key)}"), file=sys.stderr)
@@ -72,10 +72,18 @@ def _convert(key: str, value: Any) -> Any:
         return value
 
 
-def _find_nearest_table(folder: Path) -> tuple[Path | None, Mapping[str, Any]]:
+def _read_if_file(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def find_nearest_table(
+    folder: Path, read: Callable[[Path], bytes | None] = _read_if_file
+) -> tuple[Path | None, Mapping[str, Any]]:
     for path in (candidate / name for candidate in (folder, *folder.parents) for name in (*_OWN_FILES, *_SHARED_FILES)):
         try:
-            if path.is_file() and ((table := read_table(path)) is not None or path.name in _OWN_FILES):
+            if (content := read(path)) is None:
+                continue
+            if (table := read_table(path, content.decode("utf-8-sig"))) is not None or path.name in _OWN_FILES:
                 return path, table or {}
         except UnicodeDecodeError:
             raise InputError(f"{path}: the file is not UTF-8 text") from None

@@ -41,6 +41,8 @@ class Edit(NamedTuple):
     """Texts to search the project's files for, best first, to find the edit's location."""
     inserted: str = ""
     """The words that the edit added. Like the needles, they are searched for, and cleared before any report."""
+    members: tuple[str, ...] = ()
+    """For an edited tool, the key of each member of its schema that changed. Cleared like the needles."""
 
 
 @dataclass(slots=True, frozen=True)
@@ -73,7 +75,7 @@ class Finding:
     extra_bill: Bill | None = field(default=None, compare=False, repr=False)
     """How the lost tokens change the request's bill, where that bill is known. The dollars are its price."""
     recurring: bool = False
-    """Whether the loss is paid on every call, and not once."""
+    """Whether the loss is paid again and again: on every call, unless there is a `period`."""
     occurrences: int = 1
     """How many of the source's requests have this finding."""
     location: Location | None = None

@@ -10,7 +10,7 @@ MARKERS = (
     "prefix_invalidation(reason=, rules=, times=): this test breaks its conversation's prompt cache on purpose",
 )
 IMPLYING = (
-    *("prefix_snapshot", "prefix_snapshot_update", "prefix_snapshot_prune", "prefix_reason"),
+    *("prefix_snapshot", "prefix_snapshot_update", "prefix_snapshot_prune", "prefix_reason", "prefix_keep_caching"),
     *("prefix_probe", "prefix_strict", "prefix_report", "prefix_trace", "prefix_coverage"),
 )
 """The options that turn the plugin on."""
@@ -23,6 +23,7 @@ def add_to(parser: pytest.Parser) -> None:
         ("--no-prefix-snapshot", "switch that off again, whatever other options say"),
         ("--prefix-snapshot-update", "write the snapshots of the tests that pass"),
         ("--prefix-snapshot-prune", "delete the records of tests that are gone"),
+        ("--prefix-keep-caching", "with update: write nothing if a change loses caching"),
         ("--prefix-probe", "run the recording tests again, offline, under another date, hash seed, user and host"),
         ("--prefix-coverage", "show which LLM calls and prompt files are not guarded, and what would guard them"),
         ("--prefix-strict", "fail on warnings too"),

@@ -44,7 +44,9 @@ def _read_flags(config: pytest.Config) -> dict[str, Any]:
     option, here = config.option, config.invocation_params.dir
     flags = {"strict": option.prefix_strict, "probe": option.prefix_probe, "offline": option.prefix_offline}
     flags |= {"update": option.prefix_snapshot_update, "prune": option.prefix_snapshot_prune}
-    flags["coverage"] = option.prefix_coverage
+    flags |= {"coverage": option.prefix_coverage, "keep_caching": option.prefix_keep_caching}
+    if option.prefix_keep_caching and not flags["update"]:
+        raise InputError("--prefix-keep-caching needs --prefix-snapshot-update")
     if option.prefix_reason is not None:
         if not (flags["update"] or flags["prune"]):
             raise InputError("--prefix-reason needs --prefix-snapshot-update or --prefix-snapshot-prune")

@@ -75,6 +75,10 @@ class Prefix:
         """Return a key that is equal for prefixes that differ only in their markers."""
         return (self.model, *(entry.label + entry.digest for entry in self.entries))
 
+    @property
+    def has_text(self) -> bool:
+        return all(entry.text is not None for entry in self.entries)
+
     def without_text(self) -> "Prefix":
         return replace(self, entries=tuple(replace(entry, text=None) for entry in self.entries))
 

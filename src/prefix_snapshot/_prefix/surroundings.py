@@ -161,6 +161,7 @@ def _spell_day(day: date) -> Iterator[tuple[str, str]]:
                 yield "date", sign.join(map(str, order))
         yield from (("date", f"{month}/{number}/{year % 100}"), ("date", f"{number}/{month}/{year % 100}"))
         yield from (("date", f"{year}년 {month}월 {number}일"), ("date", f"{year}年{month}月{number}日"))
+        yield "date", f"{year}. {month}. {number}"
         for name in month_name, month_name[:3]:
             for spelled in number, f"{number}{ordinal}":
                 yield from (("date", f"{name} {spelled}, {year}"), ("date", f"{name} {spelled} {year}"))

@@ -9,22 +9,24 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from prefix_snapshot._report import summary, text
+from prefix_snapshot._report.change_cost import PrefixCost, format_change, format_monthly
 from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Invalidation, Report
-from prefix_snapshot._report.number_formats import format_hit_rate
+from prefix_snapshot._report.number_formats import format_estimated_dollars, format_hit_rate
 from prefix_snapshot._report.ranking import CauseFindings, RuleSection, allot_sections
 from prefix_snapshot._report.totals import DeclaredChanges, ModelTotals, group_declared_changes, total_by_model
 from prefix_snapshot._text import pluralize
 
-# A pull request comment holds 65,536 characters: two sections of the first size, and four of the second.
-_MAX_SECTION_BYTES, _MAX_MINOR_SECTION_BYTES = 20_000, 6_000
-_MAX_BLOCK_BYTES = 4_000
+# A pull request comment holds 65,536 characters: two sections of the first size, and six of the second.
+_MAX_SECTION_BYTES, _MAX_MINOR_SECTION_BYTES = 20_000, 4_000
+_MAX_BLOCK_BYTES = 3_000
 # A code block that is too long still keeps this number of lines at its end.
 _KEPT_LAST_LINES = 8
 # Reserved beside each reason for a line that says what was left out.
 _OMISSION_NOTE_BYTES = 60
 _MAX_REASONS = 10
 _MAX_LINE_LENGTH = 500
+_COST_TABLE_HEAD = ["| Prefix | A conversation | Once | A month |", "|---|--:|--:|--:|"]
 _MODEL_TABLE_HEAD = [
     "| Provider | Model | Requests | Predicted hit rate | Observed hit rate |",
     "|---|---|--:|--:|--:|",
@@ -32,7 +34,9 @@ _MODEL_TABLE_HEAD = [
 
 
 def render(report: Report) -> str:
-    facts = [summary.describe_counts(report), summary.describe_traffic(report), summary.describe_verification(report)]
+    facts = [summary.describe_change_cost(report), summary.describe_counts(report)]
+    facts += [summary.describe_traffic(report), summary.describe_verification(report)]
+    costs = sorted(report.cost.prefixes if report.cost else (), key=lambda row: -abs(row.per_month or row.change))
     errors = [_format_cause(cause) for cause in report.list_causes() if cause[0].severity == "error"]
     declarations = _format_declarations(group_declared_changes(report))
     warnings = [entry for section in allot_sections(report.findings) for entry in _format_warnings(section)]
@@ -43,6 +47,8 @@ def render(report: Report) -> str:
         "\n".join(f"- {fact}" for fact in facts if fact),
         _format_section("Errors", errors, _MAX_SECTION_BYTES),
         _format_section("Declared invalidations", declarations, _MAX_SECTION_BYTES),
+        _format_section("Other changes", [f"- {format_code(change)}" for change in report.other_changes]),
+        _format_section("Cost by prefix", [*map(_format_cost_row, costs)] if costs[1:] else [], head=_COST_TABLE_HEAD),
         _format_section("Warnings", warnings),
         _format_section("Hit rate by model", model_rows, head=_MODEL_TABLE_HEAD),
         _format_section("Coverage", coverage),
@@ -127,9 +133,19 @@ def _format_declaration(declared: Invalidation) -> str:
 
 
 def _format_model_row(totals: ModelTotals) -> str:
+    figures = f"{totals.requests:,}", format_hit_rate(totals.predicted), format_hit_rate(totals.observed)
+    return _format_row([totals.provider, totals.model], figures)
+
+
+def _format_cost_row(row: PrefixCost) -> str:
+    change = format_change(row.change) + (", loses caching" if row.loses_caching else "")
+    once = format_estimated_dollars(row.once) if row.once else ""
+    return _format_row([row.name], [change, once, format_monthly(row.per_month)])
+
+
+def _format_row(names: Sequence[str], figures: Sequence[str]) -> str:
     # A vertical bar ends a table cell even inside code.
-    names = [format_code(name.replace("|", r"\u{7c}")) for name in (totals.provider, totals.model)]
-    cells = [*names, f"{totals.requests:,}", format_hit_rate(totals.predicted), format_hit_rate(totals.observed)]
+    cells = [*(format_code(name.replace("|", r"\u{7c}")) for name in names), *figures]
     return f"| {' | '.join(cells)} |"
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import Usage, total_usage
+from prefix_snapshot._report.change_cost import ChangeCost
 from prefix_snapshot._report.finding_json import finding_to_dict
 from prefix_snapshot._report.ranking import group_by_rule
 
@@ -128,6 +129,12 @@ class Report:
     skipped: Counter[str] = field(default_factory=Counter)
     """Input that was not checked, by reason."""
     coverage: Coverage | None = None
+    cost: ChangeCost | None = None
+    """None where no prefix or breakpoint changed."""
+    other_changes: list[str] = field(default_factory=list)
+    """What the gate found changed that needs no declaration, such as a setting."""
+    required: dict[str, str] = field(default_factory=dict)
+    """For each file that `prefix_require` names: why this run does not guard it, or "" if it does."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the JSON report as plain data."""
@@ -144,7 +151,12 @@ class Report:
             "invalidations": [invalidation.to_dict() for invalidation in self.invalidations],
             "notes": list(self.notes),
             "skipped": dict(self.skipped),
+            "cost": self.cost and self.cost.to_dict(),
         }
+        if self.other_changes:
+            document["other_changes"] = list(self.other_changes)
+        if self.required:
+            document["required"] = {file: problem or None for file, problem in self.required.items()}
         if self.prefixes is not None:
             document["prefixes"] = [asdict(prefix) for prefix in self.prefixes]
         if self.coverage:

@@ -1,5 +1,6 @@
 """The sentences that sum up a whole run: its traffic, its counts of findings, and what it verified."""
 
+from prefix_snapshot._report.change_cost import describe_cost, name_kind_of_cost
 from prefix_snapshot._report.ini_advice import format_ini_setting
 from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._report.model import Invalidation, Report
@@ -18,6 +19,8 @@ def format_closing_lines(report: Report) -> list[str]:
     lines = [
         f"{describe_traffic(report)}; {describe_counts(report)}",
         *truncate_lines(declarations, "declarations"),
+        *truncate_lines([f"changed: {change}" for change in report.other_changes], "changes", limit=20),
+        describe_change_cost(report),
         *truncate_lines(notes, "notes", limit=20),
         _describe_skipped(report),
         *describe_coverage(report),
@@ -28,10 +31,14 @@ def format_closing_lines(report: Report) -> list[str]:
 
 
 def describe_verdict(report: Report) -> str:
-    if report.errors:
-        return "failed"
     declared = len(merge_invalidations(report))
-    return f"passed, with {pluralize(declared, 'declared invalidation')}" if declared else "passed"
+    passed = f"passed, with {pluralize(declared, 'declared invalidation')}" if declared else "passed"
+    verdict = "failed" if report.errors else passed
+    return f"{verdict}: {name_kind_of_cost(report.cost)}" if report.cost else verdict
+
+
+def describe_change_cost(report: Report) -> str:
+    return describe_cost(report.cost) if report.cost else ""
 
 
 def describe_traffic(report: Report) -> str:
@@ -94,7 +101,7 @@ def describe_coverage(report: Report) -> list[str]:
 def format_approximate_note(names: list[str]) -> str:
     """Return the note that names the prefixes which were captured before they became HTTP requests."""
     listed_names = ", ".join(truncate_lines(names, limit=3))
-    return f"approximate (tools and system text only, as seen above the wire): {listed_names}"
+    return f"approximate (tools, system text and examples only, as seen above the wire): {listed_names}"
 
 
 def _describe_approximate_prefixes(report: Report) -> str:

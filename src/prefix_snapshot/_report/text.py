@@ -181,9 +181,9 @@ def _format_cost(finding: Finding) -> str:
 
 
 def _describe_frequency(finding: Finding) -> str:
-    if finding.recurring:
-        return "on every call"
-    return f"once per {finding.period}" if finding.period else "written once more"
+    if finding.period:
+        return f"once per {finding.period}"
+    return "on every call" if finding.recurring else "written once more"
 
 
 def _name_source_kind(names: list[str]) -> str:

@@ -80,6 +80,14 @@ RULES = (
         references=(),
     ),
     Rule(
+        "cost-above-limit",
+        "error",
+        "A change costs more in a month than the gate's `--max-monthly-cost`.",
+        "A declaration says that a change is intended. It does not say that its price is accepted.",
+        "Make the change cheaper, or raise the limit in the CI job.",
+        references=(),
+    ),
+    Rule(
         "snapshot-unused",
         "warning",
         "The test that a record belongs to is gone.",

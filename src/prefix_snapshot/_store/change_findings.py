@@ -3,33 +3,30 @@
 It goes by what a store holds and never by a request, so that a test run and the gate give the same finding and price.
 """
 
-import json
 from collections.abc import Mapping
-from contextlib import suppress
-from math import inf
-from typing import Any, cast
+from typing import Any
 
-from msgspec.structs import replace
-
+from prefix_snapshot._core.bill import Bill
 from prefix_snapshot._core.finding import Finding
-from prefix_snapshot._prefix.prefix import PLACEHOLDER, Prefix, PrefixEntry, text_digest
+from prefix_snapshot._prefix.prefix import Prefix, PrefixEntry, text_digest
 from prefix_snapshot._prefix.record import UNCACHED, Conversation, messages_of
-from prefix_snapshot._providers.blocks import MEDIA_WEIGHT, Block, BlockKind, make_block, make_tool_block
-from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, UNKNOWN_WITH_MARKERS, policy_for
-from prefix_snapshot._providers.prompt import MESSAGES, TIER_NAMES, Prompt, Section
+from prefix_snapshot._providers.policy import LONG_TTLS
+from prefix_snapshot._providers.prompt import MESSAGES, TIER_NAMES, Prompt
 from prefix_snapshot._providers.setting_tiers import first_invalidated_tier
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._rules.loss import model_fields
+from prefix_snapshot._store.lost_caching import GainsTestInput, find_lost_caching
 from prefix_snapshot._store.prefix_diff import count_shared_blocks, diff_prefixes, list_changed_settings
 from prefix_snapshot._store.records import Store, hashes_of
+from prefix_snapshot._store.stored_prompt import rebuild_prompt
 from prefix_snapshot._text import common_prefix_length
 
 
 class ChangeDescriber:
     """Remembers its findings, because one edit reaches many tests."""
 
-    def __init__(self, before: Store) -> None:
-        self._before = before
+    def __init__(self, before: Store, gains_test_input: GainsTestInput = lambda old, new: False) -> None:
+        self._before, self._gains_test_input = before, gains_test_input
         self._older_hashes = hashes_of(part for test in before.older_tests for part in before.tests.get(test, ()))
         self._findings: dict[object, Finding] = {}
 
@@ -45,9 +42,11 @@ class ChangeDescriber:
                 lead_in = prefixes.get(messages_of(conversation).lead_in or "")
                 lead_in = lead_in if static.hash == conversation.prefixes[0] else None
                 fields |= _describe_loss(before, after, static, lead_in, messages_of(conversation).cached)
-            # An older record has its local values written out, so they would all seem new.
-            if old not in self._older_hashes and inf > _count_placeholders(after) > _count_placeholders(before):
-                what, fields["recurring"] = f"{what}, and it holds a value that varies at a new place", True
+            is_older = old in self._older_hashes
+            if lost := find_lost_caching(before, after, self._gains_test_input, is_older=is_older):
+                what, fields["recurring"], fields["period"] = f"{what}, and {lost.why}", True, lost.period
+                if not lost.period:
+                    fields.pop("extra_bill", None)
             group = text_digest(repr([(edit.key, edit.names) for edit in fields["edits"]]))
             self._findings[key] = self.plain(old, what, group=group, **fields)
         return self._findings[key]
@@ -56,7 +55,7 @@ class ChangeDescriber:
         what = "the request has no breakpoint any more, so nothing is cached"
         if not (prefix := self._before.prefixes.get(old)):
             return self.plain(old, what)
-        prompt = _rebuild_prompt(prefix, None)
+        prompt = rebuild_prompt(prefix, None)
         return self.plain(old, what, recurring=True, **_kept_and_lost(prompt, prefix.blocks, 0))
 
     def plain(self, old: str, what: str, **fields: Any) -> Finding:
@@ -69,16 +68,10 @@ class ChangeDescriber:
         return make_finding("snapshot-drift", f"{title}: {what}", **{"prefix": name, "group": what, **fields})
 
 
-def _count_placeholders(prefix: Prefix) -> float:
-    if any(entry.text is None for entry in prefix.entries):
-        return inf
-    return sum(len(PLACEHOLDER.findall(entry.text or "")) for entry in prefix.entries)
-
-
 def _describe_loss(
     old: Prefix, new: Prefix, static: Prefix, lead_in: Prefix | None, caches_messages: bool
 ) -> dict[str, Any]:
-    prompt = _rebuild_prompt(static, lead_in)
+    prompt = rebuild_prompt(static, lead_in)
     start = 0 if new is static else len(static.blocks)
     before = [*static.blocks[:start], *old.blocks]
     after = [*static.blocks, *(lead_in.blocks if lead_in else [])]
@@ -97,9 +90,10 @@ def _describe_loss(
     fields = _kept_and_lost(prompt, after, kept_until, characters)
     if caches_messages and (voided or old.content != new.content or fields["lost"]):
         fields["lost"] = tuple(dict.fromkeys([*fields["lost"], TIER_NAMES[MESSAGES]]))
-    was_marked, is_marked = (any(entry.markers for entry in prefix.blocks) for prefix in (old, new))
-    # The prefix is then cached with each conversation's messages only.
-    return fields | ({"period": "conversation"} if was_marked and not is_marked and prompt.policy.needs_markers else {})
+    kept, lost = fields["estimated_tokens_kept"], fields["estimated_tokens_lost"]
+    long_ends = [end for end, entry in enumerate(after, 1) if not set(LONG_TTLS).isdisjoint(entry.markers)]
+    long_write = min(max(prompt.tokens_before(max(long_ends, default=0)) - kept, 0), lost)
+    return fields | {"extra_bill": Bill(-lost, lost, long_write)}
 
 
 def _has_marker_with_ttl(blocks: list[PrefixEntry], ttls: tuple[str, ...]) -> bool:
@@ -120,19 +114,3 @@ def _kept_and_lost(prompt: Prompt, entries: list[PrefixEntry], kept_until: int, 
         "estimated_tokens_kept": kept if has_text else 0,
         "estimated_tokens_lost": total - kept if has_text else 0,
     }
-
-
-def _rebuild_prompt(static: Prefix, lead_in: Prefix | None) -> Prompt:
-    entries = [*static.blocks, *(lead_in.blocks if lead_in else [])]
-    unknown = UNKNOWN_WITH_MARKERS if any(entry.markers for entry in entries) else UNKNOWN_AUTOMATIC
-    groups: list[tuple[Block, ...]] = [(replace(_rebuild_block(entry), markers=entry.markers),) for entry in entries]
-    policy = policy_for(static.model, unknown)
-    return Prompt(static.model, policy, [Section("", groups)], {})
-
-
-def _rebuild_block(entry: PrefixEntry) -> Block:
-    role, _, kind = entry.label.rpartition(" ")
-    if kind == "tool":
-        with suppress(ValueError):
-            return make_tool_block(json.loads(entry.text or ""))
-    return make_block(role, cast(BlockKind, kind), entry.text or "", weight=MEDIA_WEIGHT if kind == "media" else 0)

@@ -8,15 +8,16 @@ from typing import Any
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._prefix.observation import Observation
 from prefix_snapshot._prefix.prefix import text_digest
-from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages
+from prefix_snapshot._prefix.record import UNCACHED, Conversation, Messages, messages_of
 from prefix_snapshot._replay.request import SimulatedRequest
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._rules.loss import loss_fields_from, model_fields
 from prefix_snapshot._store.change_findings import ChangeDescriber
+from prefix_snapshot._store.edits.markers import describe_breakpoints
+from prefix_snapshot._store.lost_caching import GainsTestInput
 from prefix_snapshot._store.matching import Mismatch, find_unmatched, pair_conversations
 from prefix_snapshot._store.pairing import PrefixPairing
 from prefix_snapshot._store.records import Store
-from prefix_snapshot._text import pluralize
 from prefix_snapshot._text.difference import describe_difference
 from prefix_snapshot._text.similarity import estimate_similarity
 
@@ -26,9 +27,9 @@ _MIN_SIMILARITY = 0.5
 
 
 class DriftChecker:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, gains_test_input: GainsTestInput = lambda old, new: False) -> None:
         self._store = store
-        self._describer = ChangeDescriber(store)
+        self._describer = ChangeDescriber(store, gains_test_input)
         self._known_prefixes = dict(store.prefixes)
         self._pairing = PrefixPairing(self._known_prefixes)
 
@@ -67,7 +68,7 @@ class DriftChecker:
         changed = [(before, after) for before, after in pairs if before != after]
         for before, after in [pair for pair in changed if all(pair)] or changed[:1]:
             yield self._prefix_changed(before, after, old, new, observation)
-        if not changed and old.messages and new.messages:
+        if old.messages and new.messages and (not changed or _loses_messages(old, new)):
             what, fields = _messages_changed(old.messages, new.messages, first, observation)
             yield self._describer.plain(old.prefixes[0], what, **fields)
 
@@ -123,6 +124,11 @@ class DriftChecker:
         return best if best and resemblance(best) >= _MIN_SIMILARITY else None
 
 
+def _loses_messages(old: Conversation, new: Conversation) -> bool:
+    """Whether the messages lost their markers, while the static prefix is still cached."""
+    return messages_of(old).cached > messages_of(new).cached and UNCACHED not in new.prefixes
+
+
 def _messages_changed(
     old: Messages, new: Messages, first: SimulatedRequest, observation: Observation
 ) -> tuple[str, dict[str, Any]]:
@@ -133,9 +139,8 @@ def _messages_changed(
         tokens = prompt.tokens_before(len(prompt.blocks)) - prompt.tokens_before(prompt.messages_start)
         return "every marker on the messages is gone", details | {"estimated_tokens_lost": tokens, "recurring": True}
     if old.breakpoints != new.breakpoints or old.cached != new.cached:
-        before, after = (", ".join(map(_format_breakpoint, messages.breakpoints)) or "none" for messages in (old, new))
-        what = f"the breakpoints on the first request's messages went from {before} to {after}"
-        return what if before != after else "later requests now cache their messages", details
+        what = describe_breakpoints(old, new) or "later requests now cache their messages"
+        return what, details | {"recurring": len(new.breakpoints) < len(old.breakpoints)}
     turns = (old.opening, new.opening) if old.opening != new.opening else (old.turns, new.turns)
     digest = next((other for one, other in zip_longest(*turns) if one != other), None)
     if digest is None:
@@ -146,10 +151,3 @@ def _messages_changed(
     )
     details |= {"request": request.number, "path": request.prompt.path(index), "line": None, "column": None}
     return "a cached message differs from its recorded hash", details
-
-
-def _format_breakpoint(breakpoint: str) -> str:
-    where, _, ttl = breakpoint.partition(" ")
-    if not where.isdecimal():
-        return f"{ttl} {where}"
-    return f"{ttl} at {pluralize(int(where), 'block')} before the end" if int(where) else f"{ttl} at the end"

@@ -1,7 +1,8 @@
 """Renders and parses the five kinds of store file in today's format. docs/store.md describes them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from prefix_snapshot._core.exchange import Json
 from prefix_snapshot._prefix.prefix import SETTING, Prefix, PrefixEntry, text_digest
@@ -29,8 +30,12 @@ def parse_text(items: list[Item]) -> StoredText:
 
 def render_prefix(prefix: Prefix, text_names: Mapping[str, str]) -> bytes:
     parts = [
-        {"part": entry.label, "text": text_names[entry.digest], **_drop_empty(breakpoints=entry.markers)}
-        for entry in prefix.entries
+        {
+            "part": entry.label,
+            "text": text_names[entry.digest],
+            **_drop_empty(breakpoints=entry.markers, path=entry.label != "tool" and entry.path != usual and entry.path),
+        }
+        for entry, usual in zip(prefix.entries, _list_usual_paths(entry.label for entry in prefix.entries), strict=True)
     ]
     return render([_describe_prefix(prefix), *parts])
 
@@ -58,18 +63,29 @@ def parse_prefix(items: list[Item], find_text: Callable[[Item], StoredText]) -> 
         for part in parts
     ]
     model, approximate = read_field(head, "model", str), read_field(head, "approximate", bool, False)
-    return Prefix(head["kind"], model, build_entries(entries), approximate)
+    paths = (read_field(part.members, "path", str, "") for part in parts)
+    placed = (
+        replace(entry, path=path or entry.path) for entry, path in zip(build_entries(entries), paths, strict=True)
+    )
+    return Prefix(head["kind"], model, tuple(placed), approximate)
 
 
-def build_entries(parts: Iterable[tuple[str, tuple[str, ...], StoredText]]) -> tuple[PrefixEntry, ...]:
-    """Takes each part's label, markers and text. A store has no paths, so an entry is called "tool 3", for example."""
-    entries = []
+def build_entries(parts: Sequence[tuple[str, tuple[str, ...], StoredText]]) -> tuple[PrefixEntry, ...]:
+    """Takes each part's label, markers and text."""
+    paths = _list_usual_paths(label for label, _, _ in parts)
+    return tuple(
+        PrefixEntry(label, digest, markers, text, path, len(text or "") // _BYTES_PER_TOKEN)
+        for (label, markers, (digest, text)), path in zip(parts, paths, strict=True)
+    )
+
+
+def _list_usual_paths(labels: Iterable[str]) -> Iterator[str]:
+    """Yield where most requests have each part. A file names a part's path only where it is another."""
     seen: Counter[str] = Counter()
-    for label, markers, (digest, text) in parts:
-        seen[label] += 1
-        path = label.removeprefix(SETTING) if label.startswith(SETTING) else f"{label} {seen[label]}"
-        entries.append(PrefixEntry(label, digest, markers, text, path, len(text or "") // _BYTES_PER_TOKEN))
-    return tuple(entries)
+    for label in labels:
+        section = "tools" if label == "tool" else "system" if label.startswith("system") else "messages"
+        yield label.removeprefix(SETTING) if label.startswith(SETTING) else f"{section}[{seen[section]}]"
+        seen[section] += not label.startswith(SETTING)
 
 
 def render_tests(tests: Sequence[str], store: Store) -> bytes:

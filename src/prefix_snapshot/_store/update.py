@@ -52,7 +52,9 @@ class UpdatePlan(NamedTuple):
 
 
 def plan_update(before: Store, update: Update) -> UpdatePlan:
-    known = {**before.prefixes, **update.prefixes}
+    # Tests may send one prefix in two wire formats. Its paths stay those that were stored first.
+    has_text = {digest for digest, prefix in before.prefixes.items() if prefix.has_text or not update.store_text}
+    known = {**before.prefixes, **update.prefixes, **{digest: before.prefixes[digest] for digest in has_text}}
     recorded = dict(before.tests)
     rehashed_prefixes = set()
     for test, new_hashes in update.rehashed.items():

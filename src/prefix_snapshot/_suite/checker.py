@@ -28,7 +28,7 @@ class Checker:
     def __init__(self, project: Project, store: Store) -> None:
         self._project = project
         self._store = store
-        self._drift = DriftChecker(store)
+        self._drift = DriftChecker(store, project.spelling.gains_test_input)
         self._advisor = LiveValueAdvisor(project)
         self._adapted_recipes: dict[tuple[frozenset[str], bool], Recipe] = {}
 

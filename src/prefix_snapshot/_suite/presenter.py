@@ -1,5 +1,6 @@
 """Makes findings ready to show: adds source lines and advice that fits, and takes out text that may not be shown."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -17,6 +18,11 @@ _CLOCK = (
 )
 _MAYBE_A_SET = "If the order comes from a set, it differs in each process: sort it. --prefix-probe finds out."
 _MAYBE_LIVE = "If that value differs between runs, move it behind the last marker."
+_LIBRARY = "No file of the project explains this change to a tool. The likely cause is another version of a library."
+# Libraries add and drop these members as they turn a function or a class into a schema.
+_GENERATED_MEMBERS = frozenset(
+    {"$defs", "$ref", "$schema", "additionalProperties", "allOf", "anyOf", "const", "nullable", "strict", "title"}
+)
 _LOOKS_THE_SAME = {
     "line-ends": "Only the line ends differ: CRLF against LF. After an update, other machines would fail instead.\n"
     "Read the file as text, or pin its line ends in .gitattributes:\n  * text=auto eol=lf",
@@ -39,7 +45,7 @@ class FindingPresenter:
         edits = tuple(map(self._present_edit, finding.edits))
         places = (edit.location for edit in edits if edit.location)
         return replace(
-            self._add_advice(finding, volatile) if finding.rule in _STORE_RULES else finding,
+            self.add_advice(finding, volatile) if finding.rule in _STORE_RULES else finding,
             location=next(places, None) or self._locate(finding.needles) or finding.location,
             needles=(),
             excerpt=finding.excerpt if self._shows_text else None,
@@ -51,10 +57,10 @@ class FindingPresenter:
         return replace(self.present(finding), severity="warning", source="", request=None, fix="")
 
     def _present_edit(self, edit: Edit) -> Edit:
-        edit = edit._replace(location=self._locate(edit.needles), needles=(), inserted="")
+        edit = edit._replace(location=self._locate(edit.needles), needles=(), inserted="", members=())
         return edit if self._shows_text else edit._replace(names="", diff=())
 
-    def _add_advice(self, finding: Finding, volatile: bool) -> Finding:
+    def add_advice(self, finding: Finding, volatile: bool = False) -> Finding:
         """Say what to do in place of an update, where an update would only put the failure off."""
         if volatile:
             # The finding about the live value has the price.
@@ -65,10 +71,23 @@ class FindingPresenter:
             return replace(finding, fix=f"{_LOOKS_THE_SAME[finding.cause]}\n{finding.fix}".strip())
         readings = (reading for edit in finding.edits for reading in find_current_time_words(edit.inserted))
         if "clock" in live or not all(map(self._sources.contains, readings)):
-            return replace(finding, fix=_CLOCK, period="new value")
+            return replace(finding, fix=_CLOCK, recurring=True, period="new value")
+        if finding.edits and not live and all(map(self._comes_from_library, finding.edits)):
+            return replace(finding, fix=f"{_LIBRARY}\n{finding.fix}".strip())
         if finding.cause == "order" and finding.fix:
             return replace(finding, fix=f"{_MAYBE_A_SET}\n{finding.fix}")
         return replace(finding, fix=f"{_MAYBE_LIVE}\n{finding.fix}".strip()) if live else finding
+
+    def _comes_from_library(self, edit: Edit) -> bool:
+        def is_absent(text: str) -> bool:
+            return "product" not in self._sources.list_roles(text) and "test" not in self._sources.list_roles(text)
+
+        if not edit.members:
+            return edit.what.endswith("edited") and not edit.diff
+        if _GENERATED_MEMBERS.issuperset(edit.members):
+            return all(is_absent(f'"{member}"') and is_absent(f"{member}=") for member in edit.members)
+        words = re.findall(r"\w{4,}", edit.inserted)
+        return edit.members[0] == "description" and bool(words) and all(map(is_absent, words))
 
     def _search(self, needles: tuple[str, ...]) -> Location | None:
         self._searches += 1

@@ -21,6 +21,7 @@ class Settings:
     strict: bool = False
     update: bool = False
     prune: bool = False
+    keep_caching: bool = False
     probe: bool = False
     offline: bool = False
     coverage: bool = False

@@ -17,6 +17,9 @@ _CONVINCING_LETTERS = 8
 """With fewer letters, a file may have the words beside a value by chance."""
 _MAX_FRUITLESS_SEARCHES = 20
 """A text with more unknown values in a row was generated, and no file spells it out."""
+_WORD = re.compile(r"\w[\w@.-]*\w")
+_CONTEXT_LENGTH = 24
+_MAX_NEW_LINES = 40
 _LETTER = re.compile(r"[^\W\d_]")
 
 
@@ -42,6 +45,31 @@ class SpellingChecker:
             fruitless = 0 if verdict is not None else fruitless + 1
             verdicts.append(verdict)
         return verdicts
+
+    def gains_test_input(self, old: str, new: str) -> bool:
+        """Whether an edit fills a test's own value into the product's text. In production each caller has another."""
+        old_lines, old_words = set(old.split("\n")), set(_WORD.findall(old))
+        new_lines = [line for line in new.split("\n") if line not in old_lines]
+        for line in new_lines[:_MAX_NEW_LINES]:
+            if "product" in self._project_files.list_roles(line.strip()):
+                continue
+            for word in _WORD.finditer(line):
+                if word[0] not in old_words and self._is_quoted_by_tests_only(word[0]):
+                    before = line[: word.start()][-_CONTEXT_LENGTH:]
+                    if self._has_hole_for(ValueInContext(before, word[0], line[word.end() :][:_CONTEXT_LENGTH]), new):
+                        return True
+        return False
+
+    def _is_quoted_by_tests_only(self, word: str) -> bool:
+        list_roles = self._project_files.list_roles
+        return "product" not in list_roles(word) and any("test" in list_roles(quote + word) for quote in "\"'")
+
+    def _has_hole_for(self, value: ValueInContext, text: str) -> bool:
+        """Without words before the value, it is enough that the rest of the text is the product's."""
+        if _count_letters(value.before) < 2:
+            return self._project_files.find_source_file(text) is not None
+        products = (file.content for file in self._project_files.files if file.role == "product")
+        return any(_fills_in(content, value._replace(after="")) for content in products)
 
     def _search(self, value: ValueInContext) -> tuple[bool | None, bytes]:
         """Return the verdict, and the content of the file that spells the value out, if one does."""

@@ -4,16 +4,21 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from prefix_snapshot._core.finding import Finding
+from prefix_snapshot._report.change_cost import ChangeCost
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._store.contents import require_intact
 from prefix_snapshot._store.declarations import new_declaration
 from prefix_snapshot._store.folder import StoreFolder
 from prefix_snapshot._store.records import Declaration, Store, function_of
+from prefix_snapshot._store.repository import list_uncommitted_declarations
+from prefix_snapshot._store.undoing import withdraw_undone
 from prefix_snapshot._store.update import Update, UpdatePlan, plan_update
 from prefix_snapshot._suite.across_tests import report_abandoned_prefix
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run import Run
 from prefix_snapshot._text import pluralize
+
+_NEEDS_A_PERSON = 'If this is intended, declare it yourself:\n  pytest --prefix-snapshot-update --prefix-reason "why"'
 
 
 class UpdateResult(NamedTuple):
@@ -42,7 +47,9 @@ def update_store(run: Run, gone: set[str], project: Project) -> UpdateResult:
     with folder.locked():
         # Another update may have finished since this run began.
         before = project.read_store(folder)
-        planned = plan_update(before, update)
+        planned = withdraw_undone(
+            plan_update(before, update), before, lambda: list_uncommitted_declarations(folder.path)
+        )
         require_intact(planned.store.damaged if settings.reason else before.damaged, folder.location)
         declaration = None
         if planned.changes and settings.reason is None:
@@ -57,9 +64,25 @@ def update_store(run: Run, gone: set[str], project: Project) -> UpdateResult:
         written, deleted = folder.write(planned.store)
     done = [f"{verb} {pluralize(count, 'file')}" for verb, count in (("wrote", written), ("deleted", deleted)) if count]
     summary = f"{' and '.join(done)} in {folder.location}" if done else f"no change to {folder.location}"
-    if settings.reason and not declaration:
+    if before.declarations.keys() - planned.store.declarations.keys():
+        summary += "; an edit was undone, so its uncommitted declaration was removed"
+    elif settings.reason and not declaration:
         summary += "; no stored prefix was left, so nothing was declared"
     return UpdateResult(planned.store, summary, [], declaration)
+
+
+def list_lost_caching(run: Run, cost: ChangeCost | None) -> list[Finding]:
+    """Return an error for each change that `--prefix-keep-caching` refuses."""
+    results = run.list_results()
+    findings = [finding for result in results for finding in result.drift if finding.recurring]
+    named = {finding.prefix for finding in findings}
+    for row in cost.prefixes if cost else ():
+        if row.loses_caching and row.name not in named:
+            drift = [finding for result in results for finding in result.drift if finding.prefix == row.name]
+            findings += drift or [make_finding("snapshot-drift", f"{row.name}: caching is lost", recurring=True)]
+    if not findings and any(result.is_volatile for result in results):
+        findings.append(make_finding("snapshot-drift", "a test sends a live value in its prefix", recurring=True))
+    return [replace(finding, severity="error", fix=_NEEDS_A_PERSON) for finding in findings]
 
 
 def _report_undeclared(planned: UpdatePlan, before: Store, run: Run) -> list[Finding]:

@@ -14,8 +14,9 @@ from prefix_snapshot._suite.owners import parse_fixture_name
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run import Run
 from prefix_snapshot._suite.run_checks import FinishedRun, RunCheck
+from prefix_snapshot._suite.run_cost import price_run
 from prefix_snapshot._suite.unchecked import check_skipped_prefixes
-from prefix_snapshot._suite.updating import update_store
+from prefix_snapshot._suite.updating import list_lost_caching, update_store
 from prefix_snapshot._text import pluralize
 
 RunProbe = Callable[[Run], tuple[list[Finding], list[str]]]
@@ -64,15 +65,21 @@ def _check_whole_run(
             late.append(finding if may_fail else replace(finding, severity="warning"))
 
     add(across_tests.check_variants(run, project), may_fail=is_full)
-    add(check_min_hit_rate(report, settings.config), may_fail=is_full)
+    add(check_min_hit_rate(report.predicted, settings.config), may_fail=is_full)
     if probe:
         findings, notes = probe(run)
         kept = {id(finding) for result in run.results.values() for finding in (*result.findings, *result.drift)}
         report.findings = [finding for finding in report.findings if id(finding) in kept]
         add(findings, may_fail=True)
         report.notes += notes
-    if settings.update or settings.prune:
-        _update(verdict, run, gone, project)
+    try:
+        cost, notes = price_run(run, verdict.store, gone, project)
+        report.cost = cost and cost._replace(is_recorded=False)
+        report.notes += notes
+        if settings.update or settings.prune:
+            _update(verdict, run, gone, project)
+    except InputError as error:
+        verdict.problems.append(str(error))
     add(across_tests.check_something_is_guarded(verdict.store, run), may_fail=True)
     gone &= verdict.store.tests.keys()
     report.findings = across_tests.advise_prune_after_rename(report.findings, gone)
@@ -89,11 +96,14 @@ def _check_whole_run(
 
 
 def _update(verdict: Verdict, run: Run, gone: set[str], project: Project) -> None:
-    try:
-        outcome = update_store(run, gone, project)
-    except InputError as error:
-        verdict.problems.append(str(error))
+    cost = verdict.report.cost
+    if project.settings.keep_caching and (losses := list_lost_caching(run, cost)):
+        verdict.update_summary = "nothing was written: the change loses caching, and --prefix-keep-caching is set"
+        verdict.late_findings += losses
         return
+    outcome = update_store(run, gone, project)
+    if cost and not outcome.undeclared and not any(result.is_volatile for result in run.results.values()):
+        verdict.report.cost = cost._replace(is_recorded=True)
     verdict.store, verdict.update_summary = outcome.store, outcome.summary
     reported = {*verdict.report.findings, *verdict.late_findings}
     verdict.late_findings += [finding for finding in outcome.undeclared if finding not in reported]

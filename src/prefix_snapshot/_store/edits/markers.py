@@ -4,7 +4,9 @@ from collections import Counter
 
 from prefix_snapshot._core.finding import Edit
 from prefix_snapshot._prefix.prefix import PrefixEntry
+from prefix_snapshot._prefix.record import Messages
 from prefix_snapshot._store.edits.hunks import LINES_ALONE, plain_edit
+from prefix_snapshot._text import pluralize
 from prefix_snapshot._text.line_diff import diff_lines
 
 
@@ -33,3 +35,16 @@ def _describe_markers(blocks: list[PrefixEntry]) -> list[str]:
         seen[entry.label] += 1
         marks += [f"{ttl} on {entry.label} {seen[entry.label]}" for ttl in entry.markers]
     return marks
+
+
+def describe_breakpoints(old: Messages, new: Messages) -> str:
+    """Return how the breakpoints on a first request's messages changed, or "" if they did not."""
+    before, after = (", ".join(map(_format_breakpoint, messages.breakpoints)) or "none" for messages in (old, new))
+    return f"the breakpoints on the first request's messages went from {before} to {after}" if before != after else ""
+
+
+def _format_breakpoint(breakpoint: str) -> str:
+    where, _, ttl = breakpoint.partition(" ")
+    if not where.isdecimal():
+        return f"{ttl} {where}"
+    return f"{ttl} at {pluralize(int(where), 'block')} before the end" if int(where) else f"{ttl} at the end"

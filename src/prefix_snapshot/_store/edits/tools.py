@@ -71,7 +71,9 @@ def _list_names(names: list[str]) -> str:
 
 def _tool_edit(name: str, old: PrefixEntry, new: PrefixEntry, limit: int) -> Edit:
     hunks: list[Edit] = []
+    members = []
     for path, before, after, reordered, descriptions in islice(diff_json(_parse_tool(old), _parse_tool(new)), COUNTED):
+        members.append(path.rpartition(".")[2])
         label = f"{shorten(path, CONTEXT_WIDTH)}{' (keys)' if reordered else ''}: ".lstrip(": ")
         sides = [[] if text is None else text.split("\n") for text in (before, after)]
         for run in islice(find_changed_ranges(sides[0], sides[1]), COUNTED - len(hunks)):
@@ -88,6 +90,7 @@ def _tool_edit(name: str, old: PrefixEntry, new: PrefixEntry, limit: int) -> Edi
         key=text_digest(repr([hunk.key for hunk in hunks])),
         needles=(*(needle for hunk in hunks[:1] for needle in hunk.needles), *_list_definition_needles(name)),
         inserted=hunks[0].inserted if hunks else "",
+        members=tuple(members),
     )
 
 

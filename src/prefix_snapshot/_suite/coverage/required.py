@@ -1,6 +1,6 @@
 """`prefix_require`: prompt files that a whole run must guard."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from glob import glob
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from prefix_snapshot._suite.coverage.literal_text import GuardedText, list_texts
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run_checks import FinishedRun
 from prefix_snapshot._text import to_utf8
+
+_NO_FILE = "matches no file"
 
 
 def required_files(project: Project, pattern: str) -> dict[str, bytes]:
@@ -24,8 +26,20 @@ def required_files(project: Project, pattern: str) -> dict[str, bytes]:
 
 
 def unguarded_prompts(project: Project, finished: FinishedRun) -> Iterator[Finding]:
-    if not finished.is_whole:
-        return
+    """A shard only puts into its report what it guards. The gate then judges all shards together."""
+    finished.report.required = _check_required(project, finished)
+    yield from report_unguarded(finished.report.required) if finished.is_whole else ()
+
+
+def report_unguarded(problems: Mapping[str, str]) -> Iterator[Finding]:
+    """Takes why each required file is not guarded, as `Report.required` has it."""
+    for name, problem in problems.items():
+        if problem:
+            location = None if problem.endswith(_NO_FILE) else Location(name, 1, holds_text=True)
+            yield make_finding("prompt-unguarded", problem, group=name, location=location)
+
+
+def _check_required(project: Project, finished: FinishedRun) -> dict[str, str]:
     run = finished.run
     # A prompt that drifted is guarded, and has failed the run already.
     drifted = [result.record for result in run.results.values() if _has_drifted(result.drift, project)]
@@ -34,9 +48,7 @@ def unguarded_prompts(project: Project, finished: FinishedRun) -> Iterator[Findi
         list_texts(run.prefixes[digest] for digest in hashes & run.prefixes.keys()), project.context.recipe.masked
     )
     matches = {pattern: required_files(project, pattern) for pattern in project.settings.config.require}
-    for pattern, files in matches.items():
-        if not files:
-            yield make_finding("prompt-unguarded", f"prefix_require: {pattern!r} matches no file", group=pattern)
+    problems = {pattern: f"prefix_require: {pattern!r} {_NO_FILE}" for pattern, files in matches.items() if not files}
     required = {name: content for files in matches.values() for name, content in files.items()}
     others = {file.path: file.content for file in project.sources.files if file.role == "product"} | required
     for name, content in required.items():
@@ -47,8 +59,9 @@ def unguarded_prompts(project: Project, finished: FinishedRun) -> Iterator[Findi
                 f"verified prefixes hold only text that {name} shares with other files, and prefix_require names it"
             )
         else:
-            continue
-        yield make_finding("prompt-unguarded", message, group=name, location=Location(name, 1, holds_text=True))
+            message = ""
+        problems[name] = message
+    return problems
 
 
 def _is_only_quoted_through_others(name: str, content: bytes, guarded: GuardedText, files: dict[str, bytes]) -> bool:
