@@ -17,6 +17,7 @@ PARTS = {
     "crowd": crowd.analysis,
     "audit": audit.cost,
     "sampled": audit.sampled,
+    "sessions": audit.sessions,
     "baseline": baseline.against_commit,
     "suite-growth": suite.growth,
     "trace-growth": traces.growth,

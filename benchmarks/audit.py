@@ -1,6 +1,7 @@
 """The cost of `prefix-snapshot audit`: its CPU, its memory as the log grows, and what a second job gains."""
 
 import subprocess
+import sys
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -9,6 +10,7 @@ from time import perf_counter
 
 from benchmarks.crowd import production_log
 from benchmarks.measure import BIN, Command, compare, show, typical
+from benchmarks.sessions import write_sessions
 from benchmarks.traces import PARSE
 
 _AUDIT = [BIN / "prefix-snapshot", "audit"]
@@ -37,6 +39,17 @@ def sampled(folder: Path, rounds: int) -> None:
         sample.writelines(line for line in lines if random.random() < 0.1)
     commands = {"the whole log": Command([*_AUDIT, "trace.jsonl"]), "a tenth of it": Command([*_AUDIT, "sample.jsonl"])}
     show("An audit of a sampled log", compare(commands, folder, rounds))
+
+
+def sessions(folder: Path, rounds: int) -> None:
+    write_sessions(folder / "projects", 10**9)
+    parse = "import json, pathlib\nfor file in pathlib.Path('projects').iterdir():\n"
+    parse += "  for line in file.open('rb'): json.loads(line)"
+    commands = {
+        "json.loads": Command([sys.executable, "-c", parse]),
+        "prefix-snapshot audit": Command([*_AUDIT, "projects"]),
+    }
+    show("An audit of 1 GB of session files", compare(commands, folder, rounds))
 
 
 def _elapsed(trace: Path, jobs: int) -> float:

@@ -40,6 +40,8 @@ def typical(command: Command, folder: Path, rounds: int) -> Cost:
 def _together(commands: Mapping[str, Command], folder: Path) -> dict[str, Cost]:
     """They share one core, so that a shared machine's slow moments hit all alike."""
     core = {max(os.sched_getaffinity(0))}
+    # A child's peak memory starts from this process's peak, which making a log may have raised. This resets it.
+    Path("/proc/self/clear_refs").write_text("5")
     started = {}
     for number, (name, command) in enumerate(commands.items()):
         log = folder / f"output-{number}.log"

@@ -25,7 +25,7 @@ def figures(result):
         ([*LINES[:2], LINES[1], *LINES[2:]], {"logged twice": 1}),
         ([*LINES, line(1100, 6, status=529)], {"failed call": 1}),
         ([*LINES, line(1100, 6, response={"error": {"type": "overloaded_error"}})], {"failed call": 1}),
-        ([*LINES, line(1100, request="[REDACTED]")], {"request body not logged": 1}),
+        ([*LINES, line(1100, request="[REDACTED]", response=None)], {"request body not logged": 1}),
         ([*LINES, line(1100, url=URL.replace("messages", "files"))], {"not an LLM route": 1}),
         ([{"level": "INFO", "event": "started"}, *LINES], {"not an LLM request": 1}),
     ],

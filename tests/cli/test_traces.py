@@ -121,5 +121,7 @@ def test_the_command_ends_quietly_when_its_reader_does(tmp_path):
 
 @pytest.mark.parametrize("count", [12, 12.0, "12"])
 def test_a_token_count_in_any_spelling(analyze, count):
-    line = json.dumps({"url": URL, "request": FIRST, "response": {"usage": {"input_tokens": count}}})
+    line = json.dumps(
+        {"url": URL, "request": FIRST, "response": {"usage": {"input_tokens": count, "cache_read_input_tokens": 0}}}
+    )
     assert analyze(line).report["requests"][0]["observed"] == {"read": 0, "write": 0, "uncached": 12}

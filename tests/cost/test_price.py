@@ -100,7 +100,7 @@ def test_the_monthly_cost_is_that_of_sending_the_traffic_again_and_the_gate_agre
 
 
 def test_without_a_profile_and_prices_the_changes_are_still_told_apart(project, monkeypatch):
-    monkeypatch.setattr(pricing, "prices_for", lambda provider, model: None)
+    monkeypatch.setattr(pricing, "prices_for", lambda query: None)
     costs = {}
     for name in CHANGES:
         change(project, name)

@@ -9,11 +9,11 @@ import pytest
 import vcr
 import yaml
 
-from prefix_snapshot._logs import reading
+from prefix_snapshot._logs import read_exchanges, reading
 from tests.capture.provider import Server
 from tests.cli.test_traces import EDITED, FIRST, URL
 
-USAGE = json.dumps({"usage": {"input_tokens": 3}})
+USAGE = json.dumps({"usage": {"input_tokens": 3, "cache_read_input_tokens": 0}})
 
 
 def interaction(body, response=USAGE, **request):
@@ -38,7 +38,7 @@ def test_a_cassette_that_vcrpy_wrote(analyze, serializer):
             client.messages.create(**body)
     result = analyze(Path("recorded").read_bytes(), name="cassette")
     assert result.rules == ["system-changed"]
-    assert all(each["observed"] for each in result.report["requests"])
+    assert all(exchange.response() for exchange in read_exchanges(result.report["requests"][0]["source"]))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import yaml
 from tests.cli.test_traces import FIRST, URL
 
 BODY = json.dumps(FIRST)
-REPLY = json.dumps({"usage": {"input_tokens": 3}})
+REPLY = json.dumps({"usage": {"input_tokens": 3, "cache_read_input_tokens": 0}})
 PACKED = gzip.compress(REPLY.encode())
 EVENTS = f'event: message_start\ndata: {{"type": "message_start", "message": {REPLY}}}\n\n'
 

@@ -94,7 +94,13 @@ def test_times_agree_in_any_spelling_and_offset(analyze, later):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"time": "noon"}, {"time": "2026-13-01T00:00"}, {"time": 1772438400000}, {"time": True}, {"duration": -1}],
+    [
+        {"time": "noon"},
+        {"time": "2026-13-01T00:00"},
+        {"time": "0001-01-01T00:00:00Z"},
+        {"time": True},
+        {"duration": -1},
+    ],
 )
 def test_a_time_that_cannot_be_read_names_its_place(analyze, fields):
     result = analyze(trace(sent(FIRST), sent(SECOND, **fields)))

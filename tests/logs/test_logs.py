@@ -95,6 +95,16 @@ def gen_ai(call, write="cache_write", **changes):
     return span(call, attributes | changes)
 
 
+def langfuse(call):
+    usage = dict(
+        zip(("input", "cache_read_input_tokens", "cache_creation_input_tokens"), (0, *counts(call)[1:]), strict=True)
+    )
+    sent = {"messages": messages(call), "tools": call["request"]["tools"]}
+    named = {"type": "generation", "model.name": call["request"]["model"], "input": json.dumps(sent)}
+    named["usage_details"] = json.dumps(usage)
+    return span(call, {f"langfuse.observation.{name}": value for name, value in named.items()})
+
+
 def openllmetry_spread(call):
     spread = {"gen_ai.input.messages": None, "gen_ai.system_instructions": None}
     for index, each in enumerate(messages(call)):
@@ -144,6 +154,7 @@ def har(*entries):
 
 
 WRITERS = {
+    "Langfuse": langfuse,
     "LiteLLM": litellm,
     "LiteLLM's Messages": lambda call: litellm(call, "anthropic_messages"),
     "OpenInference": openinference,
@@ -178,23 +189,15 @@ CALL = line(500, ticket=9) | {"request": line(500, ticket=9)["request"] | {"tool
 @pytest.mark.parametrize(
     ("record", "reason"),
     [
-        (litellm(CALL) | {"messages": [{"role": "user", "content": "redacted-by-litellm"}]}, "redacted or cut"),
-        (litellm(CALL) | {"messages": "[{'role': 'sys... (truncated)"}, "redacted or cut"),
+        (litellm(CALL) | {"messages": "[{'role': 'sys... (truncated)", "response": {}}, "redacted or cut"),
         (litellm(CALL) | {"status": "failure"}, "failed call"),
         (litellm(CALL) | {"cache_hit": True}, "LiteLLM's own cache"),
         (litellm(CALL, "aembedding"), "not an LLM route"),
         (span(CALL, {"http.method": "GET"}), "not an LLM span"),
         (gen_ai(CALL, **{"error.type": "overloaded"}), "failed call"),
-        (gen_ai(CALL, **{"gen_ai.input.messages": None}), "not logged"),
-        (gen_ai(CALL, **{"gen_ai.input.messages": '[{"role": "user", "par'}), "redacted or cut"),
-        (
-            gen_ai(CALL, **{"gen_ai.input.messages": '[{"role": "user", "parts": [{"type": "text"}]}]'}),
-            "redacted or cut",
-        ),
-        (openinference(CALL, **{"input.value": "__REDACTED__"}), "redacted or cut"),
-        (openinference(CALL, **{"input.value": "{}", "llm.input_messages.5.message.role": "user"}), "redacted or cut"),
+        (gen_ai(CALL, **{"gen_ai.input.messages": None, "gen_ai.usage.input_tokens": None}), "not logged"),
         (bedrock(CALL) | {"errorCode": "ThrottlingException"}, "failed call"),
-        (bedrock(CALL) | {"input": {"inputBodyS3Path": "s3://bucket/body.json.gz"}}, "kept in S3"),
+        (bedrock(CALL) | {"input": {"inputBodyS3Path": "s3://bucket/body.json.gz"}}, "not logged"),
         (bedrock(CALL) | {"input": {"inputBodyJson": {"inputText": "Embed me"}}}, "not an LLM request"),
         (har(har_entry(CALL, status=429)), "failed call"),
         (har(har_entry(CALL) | {"request": {"url": URL}}), "not logged"),
@@ -205,6 +208,87 @@ def test_what_cannot_be_checked_is_counted_by_reason(audit, record, reason):  # 
     result = audit([*conversation(False), record])
     [(counted_as, count)] = result.report["skipped"].items()
     assert (result.status, result.report["requests"], reason in counted_as, count) == (0, 3, True, 1)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        litellm(CALL) | {"messages": [{"role": "user", "content": "redacted-by-litellm"}]},
+        litellm(CALL) | {"messages": "[{'role': 'sys... (truncated)"},
+        litellm(CALL, "agenerate_content"),
+        gen_ai(CALL, **{"gen_ai.input.messages": None}),
+        gen_ai(CALL, **{"gen_ai.input.messages": '[{"role": "user", "par'}),
+        gen_ai(CALL, **{"gen_ai.input.messages": '[{"role": "user", "parts": [{"type": "text"}]}]'}),
+        openinference(CALL, **{"input.value": "__REDACTED__"}),
+        openinference(CALL, **{"input.value": "{}", "llm.input_messages.5.message.role": "user"}),
+        bedrock(CALL) | {"input": bedrock(CALL)["input"] | {"inputBodyJson": None, "inputBodyS3Path": "s3://a/b.gz"}},
+        CALL | {"request": "[REDACTED]"},
+    ],
+)
+def test_a_call_without_its_prompt_is_still_billed(audit, analyze, record):  # noqa: F811
+    lines = [*conversation(False), record]
+
+    report = audit(lines).report
+
+    assert (report["requests"], report["tokens"]) == (4, audit([*conversation(False), CALL]).report["tokens"])
+    assert "only `audit` reads" in str(analyze("".join(json.dumps(each) + "\n" for each in lines)).report["skipped"])
+
+
+def test_a_large_bedrock_body_is_read_from_beside_its_log(audit):  # noqa: F811
+    records = [*map(bedrock, conversation(True))]
+    for number, record in enumerate(records):
+        saved([record["input"].pop("inputBodyJson")], f"data/{number}_input.json")
+        record["input"]["inputBodyS3Path"] = f"s3://bucket/data/{number}_input.json"
+    saved(records)
+
+    result = audit(".")
+
+    assert ([*result.causes], result.report["requests"], result.report["skipped"]) == (["system-changed"], 3, {})
+
+
+def test_bedrocks_records_are_read_out_of_cloudwatchs_events(audit):  # noqa: F811
+    events = [{"logStreamName": "aws", "message": json.dumps(bedrock(call))} for call in conversation(False)]
+
+    assert audit([{"events": events}]).report["requests"] == audit(events).report["requests"] == 3
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_sdks_own_span_gives_its_usage_to_the_span_around_it(audit, order):  # noqa: F811
+    lines = []
+    for number, call in enumerate(conversation(True)):
+        outer = span(
+            call, {"openinference.span.kind": "LLM", "input.value": json.dumps(call["request"])}, spanId=f"a{number}"
+        )
+        long_write = {"anthropic.usage.cache_creation.ephemeral_1h_input_tokens": counts(call)[2]}
+        inner = gen_ai(call, **{"gen_ai.input.messages": None}, **long_write)
+        inner["resourceSpans"][0]["scopeSpans"][0]["spans"][0] |= {"spanId": f"b{number}", "parentSpanId": f"a{number}"}
+        lines += [inner, outer][::order]
+
+    result, plain = audit(lines), audit(conversation(True))
+
+    assert (result.causes, result.report["tokens"]) == (plain.causes, plain.report["tokens"])
+    assert (result.report["dollars"] or 0) == pytest.approx((plain.report["dollars"] or 0) * 2 / 1.25)
+
+
+def test_a_writer_that_leaves_out_zeros_hides_no_miss(audit):  # noqa: F811
+    def without_zeros(call):
+        record = gen_ai(
+            call, **dict.fromkeys(["gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_write.input_tokens"])
+        )
+        record["resourceSpans"][0]["scopeSpans"][0]["scope"] = {"name": "pydantic-ai"}
+        return record
+
+    assert audit([*map(without_zeros, conversation(False))]).report["hit_rate"]["observed"] == 0
+
+
+def test_litellms_wrapped_response_ids_are_followed(analyze):
+    def turn(number):
+        wrapped = base64.b64encode(f"litellm:custom_llm_provider:openai;response_id:resp_{number}".encode()).decode()
+        record = litellm(CALL, "aresponses") | {"model": "gpt-5.4", "response": {"id": f"resp_{wrapped}"}}
+        record["model_parameters"] = {"previous_response_id": f"resp_{number - 1}"} if number else {}
+        return json.dumps(record | {"messages": [{"role": "user", "content": f"Question {number}"}], "api_base": ""})
+
+    assert [row["conversation"] for row in analyze("\n".join(map(turn, range(3)))).report["requests"]] == [1, 1, 1]
 
 
 def test_dropped_markers_or_usage_are_said_and_no_miss_is_guessed(audit):  # noqa: F811

@@ -144,7 +144,7 @@ def test_the_gate_shows_the_diff(repository, gate):
     repository.prompt(EDITED)
     record_anew(repository)
     gate()
-    assert "system text 1, line 45, column 10" in gate.output
+    assert "system[0], line 45, column 10" in gate.output
     assert gate.output.count("+ Rule 44: double-check") == 1
 
 
@@ -160,6 +160,7 @@ def test_a_text_edited_by_hand_is_drift_and_needs_a_declaration(repository, gate
 def test_an_old_declaration_does_not_serve_again(repository, gate, reuse):
     declare_edit(repository)
     old = repository.file("invalidations")
+    commit()
     declare_edit(repository, POLICY)
     land()
     repository.prompt(EDITED)

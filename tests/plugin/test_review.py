@@ -33,7 +33,7 @@ def test_no_part_of_a_change_hides_another(suite):
     edited = [TOOLS[0] | {"description": "Finds a purchase."}, *TOOLS[1:]]
     after = {"tools": edited, "model": "claude-opus-4-6", "tool_choice": {"type": "any"}}
     result, found = drift_after(suite, {"tools": TOOLS}, after, EDITED.replace("Rule 80: verify", "Rule 80: skim"))
-    assert found["message"].endswith("model, settings, tools and system text changed")
+    assert "model, settings, tools and system text changed" in found["message"]
     assert [edit["what"].split(",")[0] for edit in found["edits"]] == [
         *("model changed", "tool_choice changed", "tool edited", "system[0]", "system[0]")
     ]

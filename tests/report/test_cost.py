@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from prefix_snapshot._replay import prices
 from prefix_snapshot._report import cost
 from tests.report.samples import drift, needs_prices
 
@@ -11,9 +12,9 @@ from tests.report.samples import drift, needs_prices
 @pytest.fixture(autouse=True)
 def offline_and_uncached(monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("prices must not be fetched"))
-    cost.prices_for.cache_clear()
+    prices._find_listed_model.cache_clear()
     yield
-    cost.prices_for.cache_clear()
+    prices._find_listed_model.cache_clear()
 
 
 def dollars_a_million(**changes):

@@ -61,6 +61,7 @@ def test_format_1():
         "invalidations": [{"reason": "new refund policy", "subjects": ["shop"], "date": "2026-03-01", "changes": []}],
         "notes": ["the limits of house-model are not known"],
         "skipped": {},
+        "cost": None,
         "prefixes": [
             {"name": "shop", "hash": "0a1b", "verified": True, "tokens": 0, "approximate": False},
             {"name": "triage", "hash": "2c3d", "verified": False, "tokens": 0, "approximate": False},

@@ -168,7 +168,7 @@ class Engine:
                 [BreakpointMark(prompt.path(end - 1), prompt.tokens_before(end), ttl) for end, ttl, _ in points]
             )
             place = self.source, request.number, request.conversation
-            usage = request.predicted, request.reply.usage
+            usage = request.predicted, request.observed
             rows.append(RequestRow(*place, prompt.policy.provider, prompt.model, *usage, marks))
         return rows
 
@@ -187,7 +187,7 @@ class Engine:
             is_volatile = any((finding.rule, finding.severity) == ("volatile-prefix", "error") for finding in findings)
         if request.predicted.uncached >= MIN_UNCACHED_TOKENS or not request.breakpoints:
             self._run_checks(triggers.MUCH_UNCACHED, request)
-        if request.reply.usage and not request.reply.usage.read:
+        if request.observed and not request.observed.read:
             self._run_checks(triggers.NO_CACHE_READ, request)
 
         breaks = find_breaks(request, self._is_reported)
@@ -258,8 +258,12 @@ class Engine:
             self._new_findings.append(self._add_advice(first, request))
 
     def _add_advice(self, finding: Finding, request: SimulatedRequest | None) -> Finding:
+        if request is None:
+            return finding
+        if finding.estimated_tokens_lost and finding.model == request.shared_prompt.model:
+            finding = replace(finding, price_query=request.query_price((request.observed or request.predicted).total))
         advice = RULES[finding.rule].advice
-        return replace(finding, fix=advice(request, self._rule_context)) if advice and request else finding
+        return replace(finding, fix=advice(request, self._rule_context)) if advice else finding
 
 
 def _rule_of(finding: Finding) -> str:

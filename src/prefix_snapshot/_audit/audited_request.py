@@ -9,14 +9,25 @@ from prefix_snapshot._logs.reading import LogEntry
 from prefix_snapshot._prefix.prefix import Prefix
 from prefix_snapshot._replay.accounting import Account
 from prefix_snapshot._replay.request import SimulatedRequest
-from prefix_snapshot._report.audit.model import Model
+from prefix_snapshot._replay.usage_calls import UsageCall
+from prefix_snapshot._report.audit.model import Tariff
 
 
-class AuditedRequest(Struct, gc=False):
+class AuditedCall(Struct, gc=False):
+    """What is known of any call, with or without its prompt."""
+
     position: LogPosition
     entry: LogEntry
-    model: Model
+    tariff: Tariff
     account: Account
+
+
+class AuditedUsage(AuditedCall):
+    call: UsageCall
+    parent: UsageCall | None
+
+
+class AuditedRequest(AuditedCall):
     request: SimulatedRequest
     break_finding: Finding | None
     prefix: Prefix | None

@@ -6,24 +6,28 @@ from dataclasses import dataclass, field
 from prefix_snapshot._core.bill import Bill
 from prefix_snapshot._core.counts import add_by_key
 from prefix_snapshot._replay.accounting import Account
-from prefix_snapshot._report.audit.model import Model, Traffic
+from prefix_snapshot._report.audit.model import Model, Tariff, Traffic
 
 
 @dataclass(slots=True)
 class BillTotals:
-    by_model: defaultdict[Model, Bill] = field(default_factory=lambda: defaultdict(Bill))
+    by_tariff: defaultdict[Tariff, Bill] = field(default_factory=lambda: defaultdict(Bill))
     by_minute: defaultdict[tuple[int | None, Model], Traffic] = field(default_factory=lambda: defaultdict(Traffic))
     """By Unix minute and model. The minute is None for requests without a time."""
 
-    def add(self, time: float | None, model: Model, account: Account) -> None:
+    def add(self, time: float | None, tariff: Tariff, account: Account, *, has_prompt: bool) -> None:
         bill = account.bill
-        self.by_model[model].add(bill)
+        self.by_tariff[tariff].add(bill)
 
         tokens = bill.read + bill.write + bill.uncached
-        traffic = self.by_minute[None if time is None else int(time // 60), model]
+        traffic = self.by_minute[None if time is None else int(time // 60), tariff.model]
         traffic.requests += 1
         traffic.tokens += tokens
         traffic.read += bill.read
+        if has_prompt:
+            traffic.predicted_tokens += tokens
+        elif not account.is_observed:
+            traffic.unknown_tokens += tokens
         traffic.predicted_read += account.predicted_read
         traffic.predicted_write += account.predicted_write
         if account.loss:
@@ -35,5 +39,5 @@ class BillTotals:
             traffic.observed_write += bill.write
 
     def merge(self, later: "BillTotals") -> None:
-        add_by_key(self.by_model, later.by_model)
+        add_by_key(self.by_tariff, later.by_tariff)
         add_by_key(self.by_minute, later.by_minute)

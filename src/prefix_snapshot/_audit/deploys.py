@@ -59,6 +59,9 @@ class PrefixChanges:
         else:
             changes.append(change)
 
+    def list_hashes(self) -> set[str]:
+        return {digest for hashes in self._by_hashes for digest in hashes}
+
     def pop_isolated(self, start: float, end: float) -> list[PrefixChange]:
         """Remove and return the changes of a single conversation that no request outside a span of time can extend."""
         isolated = []

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, field
 
-from prefix_snapshot._audit.audited_request import AuditedRequest
+from prefix_snapshot._audit.audited_request import AuditedRequest, AuditedUsage
 from prefix_snapshot._replay.accounting import hides_markers
 
 
 @dataclass(slots=True)
 class LogGaps:
     without_duration: int = 0
+    without_prompt: int = 0
+    without_conversation: int = 0
+    without_cache_counts: int = 0
+    """The last two count only calls without a prompt."""
     with_hidden_markers: int = 0
     without_breakpoint: int = 0
     """Requests that were long enough to cache, and did not ask for it."""
@@ -27,7 +31,16 @@ class LogGaps:
             if prompt.policy.assumed_rules:
                 self.assumed_rules[prompt.model] = prompt.policy.assumed_rules
 
+    def add_usage(self, batch: list[AuditedUsage]) -> None:
+        for audited in batch:
+            self.without_prompt += 1
+            self.without_conversation += not audited.entry.exchange.conversation
+            self.without_cache_counts += not audited.account.is_observed
+
     def merge(self, later: "LogGaps") -> None:
+        self.without_prompt += later.without_prompt
+        self.without_conversation += later.without_conversation
+        self.without_cache_counts += later.without_cache_counts
         self.without_duration += later.without_duration
         self.with_hidden_markers += later.with_hidden_markers
         self.without_breakpoint += later.without_breakpoint

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from prefix_snapshot._audit.window import AuditTotals
 from prefix_snapshot._providers.models import AS_OF
-from prefix_snapshot._replay.prices import prices_for, why_no_prices
+from prefix_snapshot._replay.prices import why_no_prices
 from prefix_snapshot._report.audit.model import Traffic
 from prefix_snapshot._text import pluralize
 
@@ -20,7 +20,16 @@ def _note_gaps(totals: AuditTotals, traffic: Traffic, untimed: int) -> Iterator[
     gaps = [
         (untimed, "no time, so expired and concurrent cannot be told, and such a miss can show as unexplained"),
         (totals.gaps.without_duration, "no duration, so concurrent cannot be told"),
-        (traffic.requests - traffic.observed_requests, "no usage, so tokens are estimates and none is unexplained"),
+        (
+            traffic.requests - traffic.observed_requests - totals.gaps.without_cache_counts,
+            "no usage with cache counts, so tokens are estimates and none is unexplained",
+        ),
+        (totals.gaps.without_cache_counts, "neither a prompt nor cache counts, so all tokens are billed as uncached"),
+        (
+            totals.gaps.without_conversation,
+            "neither a prompt nor a conversation, so no miss can be told. Name one with --field conversation=PATH",
+        ),
+        (totals.gaps.without_prompt, "no prompt, so a miss is told from the usage of the call before it"),
         (
             totals.gaps.with_hidden_markers,
             "no markers, so a loss counts only where usage shows that the conversation had cached it,"
@@ -37,7 +46,9 @@ def _note_never_cached(totals: AuditTotals, traffic: Traffic) -> Iterator[str]:
     advice = "That counts as no loss. `prefix-snapshot analyze` on a sample says what to change."
     if unmarked := totals.gaps.without_breakpoint:
         yield f"{pluralize(unmarked, 'request')} could be cached, and had no marker. {advice}"
-    used_once = sum(count.requests == count.conversations_opened == 1 for count in totals.prefixes.counts.values())
+    if unlisted := totals.prefixes.unlisted.prefixes:
+        yield f"{unlisted:,} static prefixes that only one conversation sent are not listed."
+    used_once = totals.prefixes.add_up().used_once
     if used_once > max(traffic.requests / 10, 2):
         yield f"{used_once:,} conversations each began with a static prefix that was never sent again. {advice}"
 
@@ -45,8 +56,17 @@ def _note_never_cached(totals: AuditTotals, traffic: Traffic) -> Iterator[str]:
 def _note_unknown_models(totals: AuditTotals) -> Iterator[str]:
     if note := why_no_prices():
         yield f"{note[0].upper()}{note[1:]}"
-    elif unpriced := {name for provider, name in totals.bills.by_model if not (name and prices_for(provider, name))}:
+    elif unpriced := {name for (_, name), prices in totals.bills.by_tariff if not prices}:
         yield f"No price is known for {_list_models(unpriced)}. Such tokens are counted, and left out of all dollars."
+    dear_writes = {
+        tariff: bill
+        for tariff, bill in totals.bills.by_tariff.items()
+        if tariff.prices and tariff.prices.write > tariff.prices.uncached
+    }
+    written = {tariff.model[1] for tariff, bill in dear_writes.items() if bill.write}
+    if read_only := {tariff.model[1] for tariff, bill in dear_writes.items() if bill.read} - written:
+        models = _list_models(read_only)
+        yield f"The log shows reads and no writes for {models}. If it leaves writes out, the bill is higher."
     assumed = totals.gaps.assumed_rules
     for rules in sorted(set(assumed.values())):
         models = _list_models({name for name in assumed if assumed[name] == rules})

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from math import fsum
 
 from prefix_snapshot._audit.causes import DEPLOY, describe_cause
 from prefix_snapshot._audit.losses import Example, Losses
@@ -15,9 +16,20 @@ from prefix_snapshot._core.finding import Edit, Finding
 from prefix_snapshot._logs import LogFile, SkippedInput
 from prefix_snapshot._logs.ordering import LogPosition
 from prefix_snapshot._prefix.prefix import Prefix
-from prefix_snapshot._replay.prices import prices_for
 from prefix_snapshot._replay.scenarios import list_scenarios, name_ttl_scenario
-from prefix_snapshot._report.audit.model import Audit, Cause, CauseExample, Deploy, Model, ModelUse, PrefixUse, Traffic
+from prefix_snapshot._report.audit.model import (
+    Audit,
+    BillPart,
+    Cause,
+    CauseExample,
+    DearMiss,
+    Deploy,
+    Model,
+    ModelUse,
+    PrefixUse,
+    Tariff,
+    Traffic,
+)
 from prefix_snapshot._rules.catalog import may_quote_turn
 from prefix_snapshot._store.prefix_diff import list_edits
 
@@ -28,7 +40,7 @@ _PERIODS = (60, 120, 300, 600, 900, 1800, 3600, 2 * 3600, 6 * 3600, 12 * 3600, 8
 
 def summarize(totals: AuditTotals, files: list[LogFile], unopened: SkippedInput, settings: AuditSettings) -> Audit:
     """`unopened` holds what went wrong before any file was read."""
-    bills = totals.bills.by_model
+    bills = totals.bills.by_tariff
     by_model: defaultdict[Model, Traffic] = defaultdict(Traffic)
     for (_, model), part in totals.bills.by_minute.items():
         by_model[model].add(part)
@@ -37,6 +49,7 @@ def summarize(totals: AuditTotals, files: list[LogFile], unopened: SkippedInput,
 
     rows = _RowBuilder(totals, files, settings, has_times=untimed < traffic.requests)
     deploys = [*rows.settle_deploys()]
+    totals.prefixes.unlist_rare(needed={digest for deploy in deploys for digest in (deploy.old, deploy.new)})
     what_ifs = _price_what_ifs(totals)
     causes = [
         rows.build_cause(name, losses, what_ifs) for name, losses in totals.losses.by_cause.items() if losses.requests
@@ -48,11 +61,18 @@ def summarize(totals: AuditTotals, files: list[LogFile], unopened: SkippedInput,
         sum_counts(Bill, bills.values()),
         _price(bills),
         sorted(causes, key=lambda cause: (-(cause.dollars or 0), -cause.tokens, cause.name)),
+        rows.list_dearest_misses(),
+        _list_bill_parts(totals),
         what_ifs,
         deploys,
         prefixes,
         guarded if settings.guarded else None,
-        {model: ModelUse(by_model[model], _price({model: bills[model]})) for model in sorted(by_model)},
+        {
+            model: ModelUse(
+                by_model[model], _price({tariff: bill for tariff, bill in bills.items() if tariff.model == model})
+            )
+            for model in sorted(by_model)
+        },
         *_build_timeline(totals),
         totals.left_out.skipped + unopened.skipped,
         unopened.unreadable + totals.left_out.list_problems(files),
@@ -86,13 +106,19 @@ class _RowBuilder:
             yield Deploy(time, old, new, losses.requests, losses.tokens, _price(losses.extra_bills))
 
     def build_cause(self, name: str, losses: Losses, what_ifs: Mapping[str, float | None]) -> Cause:
-        meaning, fix = describe_cause(name)
+        meaning, fix = describe_cause(name, losses)
         if name == "expired" and (change := what_ifs.get(name_ttl_scenario("1h"))):
             pays = 'Give the markers "ttl": "1h". On this traffic that saves more than its dearer writes cost.'
             does_not_pay = "A longer lifetime would not pay. Shorten the wait, or renew the entry with a small request."
             fix = pays if change < 0 else does_not_pay
         examples = [*map(self._build_example, losses.examples)]
         return Cause(name, losses.requests, losses.tokens, _price(losses.extra_bills), meaning, fix, examples)
+
+    def list_dearest_misses(self) -> list[DearMiss]:
+        return [
+            DearMiss(cause, -rank[1], dollars, self.files[position.file_index].path, line, self._get_time(position))
+            for rank, position, line, cause, dollars in self.totals.losses.dearest
+        ]
 
     def list_prefixes(self) -> list[PrefixUse]:
         prefixes, guarded = self.totals.prefixes, self.settings.guarded
@@ -128,17 +154,27 @@ class _RowBuilder:
         return edits if self.settings.config.store_text else tuple(Edit(edit.what) for edit in edits)
 
 
-def _price(bills: Mapping[Model, Bill]) -> float | None:
-    """Return the dollars of the models that have a price, or None if no model has one."""
-    # Sorted, because a sum of floats depends on its order.
-    known = [bills[model].dollars(price) for model in sorted(bills) if model[1] and (price := prices_for(*model))]
-    return round(sum(known), 8) + 0.0 if known else None
+def _price(bills: Mapping[Tariff, Bill]) -> float | None:
+    """Return the dollars of the tariffs that have prices, or None if none has."""
+    known = [bill.dollars(prices) for (_, prices), bill in bills.items() if prices]
+    # An exact sum, so that it does not depend on the order in which the windows were merged.
+    return round(fsum(known), 8) + 0.0 if known else None
+
+
+def _list_bill_parts(totals: AuditTotals) -> list[BillPart]:
+    parts = [
+        BillPart(name, sum(bill.write + bill.uncached for bill in bills.values()), _price(bills))
+        for name, bills in totals.parts.settle(totals.prefixes.add_up().cold_shares).items()
+    ]
+    return sorted(
+        (part for part in parts if part.tokens), key=lambda part: (-(part.dollars or 0), -part.tokens, part.name)
+    )
 
 
 def _price_what_ifs(totals: AuditTotals) -> dict[str, float | None]:
-    by_scenario: defaultdict[str, dict[Model, Bill]] = defaultdict(dict)
-    for (name, model), change in totals.what_ifs.changes.items():
-        by_scenario[name][model] = change
+    by_scenario: defaultdict[str, dict[Tariff, Bill]] = defaultdict(dict)
+    for (name, tariff), change in totals.what_ifs.changes.items():
+        by_scenario[name][tariff] = change
     names = (scenario.name for scenario in list_scenarios(totals.what_ifs.horizon))
     return {name: _price(by_scenario[name]) for name in names if name in by_scenario}
 

@@ -46,6 +46,8 @@ def _cut_windows(chunks: list[FileChunk], settings: AuditSettings, count: int) -
     minutes = sorted(requests)
     requests_before = [*accumulate((requests[minute] for minute in minutes), initial=0)]
     cuts = {bisect_left(requests_before, requests_before[-1] * part / count) for part in range(1, count)}
+    # A call without a prompt is compared with its conversation's last, however long ago that was.
+    cuts = set() if any(chunk.has_usage_calls for chunk in chunks) else cuts
     borders = sorted(60.0 * minutes[cut] for cut in cuts if 0 < cut < len(minutes))
     windows = []
     for start, end in pairwise([-inf, *borders, inf]):

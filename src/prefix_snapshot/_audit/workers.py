@@ -1,12 +1,14 @@
 """Runs the tasks of an audit in parallel: in local processes, or on a Dask cluster."""
 
+import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, BrokenExecutor, CancelledError, Executor, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
+from threading import Thread
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -58,11 +60,22 @@ def _run_task(work: Callable[[T, OnProgress], R], task: T, send: OnProgress) -> 
     return result
 
 
+def _end_with_parent() -> None:
+    """Make a worker end at once, and without a traceback, on Ctrl-C and when the audit is killed."""
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    Thread(target=watch, daemon=True).start()
+
+
 @contextmanager
 def start_processes(count: int) -> Iterator[Workers]:
     context = get_context("spawn")
-    # On Ctrl-C a worker ends at once, and without a traceback.
-    pool = ProcessPoolExecutor(count, context, signal.signal, (signal.SIGINT, signal.SIG_DFL))
+    pool = ProcessPoolExecutor(count, context, _end_with_parent)
     reader, writer = context.Pipe(duplex=False)
     try:
         yield Workers(pool, count, writer.send, lambda: sum(reader.recv() for _ in iter(reader.poll, False)))

@@ -87,10 +87,15 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     )
     command.add_argument("pytest_arguments", nargs="*", metavar="-- PYTEST_ARGS", help="passed on to every pytest run")
 
-    command = commands.add_parser("analyze", parents=[output], help="run the rules on traces, cassettes or logs")
+    logs = argparse.ArgumentParser(add_help=False)
+    purpose = "where rows of your own shape have a trace's field, such as time=meta.ts; repeatable"
+    logs.add_argument("--field", action="append", default=[], metavar="NAME=PATH", help=purpose)
+    command = commands.add_parser("analyze", parents=[output, logs], help="run the rules on traces, cassettes or logs")
     purpose = "a file, a folder, a URL or -; each file starts from a cold cache"
     command.add_argument("files", nargs="+", metavar="PATH", help=purpose)
-    command = commands.add_parser("audit", parents=[shared], help="say what cache misses cost in production, and why")
+    command = commands.add_parser(
+        "audit", parents=[shared, logs], help="say what cache misses cost in production, and why"
+    )
     if "audit" in arguments[:1]:
         import_module(f"{__name__}.audit").add_arguments(command)
     command = commands.add_parser("gate", parents=[base, output], help="fail on undeclared changes to the store")

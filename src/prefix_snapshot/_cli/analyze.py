@@ -12,6 +12,7 @@ from prefix_snapshot._cli.progress import show_progress
 from prefix_snapshot._logs import LogFile, SkippedInput, find_log_files
 from prefix_snapshot._logs.chunks import FileChunk, OnProgress
 from prefix_snapshot._logs.pipes import spool_pipes
+from prefix_snapshot._logs.rows import parse_field_paths
 from prefix_snapshot._logs.stream import LogStream, collect_garbage_rarely, consume_in_order
 from prefix_snapshot._report.model import Report
 
@@ -19,7 +20,7 @@ from prefix_snapshot._report.model import Report
 @collect_garbage_rarely()
 def run(options: argparse.Namespace, config: Config) -> int:
     skipped = SkippedInput()
-    files = find_log_files(options.files, skipped)
+    files = find_log_files(options.files, skipped, parse_field_paths(options.field))
     check_reports(options.report, (file.path for file in files))
     report, context = Report(skipped=skipped.skipped), AnalysisContext(config)
     shows_breakpoints = options.format == "json" or bool(options.report)
@@ -51,8 +52,9 @@ def _analyze_file(file: LogFile, context: AnalysisContext, skipped: SkippedInput
         engine = Engine(file.path, context, shares_prompts=True)
         stream = LogStream(chunks, on_progress, repeat_window=0)
         for batch in stream.read_batches():
-            outcomes = engine.simulate_all([entry.exchange for _, entry in batch])
-            for (position, entry), outcome in zip(batch, outcomes, strict=True):
+            outcomes = iter(engine.simulate_all([entry.exchange for _, entry in batch if entry.exchange.model is None]))
+            for position, entry in batch:
+                outcome = next(outcomes) if entry.exchange.model is None else []
                 engine.check(entry.exchange, outcome)
                 if not (isinstance(outcome, list) and outcome):
                     stream.skip_without_prompt(position, entry)

@@ -19,7 +19,8 @@ from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._cost.profile import FILE_NAME, render_profile
 from prefix_snapshot._logs import LogFile, SkippedInput, find_log_files
 from prefix_snapshot._logs.pipes import spool_pipes
-from prefix_snapshot._report.audit import json_report, metrics, terminal
+from prefix_snapshot._logs.rows import parse_field_paths
+from prefix_snapshot._report.audit import json_report, metrics, terminal, wording
 from prefix_snapshot._report.audit.files import write_report
 from prefix_snapshot._report.audit.model import Audit
 from prefix_snapshot._report.files import write_text
@@ -60,7 +61,8 @@ def run(options: argparse.Namespace, config: Config) -> int:
     for path in options.report:
         write_report(audit, path)
     if not audit.traffic.requests:
-        complain([] if audit.unreadable else ["nothing to check: no LLM request was found"])
+        reasons = f" (skipped: {wording.describe_skipped(audit)})" if audit.skipped else ""
+        complain([] if audit.unreadable else [f"nothing to check: no LLM request was found{reasons}"])
         return 2
     if endpoint:
         metrics.export(audit, endpoint)
@@ -74,7 +76,7 @@ def run(options: argparse.Namespace, config: Config) -> int:
 def _audit(options: argparse.Namespace, config: Config) -> Audit:
     if options.save_traffic and not options.snapshots:
         raise InputError("--save-traffic needs --snapshots DIR, the store in which the profile is kept")
-    files = find_log_files(options.files, skipped := SkippedInput())
+    files = find_log_files(options.files, skipped := SkippedInput(), parse_field_paths(options.field))
     check_reports(options.report, [file.path for file in files if file.named])
     # An earlier run may have left its report among the logs.
     reports = {path.resolve() for path in options.report}

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from prefix_snapshot._core.usage import Usage
+from prefix_snapshot._core.call_terms import NO_TERMS, CallTerms
+from prefix_snapshot._core.usage import LoggedUsage
 
 Json = dict[str, Any]
 
@@ -16,6 +17,7 @@ class Exchange:
     url: str
     """Without credentials or query. Empty when unknown: the body's shape then decides the wire format."""
     body: bytes | Json
+    """Empty bytes if the log has only the call's `model` and `usage`."""
     betas: str = ""
     """The `anthropic-beta` header, the only header that is kept."""
     response: Callable[[], Sequence[Json]] = tuple
@@ -26,15 +28,31 @@ class Exchange:
     """File and line of the innermost application frame."""
     test: str = ""
     """The test that a trace names. No conversation spans two."""
+    conversation: str = ""
+    """The conversation or session that a log names. It may hold side calls too."""
     time: float | None = None
     """When the request started, in Unix seconds. Cache entries expire by this time, so pytest never sets it."""
     duration: float | None = None
     """Seconds until the response began."""
     partition: str = ""
     """The account, workspace or region whose cache it used."""
-    usage: Usage | None = None
+    usage: LoggedUsage | None = None
     reply_id: str | None = None
-    """`usage` and `reply_id` are set by a log that keeps them apart from the response. They take precedence."""
+    terms: CallTerms = NO_TERMS
+    """These three are set by a log that keeps them apart from the response. They take precedence."""
+    model: str | None = None
+    """Set only if the log has no prompt. It is empty if the log names no model either."""
+    is_conversation_guessed: bool = False
+    """Whether `conversation` is no more than the caller, such as an API key."""
+    follows_compaction: bool = False
+    is_refused: bool = False
+    """Whether the provider refused the call, which then cost nothing."""
+    has_affinity_header: bool | None = None
+    """Whether a header asks for one replica. None if the headers are not known."""
+    span: tuple[str, str] | None = None
+    """The ids of the span that the call was read from, and of that span's parent."""
+    body_file: str = ""
+    """The name of a file beside the log that holds the body."""
     approximate: bool = False
     """Whether the markers or the model are unknown, as in a call to a fake model and in some logs."""
     is_inferred: bool = False

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from prefix_snapshot._core.bill import Bill
+from prefix_snapshot._core.call_terms import PriceQuery
 
 Severity = Literal["error", "warning"]
 
@@ -74,6 +75,8 @@ class Finding:
     estimated_dollars_lost: float | None = None
     extra_bill: Bill | None = field(default=None, compare=False, repr=False)
     """How the lost tokens change the request's bill, where that bill is known. The dollars are its price."""
+    price_query: PriceQuery | None = field(default=None, compare=False, repr=False)
+    """How the request is priced. Without it, the price is the model's usual one."""
     recurring: bool = False
     """Whether the loss is paid again and again: on every call, unless there is a `period`."""
     occurrences: int = 1

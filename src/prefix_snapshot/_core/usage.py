@@ -20,3 +20,13 @@ class Usage(NamedTuple):
 
 def total_usage(usages: Iterable[Usage | None]) -> Usage:
     return Usage(*map(sum, zip(*filter(None, usages), strict=True)))
+
+
+class LoggedUsage(NamedTuple):
+    """A usage as a log has it, apart from any response."""
+
+    tokens: Usage
+    has_cache_counts: bool = True
+    """If not, all tokens are given as uncached. No figure is not a figure of zero."""
+    long_write: int | None = None
+    """The tokens that were written for the longer lifetime, if the log splits the write."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 
 from prefix_snapshot._core.bill import Prices
+from prefix_snapshot._core.call_terms import PriceQuery
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._cost.cache_layout import CacheLayout, VaryingValue, bill_traffic, build_layout, supply_text
 from prefix_snapshot._cost.changes import CachedAs, CachingChange, list_caching_changes
@@ -76,7 +77,7 @@ class ChangePricer:
         name = self._before.names.get(new.static if old.static == UNCACHED else old.static, UNCACHED)
         loses_caching = bool(varying) or any(finding.recurring for finding in findings) or _drops_markers(old, new)
 
-        prices = [prices_for(side.policy.provider, side.model) if side.model else None for side in (before, after)]
+        prices = [prices_for(PriceQuery(side.policy.provider, side.model)) for side in (before, after)]
         old_prices, new_prices = prices if all(prices) else (None, None)
         old_bill = bill_traffic(before, FIXED_CONVERSATION, 0).dollars(old_prices or _USUAL_RATIOS)
         new_bill = bill_traffic(after, FIXED_CONVERSATION, 0).dollars(new_prices or _USUAL_RATIOS)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._logs.bodies import as_bytes, decompress, from_base64, read_response
-from prefix_snapshot._logs.headers import find_header
+from prefix_snapshot._logs.headers import find_header, has_affinity_header
 from prefix_snapshot._logs.skipped import NO_BODY, OTHER_ROUTE, Skipped
-from prefix_snapshot._logs.trace import parse_llm_url
+from prefix_snapshot._logs.trace import has_failed, parse_llm_url
 from prefix_snapshot._providers.json_values import as_list, as_object
 
 KEYS: tuple[str, ...] = ("interactions", "http_interactions", "responses", "when", "rawHeaders", "request")
@@ -56,7 +56,12 @@ def read_call(call: _Interaction) -> Exchange:
         raise Skipped(NO_BODY)
     betas, documents = find_header(_get_headers(request), "anthropic-beta"), read_response(_read_body(response))
     time = _parse_http_date(find_header(_get_headers(response), "date")) or _parse_http_date(call.recorded_at)
-    return Exchange(url, body, betas, documents.copy, time=time)
+    status = response.get("status", response.get("status_code", response.get("code")))
+    is_refused = has_failed(as_object(status).get("code", str(status).partition(" ")[0]), documents)
+    has_affinity = has_affinity_header(_get_headers(request))
+    return Exchange(
+        url, body, betas, documents.copy, time=time, is_refused=is_refused, has_affinity_header=has_affinity
+    )
 
 
 def _convert_nock_record(record: Json) -> tuple[Json, Json, None]:
@@ -70,7 +75,11 @@ def _convert_nock_record(record: Json) -> tuple[Json, Json, None]:
     request = {"method": record.get("method"), "url": url, "headers": record.get("reqheaders")}
     raw = record["rawHeaders"]
     headers = dict(zip(map(str, raw[::2]), raw[1::2], strict=False)) if isinstance(raw, list) else raw
-    return request | stored(record.get("body")), stored(record.get("response")) | {"headers": headers}, None
+    return (
+        request | stored(record.get("body")),
+        stored(record.get("response")) | {"headers": headers, "status": record.get("status")},
+        None,
+    )
 
 
 def _get_headers(message: Json) -> Any:

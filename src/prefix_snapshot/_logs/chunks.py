@@ -8,8 +8,8 @@ from math import inf
 
 from prefix_snapshot._logs.files import LogFile
 from prefix_snapshot._logs.reading import LogEntry, is_plain_lines, read_file
-from prefix_snapshot._logs.repeats import SecondSpanFilter
-from prefix_snapshot._logs.skipped import SECOND_SPAN, SkippedInput
+from prefix_snapshot._logs.skipped import SkippedInput
+from prefix_snapshot._logs.span_merging import merge_spans
 
 USUAL_LAG = 600.0
 """Seconds by which a log is out of order. Most logs write a call when it ends, and SDKs wait for ten minutes."""
@@ -40,6 +40,7 @@ class FileChunk:
     requests_per_minute: Counter[int] = field(default_factory=Counter)
     needs_earlier_lines: bool = False
     """Whether a request's time, or whether it is a duplicate, was taken from an earlier line."""
+    has_usage_calls: bool = False
 
     @property
     def is_surveyed(self) -> bool:
@@ -47,13 +48,13 @@ class FileChunk:
 
     def read(self, skipped: SkippedInput, on_progress: OnProgress) -> Iterator[tuple[float, LogEntry]]:
         """Yield each request in the file's order, with the time by which to sort it."""
-        sort_time, second_spans = 0.0, SecondSpanFilter()
-        for entry in read_file(self.file, skipped, on_progress, self.start, self.stop, self.lines_before + 1):
+        sort_time = 0.0
+        entries = read_file(self.file, skipped, on_progress, self.start, self.stop, self.lines_before + 1)
+        for entry in merge_spans(entries, skipped):
             exchange = entry.exchange
-            if exchange.reply_id and second_spans.is_second_span(exchange):
+            if exchange.span or exchange.model is not None:
                 self.needs_earlier_lines = True
-                skipped.skipped[SECOND_SPAN] += 1
-                continue
+                self.has_usage_calls |= exchange.model is not None
             if exchange.time is None:
                 self.needs_earlier_lines = True
             elif entry.offset is None and exchange.duration is None:

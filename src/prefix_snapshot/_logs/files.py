@@ -7,10 +7,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from threading import Semaphore
 from typing import IO, Any, NamedTuple, cast
 
 from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._core.exchange import public_url
+from prefix_snapshot._logs.rows import FieldPaths
 from prefix_snapshot._logs.skipped import SkippedInput
 
 STDIN = "-"
@@ -18,7 +20,11 @@ GZIP_MAGIC = b"\x1f\x8b"
 EXPANSION_LIMIT = 500
 _EXPANSION_ALLOWANCE = 8 << 20
 _BUFFER = 1 << 20
+_MOST_KEPT_OPEN = 64
+_NO_LOG = re.compile(r"[0-9a-f-]{36}/tool-results/|(?:^|/)data/[^/]+_(?:in|out)put\.json(?:\.gz)?$")
+"""Files among logs that may look like one: what Claude Code's tools returned, and Bedrock's large bodies."""
 _URL = re.compile(r"[a-z][\w+.-]+(?:://|::)", re.IGNORECASE)
+_open_slots = Semaphore(_MOST_KEPT_OPEN)
 
 
 class LogFile(NamedTuple):
@@ -31,9 +37,10 @@ class LogFile(NamedTuple):
     url: str = ""
     spool: IO[bytes] | None = None
     """For a pipe, the temporary file that holds its content."""
+    field_paths: FieldPaths = ()
 
 
-def find_log_files(paths: Iterable[str], tally: SkippedInput) -> list[LogFile]:
+def find_log_files(paths: Iterable[str], tally: SkippedInput, field_paths: FieldPaths = ()) -> list[LogFile]:
     """Return each file once, and a folder's files in the order of their names, without the hidden ones."""
     files: dict[str, LogFile] = {}
     for path in paths:
@@ -46,7 +53,8 @@ def find_log_files(paths: Iterable[str], tally: SkippedInput) -> list[LogFile]:
         if not listed:
             tally.refuse(shown, f"{shown}: nothing to check: it holds no file")
         for file in listed:
-            files.setdefault(file.url or os.path.realpath(file.path), file)
+            if file.named or not _NO_LOG.search(file.path):
+                files.setdefault(file.url or os.path.realpath(file.path), file._replace(field_paths=field_paths))
     return [*files.values()]
 
 
@@ -141,11 +149,16 @@ def _open_stored(file: LogFile, start: int) -> Iterator[io.BufferedReader]:
             yield io.BufferedReader(_CountingReader(_as_os_errors()(remote.read)), _BUFFER)
     elif file.spool:
         yield io.BufferedReader(_open_spool(file.spool, start), _BUFFER)
+    elif not _open_slots.acquire(blocking=False):
+        yield io.BufferedReader(_open_for_each_read(Path(file.path), start), _BUFFER // 16)
     else:
-        with Path(file.path).open("rb", _BUFFER) as stream:
-            if start:
-                stream.seek(start)
-            yield cast(io.BufferedReader, stream)
+        try:
+            with Path(file.path).open("rb", _BUFFER) as stream:
+                if start:
+                    stream.seek(start)
+                yield cast(io.BufferedReader, stream)
+        finally:
+            _open_slots.release()
 
 
 class _CountingReader(io.RawIOBase):
@@ -169,6 +182,21 @@ def _open_spool(spool: IO[bytes], start: int) -> _CountingReader:
     def read(size: int) -> bytes:
         spool.seek(start + reader.bytes_read)
         return spool.read(size)
+
+    reader = _CountingReader(read)
+    return reader
+
+
+def _open_for_each_read(path: Path, start: int) -> _CountingReader:
+    """All files of one hour are read at once, and there may be more of them than a process may hold open."""
+    identity = path.stat().st_ino
+
+    def read(size: int) -> bytes:
+        with path.open("rb", 0) as stream:
+            if os.fstat(stream.fileno()).st_ino != identity:
+                raise InputError("it was replaced while it was read")
+            stream.seek(start + reader.bytes_read)
+            return stream.read(size)
 
     reader = _CountingReader(read)
     return reader

@@ -8,22 +8,76 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from prefix_snapshot._core.call_terms import CallTerms
 from prefix_snapshot._core.exchange import Exchange, Json
+from prefix_snapshot._core.usage import LoggedUsage
 from prefix_snapshot._logs.dotted import read_dotted_list
 from prefix_snapshot._logs.skipped import NO_BODY, REDACTED, Skipped
-from prefix_snapshot._logs.times import parse_seconds
 from prefix_snapshot._logs.trace import PLACEHOLDERS, build_logged_url, read_logged_usage
 from prefix_snapshot._providers.json_values import as_list, as_object
 
-_READ = ("cache_read.input_tokens", "cache_read_input_tokens")
-_WRITE = ("cache_write.input_tokens", "cache_creation.input_tokens", "cache_creation_input_tokens")
+_READ = ("cache_read.input_tokens", "cache_read_input_tokens", "details.cache_read_tokens", "input_tokens.cached")
+_WRITE = (
+    "cache_write.input_tokens",
+    "cache_creation.input_tokens",
+    "cache_creation_input_tokens",
+    "details.cache_write_tokens",
+)
+_LONG_WRITE = (
+    "anthropic.usage.cache_creation.ephemeral_1h_input_tokens",
+    "gen_ai.usage.details.ephemeral_1h_input_tokens",
+)
+_TIER = ("openai.response.service_tier", "gen_ai.openai.response.service_tier", "openai.request.service_tier")
 SCOPE = "otel.scope.name"
-_OMITS_ZEROS = "opentelemetry.instrumentation.genai."
+_OMITS_ZEROS = ("opentelemetry.instrumentation.genai.", "pydantic-ai", "openinference.instrumentation.langchain")
+"""These scopes write a cache count only when it is above zero."""
 
 
 def is_llm_span(attributes: Json) -> bool:
     kind = attributes.get("gen_ai.operation.name", attributes.get("llm.request.type"))
-    return kind in ("chat", "generate_content") or (kind != "embedding" and "gen_ai.prompt.0.role" in attributes)
+    is_unnamed_call = kind is None and attributes.keys() >= {"gen_ai.request.model", "gen_ai.usage.output_tokens"}
+    has_prompt = kind != "embedding" and "gen_ai.prompt.0.role" in attributes
+    return kind in ("chat", "generate_content") or has_prompt or is_unnamed_call
+
+
+def read_model(attributes: Json) -> Any:
+    return attributes.get("gen_ai.request.model") or attributes.get("gen_ai.response.model") or ""
+
+
+def read_usage(attributes: Json) -> LoggedUsage | None:
+    def count(*names: str) -> Any:
+        return _find_first(attributes, *(f"gen_ai.usage.{name}" for name in names))
+
+    counts = (
+        count("input_tokens", "prompt_tokens"),
+        count(*_READ),
+        count(*_WRITE),
+        _find_first(attributes, *_LONG_WRITE),
+    )
+    return read_logged_usage(*counts, omits_zeros=omits_zeros(attributes))
+
+
+def omits_zeros(attributes: Json) -> bool:
+    return str(attributes.get(SCOPE)).startswith(_OMITS_ZEROS)
+
+
+def read_terms(attributes: Json) -> CallTerms:
+    """The other conventions are read here too, since a span may mix them."""
+    model = _find_first(attributes, "gen_ai.response.model", "llm.model_name")
+    seller = _find_first(attributes, "gen_ai.provider.name", "gen_ai.system", "llm.provider")
+    tier, speed = _find_first(attributes, *_TIER), attributes.get("anthropic.usage.speed")
+    return CallTerms(
+        *(str(value or "") for value in (model, str(seller or "").lower(), read_url(attributes), tier, speed))
+    )
+
+
+def read_url(attributes: Json) -> str:
+    host = attributes.get("server.address")
+    return build_logged_url(f"https://{host}" if host else "", "/v1/chat/completions")
+
+
+def _find_first(attributes: Json, *keys: str) -> Any:
+    return next((attributes[key] for key in keys if key in attributes), None)
 
 
 def read_span(attributes: Json) -> Exchange:
@@ -34,7 +88,7 @@ def read_span(attributes: Json) -> Exchange:
         turns.insert(
             0, {"role": "system", "parts": [part for item in instructions for part in _read_parts(item) or [item]]}
         )
-    body: Json = {"model": attributes.get("gen_ai.request.model") or attributes.get("gen_ai.response.model") or ""}
+    body: Json = {"model": read_model(attributes)}
     if tools := _read_list(attributes, "gen_ai.tool.definitions") or read_dotted_list(
         attributes, "llm.request.functions"
     ):
@@ -42,21 +96,7 @@ def read_span(attributes: Json) -> Exchange:
     body["messages"] = [message for turn in turns for message in _build_messages(turn)]
     if any(part.get("text") in PLACEHOLDERS for item in body["messages"] for part in _read_parts(item)):
         raise Skipped(REDACTED)
-    host, reply_id = attributes.get("server.address"), attributes.get("gen_ai.response.id")
-
-    def count(*names: str) -> Any:
-        return next((attributes[key] for name in names if (key := f"gen_ai.usage.{name}") in attributes), None)
-
-    read = count(*_READ) or 0 if str(attributes.get(SCOPE)).startswith(_OMITS_ZEROS) else count(*_READ)
-    return Exchange(
-        build_logged_url(f"https://{host}" if host else "", "/v1/chat/completions"),
-        body,
-        response=[_build_response(attributes)].copy,
-        duration=parse_seconds(attributes.get("gen_ai.response.time_to_first_chunk"), "time_to_first_chunk"),
-        usage=read_logged_usage(count("input_tokens", "prompt_tokens"), read, count(*_WRITE)),
-        reply_id=reply_id if isinstance(reply_id, str) else None,
-        approximate=True,
-    )
+    return Exchange(read_url(attributes), body, response=[_build_response(attributes)].copy, approximate=True)
 
 
 def _build_response(attributes: Json) -> Json:

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._logs.bodies import as_bytes, decompress, from_base64, read_response
-from prefix_snapshot._logs.headers import find_header
+from prefix_snapshot._logs.headers import find_header, has_affinity_header
 from prefix_snapshot._logs.skipped import FAILED, NO_BODY, OTHER_ROUTE, Skipped
 from prefix_snapshot._logs.times import parse_time
 from prefix_snapshot._logs.trace import has_failed, parse_llm_url
@@ -57,6 +57,7 @@ def read_call(call: Json) -> Exchange:
         time=_read_start(call),
         duration=sum(known) / 1000 if known else None,
         partition=_label_account(headers),
+        has_affinity_header=has_affinity_header(headers),
     )
 
 

@@ -7,15 +7,16 @@ import msgspec
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange
-from prefix_snapshot._logs import trace
+from prefix_snapshot._logs import rows, trace
 from prefix_snapshot._logs.formats import FOREIGN_KEYS, read_record
+from prefix_snapshot._logs.rows import FieldPaths
+from prefix_snapshot._logs.sessions import SessionReader
 from prefix_snapshot._logs.skipped import NO_REQUEST, NOT_UTF8, TOO_DEEP, ExchangeOrError, Skipped
-from prefix_snapshot._logs.trace import ABSENT
 
-_IDENTIFYING_FIELDS = [(key, msgspec.Raw, ABSENT) for key in sorted({*trace.BODY_FIELDS, *FOREIGN_KEYS} - {"request"})]
-_decode_outline = msgspec.json.Decoder(
-    msgspec.defstruct("_Outline", _IDENTIFYING_FIELDS, bases=(trace.TraceLine,))
-).decode
+_decode_trace_line = msgspec.json.Decoder(trace.TraceLine).decode
+_decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_OTHER_FORMATS = FOREIGN_KEYS - {"request"}
+_UNPARSED = frozenset({"request", "system", "tools", *trace.BODY_FIELDS})
 
 
 def parse_line(line: Any) -> Exchange:
@@ -28,22 +29,18 @@ def parse_line(line: Any) -> Exchange:
     return outcome
 
 
-def read_line(text: bytes) -> list[ExchangeOrError]:
+def read_line(text: bytes, paths: FieldPaths = ()) -> list[ExchangeOrError]:
     try:
         if not text.isascii():
             text.decode()
         try:
-            line: Any = _decode_outline(text)
-            if line.request is not ABSENT:
-                return [trace.read_wrapped_body(line)]
-            keys = {key for key, *_ in _IDENTIFYING_FIELDS if getattr(line, key) is not ABSENT}
-            if keys and keys.isdisjoint(FOREIGN_KEYS) and line.url is ABSENT:
-                return [trace.read_bare_body(line, text)]
+            if not paths and (exchange := _read_without_parsing_body(text)):
+                return [exchange]
             record = msgspec.json.decode(text)
         except msgspec.DecodeError:
             # msgspec refuses NaN and lone surrogates, which Python's json module writes.
             record = json.loads(text.decode())
-        return [*read_record(record)]
+        return [*read_record(record, paths)]
     except InputError as problem:
         return [problem]
     except UnicodeDecodeError:
@@ -55,3 +52,31 @@ def read_line(text: bytes) -> list[ExchangeOrError]:
         return [InputError(str(error))]
     except RecursionError:
         return [InputError(TOO_DEEP)]
+
+
+def read_session_line(text: bytes, reader: SessionReader) -> list[ExchangeOrError]:
+    try:
+        try:
+            exchange = reader.read_row(text)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            # An agent that cuts a text short may leave half of a surrogate pair, which msgspec refuses.
+            exchange = reader.read_row(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
+        return [exchange] if exchange else []
+    except InputError as problem:
+        return [problem]
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        return [InputError("the row is not valid JSON in UTF-8, or not in the shape of the others")]
+
+
+def _read_without_parsing_body(text: bytes) -> Exchange | None:
+    """The engine parses no more of a body than is new. Return None for a line that has to be parsed whole."""
+    try:
+        return trace.read_line_fields(_decode_trace_line(text))
+    except msgspec.ValidationError:
+        members = _decode_members(text)
+    # A saved chat looks like a body, until its messages are read.
+    is_body = "type" not in members and not (_UNPARSED.isdisjoint(members) or b'"usage"' in text or b'"tokens"' in text)
+    if "request" in members or (is_body and _OTHER_FORMATS.isdisjoint(members)):
+        row = {key: raw if key in _UNPARSED else msgspec.json.decode(raw) for key, raw in members.items()}
+        return rows.read_call(row, bare_body=text)
+    return None

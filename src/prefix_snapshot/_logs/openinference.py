@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from prefix_snapshot._core.exchange import Exchange, Json
+from prefix_snapshot._core.usage import LoggedUsage
 from prefix_snapshot._logs import genai
 from prefix_snapshot._logs.dotted import read_dotted_list
 from prefix_snapshot._logs.skipped import NO_BODY, REDACTED, Skipped
@@ -24,18 +25,23 @@ def read_span(attributes: Json) -> Exchange:
     # LangChain's messages are lists of its own objects.
     if body.keys().isdisjoint(BODY_FIELDS) or not all(isinstance(item, dict) for item in as_list(body.get("messages"))):
         exchange = _read_from_messages(attributes)
-        # A response's items have ids too. Of "msg_…" and "resp_…", the greater is the response's own.
-        exchange.reply_id = max(_REPLY_ID.findall(str(output)), default=None)
     else:
         if "model" not in body:
-            body = (
-                {"model": _read_model(attributes)} | _parse_object(attributes.get("llm.invocation_parameters")) | body
-            )
+            body = {"model": read_model(attributes)} | _parse_object(attributes.get("llm.invocation_parameters")) | body
         documents = to_documents(output)
         reply_id = documents[0].get("id") if documents else None
         exchange = Exchange("", body, response=documents.copy, reply_id=reply_id if isinstance(reply_id, str) else None)
-    exchange.usage = read_logged_usage(*(attributes.get(f"llm.token_count.{count}") for count in _COUNTS))
     return exchange
+
+
+def read_usage(attributes: Json) -> LoggedUsage | None:
+    counts = (attributes.get(f"llm.token_count.{count}") for count in _COUNTS)
+    return read_logged_usage(*counts, omits_zeros=genai.omits_zeros(attributes))
+
+
+def find_reply_id(attributes: Json) -> str | None:
+    # A response's items have ids too. Of "msg_…" and "resp_…", the greater is the response's own.
+    return max(_REPLY_ID.findall(str(attributes.get("output.value"))), default=None)
 
 
 def _read_from_messages(attributes: Json) -> Exchange:
@@ -43,7 +49,7 @@ def _read_from_messages(attributes: Json) -> Exchange:
         raise Skipped(REDACTED if "input.value" in attributes else NO_BODY)
     return genai.read_span(
         {
-            "gen_ai.request.model": _read_model(attributes),
+            "gen_ai.request.model": read_model(attributes),
             "gen_ai.tool.definitions": [
                 _parse_object(item.get("json_schema")) for item in read_dotted_list(attributes, "llm.tools")
             ],
@@ -53,7 +59,7 @@ def _read_from_messages(attributes: Json) -> Exchange:
     )
 
 
-def _read_model(attributes: Json) -> Any:
+def read_model(attributes: Json) -> Any:
     return (
         _parse_object(attributes.get("llm.invocation_parameters")).get("model")
         or attributes.get("llm.model_name")

@@ -1,15 +1,33 @@
 """Reads OpenTelemetry spans in OTLP/JSON, whichever convention names their attributes."""
 
-from typing import Any
+from typing import Any, Protocol
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange, Json
-from prefix_snapshot._logs import genai, openinference
-from prefix_snapshot._logs.skipped import FAILED, NO_BODY, SECOND_SPAN, ExchangeOrError, Skipped, read_or_error
+from prefix_snapshot._core.usage import LoggedUsage
+from prefix_snapshot._logs import genai, langfuse, openinference
+from prefix_snapshot._logs.skipped import FAILED, ExchangeOrError, Skipped, read_or_error
+from prefix_snapshot._logs.times import parse_seconds, parse_time
+from prefix_snapshot._logs.trace import build_usage_exchange
 from prefix_snapshot._providers.json_values import as_list, as_object
 
 KEYS: tuple[str, ...] = ("resourceSpans",)
 _ERROR = (2, "2", "STATUS_CODE_ERROR")
+_CONVERSATION = ("gen_ai.conversation.id", "session.id", "langfuse.session.id")
+
+
+class _Convention(Protocol):
+    def is_llm_span(self, attributes: Json) -> bool: ...
+
+    def read_span(self, attributes: Json) -> Exchange:
+        """Raises `Skipped` if the span does not have the whole prompt."""
+
+    def read_model(self, attributes: Json) -> Any: ...
+
+    def read_usage(self, attributes: Json) -> LoggedUsage | None: ...
+
+
+_CONVENTIONS: tuple[_Convention, ...] = (openinference, genai, langfuse)
 
 
 def split_calls(record: Json) -> list[ExchangeOrError]:
@@ -21,21 +39,7 @@ def split_calls(record: Json) -> list[ExchangeOrError]:
     ]
     # Spans are exported as they end. Padded to one length, digits sort as their numbers do.
     spans.sort(key=lambda span: str(span[0].get("startTimeUnixNano")).zfill(20))
-    outcomes = [read_or_error(_read_span, *span) for span in spans]
-    # A framework, an instrumentation and the SDK itself may each give one call a span.
-    read = [exchange for exchange in outcomes if isinstance(exchange, Exchange)]
-    whole, known = (
-        {exchange.reply_id for exchange in read if not exchange.approximate},
-        {exchange.reply_id for exchange in read},
-    )
-    for index, (outcome, (_, attributes)) in enumerate(zip(outcomes, spans, strict=True)):
-        if isinstance(outcome, Exchange):
-            is_second = outcome.approximate and outcome.reply_id is not None and outcome.reply_id in whole
-        else:
-            is_second = str(outcome) == NO_BODY and str(attributes.get("gen_ai.response.id")) in known
-        if is_second:
-            outcomes[index] = Skipped(SECOND_SPAN)
-    return outcomes
+    return [read_or_error(_read_span, *span) for span in spans]
 
 
 def read_call(call: ExchangeOrError) -> Exchange:
@@ -45,19 +49,39 @@ def read_call(call: ExchangeOrError) -> Exchange:
 
 
 def _read_span(call: Json, attributes: Json) -> Exchange:
-    convention = next((module for module in (openinference, genai) if module.is_llm_span(attributes)), None)
+    convention = next((module for module in _CONVENTIONS if module.is_llm_span(attributes)), None)
     if convention is None:
         raise Skipped("not an LLM span")
-    if as_object(call.get("status")).get("code") in _ERROR or attributes.get("error.type"):
+    is_failed = as_object(call.get("status")).get("code") in _ERROR or attributes.get("error.type")
+    if is_failed or attributes.get("langfuse.observation.level") == "ERROR":
         raise Skipped(FAILED)
-    exchange: Exchange = convention.read_span(attributes)
-    exchange.time, end = _read_time(call, "startTimeUnixNano"), _read_time(call, "endTimeUnixNano")
-    # A stream begins before its span ends. Only usage can tell whether another request came too early to read it.
-    if exchange.duration is None and exchange.usage and exchange.time and end:
-        exchange.duration = max(end - exchange.time, 0)
-    if exchange.reply_id is None and call.get("spanId"):
-        exchange.reply_id = f"span {call.get('traceId')} {call['spanId']}"
+    usage = convention.read_usage(attributes)
+    try:
+        exchange = convention.read_span(attributes)
+    except Skipped as why_no_prompt:
+        exchange = build_usage_exchange(
+            convention.read_model(attributes), usage, str(why_no_prompt), genai.read_url(attributes)
+        )
+        # The calls of one trace are mostly one agent's loop.
+        exchange.conversation = str(next(filter(None, map(attributes.get, _CONVERSATION)), call.get("traceId") or ""))
+    exchange.usage, exchange.terms = usage, genai.read_terms(attributes)
+    exchange.time = _read_time(call, "startTimeUnixNano")
+    exchange.duration = _read_duration(call, attributes, exchange)
+    own_id, parent_id = (f"{call.get('traceId')} {call.get(key)}" for key in ("spanId", "parentSpanId"))
+    exchange.span = (own_id, parent_id) if call.get("spanId") else ("", " ")
+    reply_id = exchange.reply_id or attributes.get("gen_ai.response.id") or openinference.find_reply_id(attributes)
+    exchange.reply_id = str(reply_id) if reply_id else f"span {own_id}" if call.get("spanId") else None
     return exchange
+
+
+def _read_duration(call: Json, attributes: Json, exchange: Exchange) -> float | None:
+    if (first_chunk := attributes.get("gen_ai.response.time_to_first_chunk")) is not None:
+        return parse_seconds(first_chunk, "time_to_first_chunk")
+    began = parse_time(langfuse.read_json(attributes, "completion_start_time"), "completion_start_time")
+    # A stream begins before its span ends. Only usage can tell whether another request came too early to read it.
+    if began is None and exchange.usage and exchange.usage.has_cache_counts:
+        began = _read_time(call, "endTimeUnixNano")
+    return max(began - exchange.time, 0) if began and exchange.time else None
 
 
 def _read_time(span: Json, key: str) -> float | None:

@@ -3,35 +3,17 @@
 import json
 from collections import OrderedDict
 from collections.abc import Hashable
-from math import inf
 
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from prefix_snapshot._core.exchange import Exchange, Json
+from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._providers.json_values import as_object
 
 _REMEMBERED_SPANS = 10_000
 _CLOCK_SKEW = 60.0
 """The most seconds by which two loggers disagree on when a call started."""
 _RESPONSE_WRAPPERS = ("message", "response", "interaction")
-
-
-class SecondSpanFilter:
-    """A framework's span wraps the SDK's span of the same call. It is written later, and lacks the markers."""
-
-    def __init__(self) -> None:
-        self._start_by_id: OrderedDict[str | None, float] = OrderedDict()
-
-    def is_second_span(self, exchange: Exchange) -> bool:
-        """Give it each exchange that has a `reply_id`, in the order of the file."""
-        start = exchange.time or 0
-        if exchange.approximate and start <= self._start_by_id.get(exchange.reply_id, -inf):
-            return True
-        self._start_by_id[exchange.reply_id] = start
-        if len(self._start_by_id) > _REMEMBERED_SPANS:
-            self._start_by_id.popitem(last=False)
-        return False
 
 
 class RepeatFilter:
@@ -51,13 +33,13 @@ class RepeatFilter:
         if exchange.time is None and not self._window:
             return False
         if reply_id := exchange.reply_id or _find_reply_id(exchange):
-            if self._find_first_file((reply_id, _digest_body(exchange.body)), time, file_index) is not None:
+            if self._find_first_file((reply_id, _digest_call(exchange)), time, file_index) is not None:
                 return True
             return self._has_several_files and self._is_from_second_logger(reply_id, time, file_index, exchange)
         if exchange.time is None or not self._has_several_files:
             return False
         # Without an id, equal requests at one time within one file are parallel samples.
-        return self._find_first_file((time, _digest_body(exchange.body)), time, file_index) not in (None, file_index)
+        return self._find_first_file((time, _digest_call(exchange)), time, file_index) not in (None, file_index)
 
     def _find_first_file(self, key: Hashable, time: float, file_index: int) -> int | None:
         """Remember a call, and return the file in which it was seen first. Return None for a new call."""
@@ -74,7 +56,10 @@ class RepeatFilter:
         while recent and (len(recent) > _REMEMBERED_SPANS or time - next(iter(recent.values()))[0] > _CLOCK_SKEW):
             recent.popitem(last=False)
         _, first_file, first = recent.setdefault(reply_id, (time, file_index, exchange))
-        return first_file != file_index and (first.approximate or exchange.approximate or _same_json(first, exchange))
+        if first_file == file_index or (first.model is not None and exchange.model is not None):
+            return False
+        is_partial = any(call.approximate or call.model is not None for call in (first, exchange))
+        return is_partial or _same_json(first, exchange)
 
 
 def _find_reply_id(exchange: Exchange) -> str | None:
@@ -87,7 +72,10 @@ def _find_reply_id(exchange: Exchange) -> str | None:
     return None
 
 
-def _digest_body(body: bytes | Json) -> int:
+def _digest_call(exchange: Exchange) -> int:
+    if exchange.model is not None:
+        return hash((exchange.model, exchange.usage and exchange.usage.tokens))
+    body = exchange.body
     if not isinstance(body, dict):
         return xxh3_64_intdigest(body)
     try:

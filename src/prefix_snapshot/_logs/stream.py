@@ -107,6 +107,10 @@ class LogStream:
             if start <= chunk.latest < end or not chunk.is_surveyed:
                 self.left_out.add(skipped, chunk.file_index, chunk.start)
 
+    def skip(self, position: LogPosition, reason: str) -> None:
+        if position.time >= self._span.start:
+            self.left_out.skipped[reason] += 1
+
     def skip_without_prompt(self, position: LogPosition, entry: LogEntry) -> None:
         """Count an entry in which the consumer found no prompt."""
         if position.time >= self._span.start:

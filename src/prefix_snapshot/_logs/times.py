@@ -9,6 +9,8 @@ from prefix_snapshot._core.errors import InputError
 
 _LATEST = 1e11
 """As seconds this is the year 5138, and as milliseconds 1973."""
+_UNITS = (1, 1e3, 1e6, 1e9)
+"""A Unix time's size tells whether it counts seconds, milliseconds, microseconds or nanoseconds."""
 _ISO = re.compile(
     r"(\d{4})-?(\d\d)-?(\d\d)[T ](\d\d):?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)? ?(?:Z|UTC|([+-]\d\d)(?::?(\d\d))?)?"
 )
@@ -19,10 +21,14 @@ def parse_time(value: Any, field: str) -> float | None:
     if value is None or value == "":
         return None
     if when := _parse_iso(value) if isinstance(value, str) else isinstance(value, datetime) and value:
+        # Go and .NET write a time that was never set as the year 1.
+        if not 1970 <= when.year < 5000:
+            raise InputError(f'"{field}" is not the time of a call: {value!r:.60}')
         return (when if when.tzinfo else when.replace(tzinfo=timezone.utc)).timestamp()
-    if (number := _parse_number(value)) is None:
-        raise InputError(f'"{field}" is neither an ISO 8601 time nor Unix seconds: {value!r:.60}')
-    return number
+    for unit in _UNITS:
+        if (number := _parse_number(value, unit)) is not None:
+            return number
+    raise InputError(f'"{field}" is neither an ISO 8601 time nor a Unix time: {value!r:.60}')
 
 
 def parse_seconds(value: Any, field: str) -> float | None:
@@ -53,9 +59,9 @@ def _parse_iso(text: str) -> datetime | None:
     return None
 
 
-def _parse_number(value: Any) -> float | None:
+def _parse_number(value: Any, unit: float = 1) -> float | None:
     try:
-        number = float(value)
+        number = float(value) / unit
     except (TypeError, ValueError, OverflowError):
         return None
     return number if 0 <= number < _LATEST and not isinstance(value, bool) else None

@@ -1,4 +1,4 @@
-"""Reads a line of our own format: a request body, or an object around one."""
+"""Reads the fields of a line of our own format: a request, a usage, or both."""
 
 from functools import lru_cache
 from typing import Any
@@ -8,12 +8,14 @@ import msgspec
 
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.exchange import Exchange, Json, public_url, response_documents
-from prefix_snapshot._core.usage import Usage
-from prefix_snapshot._logs.headers import find_header
-from prefix_snapshot._logs.skipped import FAILED, NO_BODY, NO_REQUEST, OTHER_ROUTE, Skipped
+from prefix_snapshot._core.usage import LoggedUsage
+from prefix_snapshot._logs.headers import find_header, has_affinity_header
+from prefix_snapshot._logs.skipped import FAILED, NO_BODY, NO_REQUEST, NO_TOKENS, OTHER_ROUTE, Skipped
 from prefix_snapshot._logs.times import parse_seconds, parse_time
-from prefix_snapshot._providers.reply import usage_from_total
-from prefix_snapshot._providers.routes import is_llm_route
+from prefix_snapshot._logs.token_counts import read_usage
+from prefix_snapshot._providers.json_values import as_object
+from prefix_snapshot._providers.reply import token_count, usage_from_total
+from prefix_snapshot._providers.routes import is_llm_route, parse_route
 from prefix_snapshot._text import to_utf8
 
 ABSENT: Any = msgspec.UNSET
@@ -24,7 +26,7 @@ PLACEHOLDERS = ("redacted-by-litellm", "__REDACTED__")
 _OPEN_OBJECT = ord("{")
 
 
-class TraceLine(msgspec.Struct, gc=False):
+class TraceLine(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     """Decoding leaves `request` unparsed, since the engine parses no more of a body than is new."""
 
     request: msgspec.Raw = ABSENT
@@ -37,47 +39,62 @@ class TraceLine(msgspec.Struct, gc=False):
     partition: Any = None
     status: Any = None
     approximate: Any = None
+    conversation: Any = None
+    model: Any = None
+    usage: Any = None
+    id: Any = None
 
 
-def read_call(record: Json) -> Exchange:
-    line = TraceLine(**{key: record[key] for key in TraceLine.__struct_fields__ if key in record})
-    if line.request is not ABSENT or line.url is not ABSENT:
-        return read_wrapped_body(line)
-    if record.keys().isdisjoint(BODY_FIELDS):
-        raise Skipped(NO_REQUEST)
-    return read_bare_body(line, record)
-
-
-def read_bare_body(line: TraceLine, body: bytes | Json) -> Exchange:
-    time = parse_time(line.time, "time")
-    return Exchange("", body, time=time, duration=None if time is None else parse_seconds(line.duration, "duration"))
-
-
-def read_wrapped_body(line: TraceLine) -> Exchange:
-    """Read a line that has its body under "request".
-
-    This runs for every line of a long log, so it makes no call for a field that is absent.
-    """
+def read_line_fields(line: TraceLine) -> Exchange:
+    """This runs for every line of a long log, so it makes no call for a field that is absent."""
     if not isinstance(url := line.url or "", str):
         raise InputError('"url" is not a string')
     url = url and parse_llm_url(url)
-    body, time = line.request, parse_time(line.time, "time")
-    if not (memoryview(body)[0] == _OPEN_OBJECT if type(body) is msgspec.Raw else isinstance(body, dict)):
-        raise InputError('"request" is not a JSON object') if time is None else Skipped(NO_BODY)
-    documents = to_documents(line.response)
+    body, time, documents = line.request, parse_time(line.time, "time"), to_documents(line.response)
     # A test's request is worth checking whatever it was answered. In production, a refused one cost nothing.
     if time is not None and has_failed(line.status, documents):
         raise Skipped(FAILED)
-    exchange = Exchange(
-        url, body, "" if line.headers is None else find_header(line.headers, "anthropic-beta"), documents.copy
-    )
+    exchange = Exchange(url, body, "", documents.copy)
+    if line.usage is not None:
+        if not isinstance(line.usage, dict):
+            raise InputError('"usage" is not a JSON object')
+        exchange.usage = read_usage(line.usage)
+    if not (memoryview(body)[0] == _OPEN_OBJECT if type(body) is msgspec.Raw else isinstance(body, dict | bytes)):
+        _use_usage_alone(exchange, line, time)
     exchange.time, exchange.duration = time, parse_seconds(line.duration, "duration")
+    if line.headers is not None:
+        exchange.betas, exchange.has_affinity_header = (
+            find_header(line.headers, "anthropic-beta"),
+            has_affinity_header(line.headers),
+        )
     if line.test:
         exchange.test = str(line.test)
+    if line.conversation is not None:
+        exchange.conversation = str(line.conversation)
     if line.partition is not None:
         exchange.partition = str(line.partition)
     exchange.approximate = line.approximate is True
     return exchange
+
+
+def _use_usage_alone(exchange: Exchange, line: TraceLine, time: float | None) -> None:
+    for document in exchange.response() if exchange.usage is None else ():
+        response = as_object(document.get("message") or document.get("response") or document)
+        counts = as_object(response.get("usage") or response.get("usageMetadata"))
+        exchange.usage = read_usage(counts, omits_zeros="usageMetadata" in response) or exchange.usage
+    if exchange.usage is None and line.request is ABSENT and not line.url:
+        raise Skipped(NO_TOKENS if line.usage else NO_REQUEST)
+    if exchange.usage is None:
+        raise InputError('"request" is not a JSON object') if time is None else Skipped(NO_BODY)
+    exchange.body, exchange.model = b"", str(line.model or parse_route(exchange.url).model)
+    exchange.reply_id = None if line.id is None else str(line.id)
+
+
+def build_usage_exchange(model: Any, usage: LoggedUsage | None, otherwise: str, url: str = "") -> Exchange:
+    """Return a call without its prompt. Without a usage either, it is skipped for the reason `otherwise`."""
+    if usage is None:
+        raise Skipped(otherwise)
+    return Exchange(url, b"", usage=usage, model=str(model or ""))
 
 
 @lru_cache(maxsize=256)
@@ -107,9 +124,12 @@ def to_documents(response: Any) -> list[Json]:
     return [document for document in response if isinstance(document, dict)] if isinstance(response, list) else []
 
 
-def read_logged_usage(total: Any, read: Any, write: Any) -> Usage | None:
-    """Return None if the log has neither cache count. That is not the same as a count of zero."""
-    return None if read is None and write is None else usage_from_total(total, read, write)
+def read_logged_usage(
+    total: Any, read: Any, write: Any, long_write: Any = None, *, omits_zeros: bool = False
+) -> LoggedUsage | None:
+    """Takes an input count that includes the cached tokens. With `omits_zeros`, a missing cache count is a zero."""
+    usage, has_cache_counts = usage_from_total(total, read, write), omits_zeros or read is not None or write is not None
+    return usage and LoggedUsage(usage, has_cache_counts, None if long_write is None else token_count(long_write))
 
 
 def has_failed(status: Any, documents: list[Json]) -> bool:

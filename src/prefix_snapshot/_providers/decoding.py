@@ -16,6 +16,8 @@ Unmark = Callable[[T], T | None]
 
 NESTING_LIMIT = 200
 _REMEMBERED_BYTES = 3 << 20
+_LEAST_BYTES = 500
+"""What the objects for even the shortest element take."""
 _RESENT_WHOLE = frozenset({"tools", "functions", "system"})
 _RESENT = _RESENT_WHOLE | {"messages", "input", "contents"}
 _OPEN_ARRAY = ord("[")
@@ -94,7 +96,7 @@ class SharingDecoder:
                 if unmark and (unmarked := unmark(result)) and (unmarked_key := _hash_without_marker(bytes(item))):
                     expected[unmarked_key] = unmarked
             results[index] = recent[key] = result
-            self._size += len(item)
+            self._size += max(len(item), _LEAST_BYTES)
         if array.is_resent_whole:
             recent[~xxh3_64_intdigest(array.raw)] = (*results,)
             self._size += 8 * len(results)

@@ -90,7 +90,8 @@ def read_reply(documents: Sequence[Json]) -> Reply:
     for number, chunk in enumerate(documents):
         if usage := as_object(chunk.get("usageMetadata")):
             reply.usage = usage_from_total(usage.get("promptTokenCount"), usage.get("cachedContentTokenCount"))
-            reply.reports_cache_reads = usage.get("cachedContentTokenCount") is not None
+            # Protobuf's JSON leaves out a count of zero.
+            reply.reports_cache_reads = True
         for candidate in map(as_object, as_list(chunk.get("candidates"))):
             for index, part in enumerate(map(as_object, as_list(as_object(candidate.get("content")).get("parts")))):
                 if call := as_object(part.get("functionCall")):

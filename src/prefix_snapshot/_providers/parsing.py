@@ -7,8 +7,11 @@ from msgspec import Struct
 
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._providers import anthropic, chat, converse, gemini, interactions, nova, responses
+from prefix_snapshot._providers.call_terms import complete_reply
 from prefix_snapshot._providers.decoding import SharingDecoder
 from prefix_snapshot._providers.gateways import expand_shorthands
+from prefix_snapshot._providers.json_values import as_object
+from prefix_snapshot._providers.models import UNKNOWN_AUTOMATIC, policy_for
 from prefix_snapshot._providers.policy import approximate_policy
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.provider_quirks import apply_provider_rules
@@ -58,13 +61,21 @@ class ParsedExchange(Struct, gc=False):
         return _WIRE_FORMATS[self._format_name or "chat"].read_model(self._body, self._route)
 
     def read_reply(self, documents: Sequence[Json]) -> Reply:
-        """Return the reply in the response's documents. A usage or id that the log kept apart takes precedence."""
-        exchange = self._exchange
         reply = _WIRE_FORMATS[self._format_name or "chat"].read_reply(documents)
-        if exchange.usage:
-            reply.usage, reply.reports_cache_reads = exchange.usage, True
-        reply.id = exchange.reply_id or reply.id
-        return reply
+        return complete_reply(reply, self._exchange, self._body, documents)
+
+    def read_prompts_as_served(self, reply: Reply) -> list[Prompt]:
+        """A request to a deployment or a profile gets the cache rules of the model that its response names."""
+        served = reply.terms.served_model
+        if not served or _is_known(self.model) or not _is_known(served):
+            return self.read_prompts()
+        route = self._route._replace(model=served) if self._route.model else self._route
+        body = self._body if route.model else self._body | {"model": served}
+        prompts = ParsedExchange(self._exchange, route, body, self._format_name).read_prompts()
+        for prompt in prompts:
+            # Tests store the name that they sent.
+            prompt.model = self.model
+        return prompts
 
     def read_prompts(self) -> list[Prompt]:
         """Return one prompt, several for a batch, or none if the body holds no prompt. Raises `UnreadableRequest`."""
@@ -86,6 +97,14 @@ class ParsedExchange(Struct, gc=False):
             return None
         prompt.wire_format, prompt.platform = format_name, prompt.platform or self._route.platform
         prompt = apply_provider_rules(prompt, body, self._route)
+        key = body.get("prompt_cache_key") or body.get("user")
+        key = key or ("metadata" in body and as_object(body["metadata"]).get("user_id"))
+        prompt.edits_its_context = (
+            "context_management" in body or "web_search_options" in body or body.get("truncation") == "auto"
+        )
+        prompt.routing_key = str(key or "")
+        prompt.has_affinity_header = self._exchange.has_affinity_header
+        prompt.is_routed_by_user = bool(key) and not body.get("prompt_cache_key")
         if self._exchange.approximate:
             prompt.approximate, prompt.policy = True, approximate_policy(prompt.policy)
         return prompt
@@ -113,6 +132,10 @@ class RequestParser:
 
 def parse_prompts(exchange: Exchange) -> list[Prompt]:
     return RequestParser().read(exchange).read_prompts()
+
+
+def _is_known(model: str) -> bool:
+    return policy_for(model, UNKNOWN_AUTOMATIC) is not UNKNOWN_AUTOMATIC
 
 
 def _choose_format(body: Json, route: Route) -> WireFormatName | None:

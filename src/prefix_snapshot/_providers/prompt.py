@@ -60,6 +60,12 @@ class Prompt(Struct, eq=False, gc=False):
     lifetime: float | None = None
     """Seconds, where the request names a lifetime other than by a marker."""
     approximate: bool = False
+    edits_its_context: bool = False
+    """Whether the request lets the server clear, compact or search for parts of the prompt."""
+    routing_key: str = ""
+    """What the body gives a host to send like requests to one replica: `prompt_cache_key`, or else the user."""
+    is_routed_by_user: bool = False
+    has_affinity_header: bool | None = None
 
     # The other fields are computed from the sections.
     blocks: list[Block] = []

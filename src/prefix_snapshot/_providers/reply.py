@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from prefix_snapshot._core.call_terms import NO_TERMS, CallTerms
 from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers.blocks import call_block, text_block
 from prefix_snapshot._providers.json_values import as_text
@@ -15,6 +16,11 @@ class Reply(Struct, gc=False):
     usage: Usage | None = None
     reports_cache_reads: bool = False
     """Whether the usage has a field for cached tokens. No figure is not a figure of zero."""
+    long_write: int | None = None
+    """The tokens that were written for the longer lifetime, if the usage splits the write."""
+    terms: CallTerms = NO_TERMS
+    miss_reason: str = ""
+    """The provider's own reason for a miss, such as `tools_changed`."""
     _parts: dict[Hashable, list[str]] | None = None
     """For each part of the reply: a tool's name, which is empty for text, and then the part's pieces."""
     _fingerprints: tuple[int, ...] = ()

@@ -1,16 +1,17 @@
 """What a request was billed, and what it lost. No other code compares logged usage with the cache's prediction."""
 
 from functools import lru_cache
+from typing import Literal
 
 from msgspec import Struct
 
 from prefix_snapshot._core.bill import Bill
-from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_for
-from prefix_snapshot._providers.policy import LONG_TTLS, Breakpoint
+from prefix_snapshot._providers.policy import LIFETIMES, LONG_TTLS, Breakpoint, Policy
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._providers.reply import Reply
 from prefix_snapshot._replay.request import ScenarioReplay, SimulatedRequest
+from prefix_snapshot._replay.usage_calls import UsageCall
 
 UNEXPLAINED = "unexplained"
 """The cause of a loss that the usage shows, and that the cache model does not predict."""
@@ -22,6 +23,25 @@ _LARGEST_SCALE = 3
 """Beyond this scale, the usage counts what the body does not show: a document's pages, or a server tool's results."""
 _STUB_SCALE = 0.5
 """A usage below this share of the estimate was made up by a mock."""
+_WHOLE_SCALE = 0.8
+"""Below this share of the estimate, a usage without cache counts has left out the tokens that were cached."""
+_LARGE_DROP, _LARGE_DROP_SHARE = 1024, 0.25
+"""Without a prompt or another cause, only this much of what the call before had cached counts as a loss."""
+_IDLE_SECONDS = 600
+"""From about then on, a cache that promises nothing may have evicted an entry."""
+_CAUSE_BY_MISS_REASON = {
+    **{f"{part}_changed": f"{part}-changed" for part in ("model", "system", "tools", "messages")},
+    **{
+        f"{name}_changed": "settings-changed"
+        for name in ("text_format", "reasoning_effort", "verbosity", "service_tier")
+    },
+    "input_changed": "messages-changed",
+    "prompt_cache_key_changed": "partitioned",
+}
+_COMPACTED = "context_compacted"
+
+Evidence = Literal["", "provider", "idle", "best effort", "nothing cached", "rewritten", "no prompt"]
+"""What tells a loss's cause, if the provider does. For an unexplained loss, what stands out about it."""
 
 
 class Loss(Struct, frozen=True, gc=False):
@@ -30,6 +50,7 @@ class Loss(Struct, frozen=True, gc=False):
     cause: str
     """A break's rule, a `MissCause`, or `UNEXPLAINED`."""
     tokens: int
+    evidence: Evidence = ""
 
 
 class Account(Struct, gc=False):
@@ -56,7 +77,36 @@ def bill_usage(reply: Reply) -> Account | None:
     if not (reply.usage and reply.reports_cache_reads):
         return None
     read, write, uncached = reply.usage
-    return Account(Bill(read, write, 0, uncached), True)
+    return Account(Bill(read, write, min(reply.long_write or 0, write), uncached), True)
+
+
+def settle_usage_call(call: UsageCall, candidates: list[UsageCall]) -> tuple[Account, UsageCall | None]:
+    """Return the account of a call without a prompt, and the candidate that it carries on.
+
+    A candidate that explains the call's read comes first, so that a doubt never becomes a loss.
+    """
+    if (account := bill_usage(call.reply)) is None:
+        return Account(Bill(uncached=call.usage.total), False), None
+    losses = [_compare_with_earlier_call(call, earlier) for earlier in candidates]
+    explaining = (
+        earlier
+        for earlier, loss in zip(candidates, losses, strict=True)
+        if not loss and 2 * earlier.cached >= call.usage.read
+    )
+    if (parent := next(explaining, None)) is None and candidates:
+        parent, account.loss = candidates[0], losses[0]
+    return account, parent
+
+
+def compare_lifetimes(call: UsageCall, parent: UsageCall | None, account: Account, ttl: str) -> Bill:
+    """Return how the bill of a call without a prompt would change if every marker had a lifetime."""
+    bill, loss, gained = account.bill, account.loss, 0
+    if parent and (gap := _measure_gap(call, parent)) is not None:
+        if loss and loss.cause == "expired" and gap <= LIFETIMES[ttl]:
+            gained = min(loss.tokens, bill.write)
+        elif LIFETIMES[ttl] < gap <= parent.lifetime:
+            gained = -bill.read
+    return Bill(gained, -gained, (bill.write - gained) * (ttl in LONG_TTLS) - bill.long_write)
 
 
 def settle_account(request: SimulatedRequest, break_rule: str | None = None, *, trusts_stubs: bool = True) -> Account:
@@ -66,7 +116,10 @@ def settle_account(request: SimulatedRequest, break_rule: str | None = None, *, 
     """
     reply, predicted = request.reply, request.predicted
     total = estimate = sum(predicted)
-    if reply.usage and (trusts_stubs or sum(reply.usage) >= _STUB_SCALE * estimate):
+    least = 0 if trusts_stubs else _STUB_SCALE
+    if request.breakpoints and not reply.reports_cache_reads:
+        least = _WHOLE_SCALE if request.shared.prompt.policy.needs_markers else _STUB_SCALE
+    if reply.usage and sum(reply.usage) >= least * estimate:
         total, account = sum(reply.usage), bill_usage(reply)
     else:
         account = None
@@ -75,7 +128,8 @@ def settle_account(request: SimulatedRequest, break_rule: str | None = None, *, 
     account = account or Account(Bill(read, write, 0, max(total - read - write, 0)), False)
     account.scale, account.predicted_read, account.predicted_write = scale, read, write
     bill = account.bill
-    bill.long_write = _count_long_writes(request.shared.prompt, request.breakpoints, bill.read, bill.write, scale)
+    if not bill.long_write and (reply.long_write is None or not account.is_observed):
+        bill.long_write = _count_long_writes(request.shared.prompt, request.breakpoints, bill.read, bill.write, scale)
     if break_rule or request.miss or 2 * bill.read < predicted.read * scale:
         account.loss = _find_loss(request, account, break_rule)
     return account
@@ -102,6 +156,25 @@ def measure_promised_read(request: SimulatedRequest) -> int:
     account = settle_account(request, trusts_stubs=False)
     is_over_minimum = account.predicted_read >= _ESTIMATE_ERROR * max(request.shared_prompt.policy.minimum, 1)
     return account.predicted_read if account.is_observed and account.scale <= 2 and is_over_minimum else 0
+
+
+def measure_shrinkage(request: SimulatedRequest) -> tuple[int, int] | None:
+    """Return the parent's billed input and the request's, if that fell by much although the request only grew."""
+    parent, usage = request.parent, request.reply.usage
+    if not (parent and usage and request.extends_parent and (before := parent.reply.usage)):
+        return None
+    # Some gateways give an input count that leaves out the reads.
+    if before.total - usage.total - usage.read * (not usage.uncached) < max(
+        _LARGE_DROP, _LARGE_DROP_SHARE * before.total
+    ):
+        return None
+    is_measured = _STUB_SCALE * parent.predicted.total <= before.total <= 2 * parent.predicted.total
+    # A server that leaves cached tokens out of its count bills about what the request added.
+    counts_only_new = (
+        usage.total <= 1.5 * (request.predicted.total - parent.predicted.total) + 2 * _SMALLEST_UNEXPLAINED_LOSS
+    )
+    is_partial = request.shared_prompt.policy.needs_markers and not request.reply.reports_cache_reads
+    return (before.total, usage.total) if is_measured and not (counts_only_new or is_partial) else None
 
 
 def hides_markers(request: SimulatedRequest) -> bool:
@@ -136,8 +209,51 @@ def _find_loss(request: SimulatedRequest, account: Account, break_rule: str | No
         return Loss(miss.cause, lost)
     if 2 * account.bill.read < predicted_read * account.scale:
         lost = _count_lost_tokens(request, account, predicted_read, 0)
-        return Loss(UNEXPLAINED, lost) if lost > _SMALLEST_UNEXPLAINED_LOSS else None
+        if lost > _SMALLEST_UNEXPLAINED_LOSS:
+            gap = request.timing.start - parent.timing.start if parent else None
+            return _name_by_evidence(lost, request.reply, request.shared_prompt.policy, gap, "rewritten")
     return None
+
+
+def _compare_with_earlier_call(call: UsageCall, earlier: UsageCall) -> Loss | None:
+    """A call that reads much less than the call before it had cached has lost that much."""
+    expected, gap, reason = min(earlier.cached, call.usage.total), _measure_gap(call, earlier), call.reply.miss_reason
+    lost = expected - call.usage.read
+    # A cache without breakpoints reads in steps, and not always up to the last one.
+    is_exact = call.policy.has_breakpoints and earlier.usage.write + earlier.usage.read == earlier.cached
+    if lost <= (0 if is_exact else max(_LARGE_DROP, call.policy.step, _LARGE_DROP_SHARE * expected)):
+        return None
+    if reason not in (*_CAUSE_BY_MISS_REASON, _COMPACTED):
+        if (call.model, call.host, call.reply.terms.speed or "standard") != (
+            earlier.model,
+            earlier.host,
+            earlier.reply.terms.speed or "standard",
+        ):
+            return Loss("model-changed", lost)
+        if gap is not None and gap > earlier.lifetime:
+            return Loss("expired", lost)
+        if lost <= max(_LARGE_DROP, _LARGE_DROP_SHARE * expected):
+            return None
+    return _name_by_evidence(lost, call.reply, call.policy, gap, "no prompt")
+
+
+def _name_by_evidence(lost: int, reply: Reply, policy: Policy, gap: float | None, otherwise: Evidence) -> Loss | None:
+    """Return a loss for which the cache model has no cause."""
+    if reply.miss_reason == _COMPACTED:
+        return None
+    if cause := _CAUSE_BY_MISS_REASON.get(reply.miss_reason):
+        return Loss(cause, lost, "provider")
+    if not policy.has_breakpoints and gap is not None and gap > _IDLE_SECONDS:
+        return Loss(UNEXPLAINED, lost, "idle")
+    if otherwise == "no prompt":
+        return Loss(UNEXPLAINED, lost, otherwise)
+    if not policy.has_breakpoints:
+        return Loss(UNEXPLAINED, lost, "best effort")
+    return Loss(UNEXPLAINED, lost, otherwise if reply.usage and reply.usage.write else "nothing cached")
+
+
+def _measure_gap(call: UsageCall, earlier: UsageCall) -> float | None:
+    return None if call.time is None or earlier.time is None else call.time - earlier.time
 
 
 def _count_lost_tokens(request: SimulatedRequest, account: Account, expected_read_tokens: int, kept_tokens: int) -> int:
@@ -174,7 +290,7 @@ def _count_lost_tokens(request: SimulatedRequest, account: Account, expected_rea
 def _measure_parent_entry(request: SimulatedRequest, estimated_tokens: int) -> int | None:
     """Return the logged size of an entry, if the entry is the parent's last one and the parent's usage shows it."""
     parent = request.parent
-    usage: Usage | None = parent.reply.usage if parent and parent.reply.reports_cache_reads else None
+    usage = parent.observed if parent else None
     if not (parent and usage):
         return None
     prompt = parent.shared_prompt

@@ -18,7 +18,8 @@ class ConversationLinker:
     def __init__(self, horizon: float) -> None:
         self._horizon = horizon
         self._requests = self._conversations = 0
-        self._indexes_by_test: defaultdict[str, ParentIndex] = defaultdict(ParentIndex)
+        self._indexes_by_test: defaultdict[tuple[str, str], ParentIndex] = defaultdict(ParentIndex)
+        """By the test and the conversation that the log names, if it does."""
         self._by_name: dict[tuple[str, str], SimulatedRequest] = {}
         """By reply id, by server-side thread, or by the name that a test gave the conversation."""
         self._reply_ids_to_index: deque[SimulatedRequest] = deque()
@@ -48,7 +49,7 @@ class ConversationLinker:
         if name is not None and exchange.is_sent:
             parent, self._by_name["test", name] = self._by_name.get(("test", name)), request
         elif turns and turns.final_turn and not (parent or prompt.previous_response_id):
-            parent = self._indexes_by_test[exchange.test].find_parent(turns, since)
+            parent = self._indexes_by_test[exchange.test, exchange.conversation].find_parent(turns, since)
 
         if parent:
             request.parent, request.conversation, parent.has_child = parent, parent.conversation, True
@@ -56,7 +57,7 @@ class ConversationLinker:
         else:
             request.conversation = self._conversations = self._conversations + 1
         if turns and turns.blocks:
-            self._indexes_by_test[exchange.test].add(turns)
+            self._indexes_by_test[exchange.test, exchange.conversation].add(turns)
         if prompt.thread_id:
             self._by_name["thread", prompt.thread_id] = request
         self._reply_ids_to_index.append(request)

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from prefix_snapshot._core.call_terms import PriceQuery
 from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers.blocks import Block
 from prefix_snapshot._providers.policy import Breakpoint
@@ -79,6 +80,17 @@ class SimulatedRequest(Struct, eq=False, gc=False):
     def shared_prompt(self) -> Prompt:
         """Return the stored prompt without copying it. It may include later turns."""
         return self.shared.prompt
+
+    @property
+    def observed(self) -> Usage | None:
+        """Return the usage, unless it has no cache counts and so says nothing of the cache."""
+        return self.reply.usage if self.reply.reports_cache_reads else None
+
+    def query_price(self, tokens: int) -> PriceQuery:
+        prompt, timing = self.shared.prompt, self.timing
+        return PriceQuery(
+            prompt.policy.provider, prompt.model, self.reply.terms, tokens, timing.start if timing.is_logged else None
+        )
 
     def share_prompt_with(self, child: "SimulatedRequest") -> None:
         """Drop this prompt if the child's prompt holds all of it, so that a conversation keeps its text once."""

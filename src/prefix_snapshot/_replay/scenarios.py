@@ -25,6 +25,8 @@ class Scenario(NamedTuple):
     rewrite: Callable[[Prompt, Breakpoints], tuple[Prompt, Breakpoints]]
     min_horizon: float = 0
     """With a shorter horizon, in seconds, entries are forgotten before the scenario could read them."""
+    ttl: str = ""
+    """Set if all that the scenario does is to give every marker this lifetime. It then needs no prompt."""
 
 
 def name_ttl_scenario(ttl: str) -> str:
@@ -37,6 +39,7 @@ def _give_every_marker(ttl: str, *, where_longest_is: str) -> Scenario:
         lambda policy: policy.long_ttl == where_longest_is,
         lambda prompt, breakpoints: (prompt, _with_ttl(breakpoints, ttl)),
         LIFETIMES[ttl],
+        ttl,
     )
 
 
@@ -73,7 +76,7 @@ class ScenarioCaches:
                 scenario for scenario in self._scenarios if scenario.applies_to(policy)
             ]
         replays = []
-        for name, _, rewrite, _ in scenarios:
+        for name, _, rewrite, _, _ in scenarios:
             new_prompt, new_breakpoints = rewrite(prompt, breakpoints)
             if (cache := self._caches.get(name)) is None:
                 if new_prompt is prompt and new_breakpoints == breakpoints:

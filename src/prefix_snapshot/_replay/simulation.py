@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from prefix_snapshot._core.exchange import Exchange
 from prefix_snapshot._providers.parsing import ParsedExchange, RequestParser, UnreadableRequest
 from prefix_snapshot._providers.prompt import Prompt
+from prefix_snapshot._providers.reply import Reply
 from prefix_snapshot._replay.cache import Cache
 from prefix_snapshot._replay.conversations import ConversationLinker
 from prefix_snapshot._replay.entries import RequestTiming
@@ -55,24 +56,34 @@ class Simulation:
                 self._send_to_caches(request, is_sent=exchange.is_sent)
         return outcomes
 
-    def _parse(self, exchange: Exchange) -> tuple[ParsedExchange, list[Prompt]] | UnreadableRequest:
+    def _parse(self, exchange: Exchange) -> tuple[ParsedExchange, list[Prompt], Reply] | UnreadableRequest:
         try:
             parsed = self._parser.read(exchange)
-            return parsed, parsed.read_prompts()
+            reply = parsed.read_reply(exchange.response())
+            # What a test's snapshot holds must not depend on what its mock answers.
+            return (
+                parsed,
+                parsed.read_prompts() if exchange.time is None else parsed.read_prompts_as_served(reply),
+                reply,
+            )
         except UnreadableRequest as problem:
             return problem.with_traceback(None)
 
     def _link(
-        self, exchange: Exchange, parsed: ParsedExchange, prompts: list[Prompt], conversation_name: str | None
+        self,
+        exchange: Exchange,
+        parsed: ParsedExchange,
+        prompts: list[Prompt],
+        reply: Reply,
+        conversation_name: str | None,
     ) -> list[SimulatedRequest]:
         if not prompts:
             return []
-        reply = parsed.read_reply(documents := exchange.response())
         requests = []
         for prompt in prompts:
             timing = self._advance_clock(exchange, prompt)
             requests.append(self._linker.link(prompt, reply, timing, exchange, conversation_name))
-        self._unanswered = None if documents else (requests[-1], exchange, parsed)
+        self._unanswered = None if exchange.response() else (requests[-1], exchange, parsed)
         return requests
 
     def _read_late_reply(self) -> None:

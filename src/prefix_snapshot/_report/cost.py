@@ -2,13 +2,22 @@
 
 from dataclasses import replace
 
+from prefix_snapshot._core.call_terms import PriceQuery
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._replay.prices import prices_for, why_no_prices
 from prefix_snapshot._report.model import Report
 
 # These report text that is sent uncached. The other rules report text that is written to the cache again.
 _UNCACHED_RULES = frozenset(
-    {"below-minimum", "breakpoint-dropped", "dynamic-too-large", "no-breakpoint", "uncached-instructions"}
+    {
+        "below-minimum",
+        "breakpoint-dropped",
+        "breakpoint-lags",
+        "breakpoint-stalled",
+        "dynamic-too-large",
+        "no-breakpoint",
+        "uncached-instructions",
+    }
 )
 
 
@@ -25,7 +34,9 @@ def price_report(report: Report) -> None:
 
 
 def price_finding(finding: Finding) -> Finding:
-    price = prices_for(finding.provider, finding.model) if finding.estimated_tokens_lost and finding.model else None
+    if not (finding.estimated_tokens_lost and finding.model):
+        return finding
+    price = prices_for(finding.price_query or PriceQuery(finding.provider, finding.model))
     if price is None or price.read == price.uncached:
         return finding
     if finding.extra_bill:

@@ -11,6 +11,7 @@ from prefix_snapshot._core.usage import Usage
 NAMESPACE = "prefix_snapshot"
 # Predicted and observed figures have separate names, so that no sum over a label mixes an estimate with a measurement.
 USAGE_MEANINGS = {
+    "requests": "LLM requests.",
     "predicted_tokens": "Input tokens by how they are billed, as the cache model estimates.",
     "predicted_hit_ratio": "Share of input tokens read from the cache, as the cache model estimates.",
     "observed_tokens": "Input tokens by how they are billed, as the responses reported.",
@@ -36,7 +37,7 @@ class _FixedCollector:
 
 
 def sample_usage(labels: dict[str, str], predicted: Usage, observed: Usage) -> Iterator[GaugeSample]:
-    """Yield one model's samples of the gauges in `USAGE_MEANINGS`. A usage without tokens has none."""
+    """Yield one model's samples of the predicted and observed gauges. A usage without tokens has none."""
     for basis, usage in ("predicted", predicted), ("observed", observed):
         if usage.hit_rate is not None:
             yield GaugeSample(f"{basis}_hit_ratio", labels, usage.hit_rate)

@@ -8,7 +8,7 @@ from prefix_snapshot._report.gauges import USAGE_MEANINGS, GaugeSample, render_g
 from prefix_snapshot._report.model import Report, StoredPrefix
 from prefix_snapshot._report.totals import total_by_model
 
-_RUN_MEANINGS = {"requests": "LLM requests in the run.", **USAGE_MEANINGS, "findings": "Findings in the run."}
+_RUN_MEANINGS = {**USAGE_MEANINGS, "findings": "Findings in the run."}
 _STORE_MEANINGS = {
     "prefixes": "Stored prefixes.",
     "guarded_tokens": "Estimated tokens of the stored prefixes that the run verified.",

@@ -48,7 +48,7 @@ class PrefixCache:
     def observed_hit_rate(self) -> float | None:
         """The hit rate by the usage in the responses. None if they report no usage."""
         self._log.is_asserted_on = True
-        return total_usage(request.reply.usage for request in self._log.run_engine().requests).hit_rate
+        return total_usage(request.observed for request in self._log.run_engine().requests).hit_rate
 
     def record(self, body: Mapping[str, Any]) -> None:
         """Add a request that capture cannot see: a body, or an SDK method's keyword arguments."""

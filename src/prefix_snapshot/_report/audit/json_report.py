@@ -22,6 +22,8 @@ def _audit_to_dict(audit: Audit) -> dict[str, Any]:
         "dollars": audit.dollars,
         "hit_rate": _hit_rates_to_dict(audit.traffic),
         "causes": [*map(_cause_to_dict, audit.causes)],
+        "misses": [miss._asdict() | {"time": _format_time(miss.time)} for miss in audit.misses],
+        "rest": [{"part": part.name, "tokens": part.tokens, "dollars": part.dollars} for part in audit.rest],
         "what_if": [{"change": change, "dollars": dollars} for change, dollars in audit.what_ifs.items()],
         "deploys": [deploy._asdict() | {"time": _format_time(deploy.time)} for deploy in audit.deploys],
         "guarded": audit.guarded,

@@ -32,6 +32,13 @@ def render(audit: Audit) -> str:
             format_code_block(wording.explain_first_example(cause), "diff"),
             cause.fix,
         ]
+    if audit.misses:
+        lines += [
+            "",
+            "### The dearest misses",
+            "",
+            *(f"- {format_code(wording.describe_miss(miss))}" for miss in audit.misses),
+        ]
     if unguarded := wording.list_unguarded(audit)[:_MAX_UNGUARDED]:
         lines += ["", "### The busiest prefixes that no test guards"]
     for prefix in unguarded:

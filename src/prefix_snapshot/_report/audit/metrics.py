@@ -11,7 +11,6 @@ from prefix_snapshot._text import escape_invisible
 
 _EXPORT_SECONDS = 5
 _MEANINGS = {
-    "requests": "LLM requests in the log.",
     **USAGE_MEANINGS,
     "dollars": "The bill for input tokens.",
     "lost_requests": "Requests that lost cached tokens.",
@@ -84,10 +83,12 @@ def _sample_audit(audit: Audit) -> Iterator[GaugeSample]:
     """Yield a sample for each figure that is known."""
     for (provider, model), (traffic, dollars) in audit.models.items():
         labels = {"provider": escape_invisible(provider), "model": escape_invisible(model)}
-        yield GaugeSample("requests", labels, traffic.requests)
+        # A run has these gauges too. Without a label of their own, a textfile collector would refuse both files.
+        shared = labels | {"origin": "audit"}
+        yield GaugeSample("requests", shared, traffic.requests)
         if dollars is not None:
             yield GaugeSample("dollars", labels, dollars)
-        yield from sample_usage(labels, traffic.predicted, traffic.observed)
+        yield from sample_usage(shared, traffic.predicted, traffic.observed)
     for cause in audit.causes:
         labels = {"cause": cause.name}
         yield GaugeSample("lost_requests", labels, cause.requests)

@@ -5,36 +5,49 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 
-from prefix_snapshot._core.bill import Bill
+from prefix_snapshot._core.bill import Bill, Prices
 from prefix_snapshot._core.counts import Counts
 from prefix_snapshot._core.finding import Edit, Finding
 from prefix_snapshot._core.usage import Usage
 
+NEW_TEXT, FIRST_CALLS = "new text", "first calls of conversations"
+"""The parts of a bill that even the best cache leaves."""
+
 Model = tuple[str, str]
 """The provider and the model's name."""
+
+
+class Tariff(NamedTuple):
+    """A model with the prices that some of its requests had. Tokens are added up by tariff, and priced at the end."""
+
+    model: Model
+    prices: Prices | None
 
 
 class Traffic(Counts):
     """Counts of requests and their input tokens.
 
     `tokens`, `read` and `lost` use the logged usage where there is one, and estimates elsewhere. The `predicted_`
-    counts come from the cache model, and the `observed_` counts cover only requests with a logged usage.
+    counts cover only requests with a prompt, and the `observed_` counts only those with a logged usage.
     """
 
     requests: int = 0
     tokens: int = 0
     read: int = 0
     lost: int = 0
+    predicted_tokens: int = 0
     predicted_read: int = 0
     predicted_write: int = 0
     observed_requests: int = 0
     observed_tokens: int = 0
     observed_read: int = 0
     observed_write: int = 0
+    unknown_tokens: int = 0
+    """The tokens of calls with neither a prompt nor cache counts. They are billed in full, and are in no hit rate."""
 
     @property
     def predicted(self) -> Usage:
-        rest = self.tokens - self.predicted_read - self.predicted_write
+        rest = self.predicted_tokens - self.predicted_read - self.predicted_write
         return Usage(self.predicted_read, self.predicted_write, max(rest, 0))
 
     @property
@@ -44,12 +57,14 @@ class Traffic(Counts):
 
     @property
     def hit_rate(self) -> float | None:
-        return self.read / self.tokens if self.tokens else None
+        known = self.tokens - self.unknown_tokens
+        return self.read / known if known else None
 
     @property
     def without_losses(self) -> float | None:
         """Return the hit rate that the traffic would have had if every lost token had been read from the cache."""
-        return (self.read + self.lost) / self.tokens if self.tokens else None
+        known = self.tokens - self.unknown_tokens
+        return (self.read + self.lost) / known if known else None
 
 
 class CauseExample(NamedTuple):
@@ -71,6 +86,25 @@ class Cause(NamedTuple):
     meaning: str
     fix: str
     examples: list[CauseExample]
+
+
+class DearMiss(NamedTuple):
+    """One of the requests that lost the most."""
+
+    cause: str
+    tokens: int
+    dollars: float | None
+    source: str
+    line: int
+    time: float | None
+
+
+class BillPart(NamedTuple):
+    """Tokens that were neither read nor lost, for one reason."""
+
+    name: str
+    tokens: int
+    dollars: float | None
 
 
 class Deploy(NamedTuple):
@@ -115,6 +149,9 @@ class Audit:
     tokens: Bill
     dollars: float | None
     causes: list[Cause]
+    misses: list[DearMiss]
+    rest: list[BillPart]
+    """Where the rest of the bill went, the dearest part first."""
     what_ifs: dict[str, float | None]
     """The dollars that a change such as "ttl-1h" would add to the bill. Negative for a saving."""
     deploys: list[Deploy]

@@ -25,6 +25,8 @@ def render(audit: Audit) -> str:
             lines += [*(f"   {line}" for line in body), ""]
     if len(audit.causes) > _MAX_IN_FULL:
         lines.append("")
+    if audit.misses:
+        lines += ["The dearest misses:", *(f"   {wording.describe_miss(miss)}" for miss in audit.misses), ""]
     unguarded = wording.list_unguarded(audit)
     for prefix in unguarded[:_MAX_IN_FULL]:
         diff = (f"   {line}" for line in format_edits(prefix.edits))

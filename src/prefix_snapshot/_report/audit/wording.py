@@ -3,9 +3,22 @@
 from dataclasses import replace
 
 from prefix_snapshot._report import text
-from prefix_snapshot._report.audit.model import Audit, Cause, CauseExample, Deploy, PrefixUse, to_utc_datetime
+from prefix_snapshot._report.audit.model import (
+    FIRST_CALLS,
+    NEW_TEXT,
+    Audit,
+    BillPart,
+    Cause,
+    CauseExample,
+    DearMiss,
+    Deploy,
+    PrefixUse,
+    to_utc_datetime,
+)
 from prefix_snapshot._report.number_formats import format_dollars, format_percent
 from prefix_snapshot._text import pluralize
+
+_HEALTHY_HIT_RATE = 0.7
 
 
 def format_time(time: float) -> str:
@@ -16,7 +29,7 @@ def format_headline(audit: Audit) -> str:
     if not audit.traffic.requests:
         return "Nothing could be checked"
     if not audit.causes:
-        verdict = f"No cache loss found, at a hit rate of {format_percent(audit.traffic.hit_rate)}"
+        verdict = _describe_without_causes(audit)
     elif audit.dollars and audit.lost_dollars:
         verdict = (
             f"Cache misses cost {format_dollars(audit.lost_dollars)} of a {format_dollars(audit.dollars)} input bill"
@@ -24,6 +37,43 @@ def format_headline(audit: Audit) -> str:
     else:
         verdict = f"Cache misses lost {audit.traffic.lost:,} of {pluralize(audit.traffic.tokens, 'input token')}"
     return verdict + (", in the part that could be read" if audit.unreadable else "")
+
+
+def _describe_without_causes(audit: Audit) -> str:
+    """No loss is an all-clear only if the log could have shown one, and most of its tokens were read."""
+    traffic, rate = audit.traffic, format_percent(audit.traffic.hit_rate)
+    if traffic.hit_rate is None:
+        return "The log has neither prompts nor cache counts, so it says nothing of the cache"
+    kind = "an estimated" if 2 * traffic.observed_requests < traffic.requests else "a"
+    if not is_all_clear(audit) and (part := next(iter(_list_telling_parts(audit)), None)):
+        return f"At {kind} hit rate of {rate}, the largest unread part of the bill is {describe_bill_part(part)}"
+    if kind != "a":
+        return (
+            f"No cache loss is predicted, at an estimated hit rate of {rate}. The log has too few cache counts to tell"
+        )
+    return f"No cache loss found, at a hit rate of {rate}"
+
+
+def is_all_clear(audit: Audit) -> bool:
+    doubtful = sum(part.tokens for part in audit.rest if part.name not in (NEW_TEXT, FIRST_CALLS))
+    is_healthy = (audit.traffic.hit_rate or 0) >= _HEALTHY_HIT_RATE and doubtful <= 0.02 * audit.traffic.tokens
+    return is_healthy and not audit.causes
+
+
+def _list_telling_parts(audit: Audit) -> list[BillPart]:
+    """Where the hit rate is healthy, the new text is not what keeps the log from an all-clear."""
+    is_healthy = (audit.traffic.hit_rate or 0) >= _HEALTHY_HIT_RATE
+    return [part for part in audit.rest if not (is_healthy and part.name in (NEW_TEXT, FIRST_CALLS))]
+
+
+def describe_bill_part(part: BillPart) -> str:
+    return f"{part.name} ({pluralize(part.tokens, 'token') if part.dollars is None else format_dollars(part.dollars)})"
+
+
+def describe_miss(miss: DearMiss) -> str:
+    size = pluralize(miss.tokens, "token") if miss.dollars is None else format_dollars(miss.dollars)
+    when = [] if miss.time is None else [format_time(miss.time)]
+    return ", ".join([size, miss.cause, *when, f"{miss.source}:{miss.line}"])
 
 
 def describe_extent(audit: Audit) -> str:
@@ -47,6 +97,11 @@ def list_facts(audit: Audit) -> list[tuple[str, str]]:
         ("traffic", describe_extent(audit)),
         ("bill", f"{format_dollars(audit.dollars)} for {kinds}"),
         ("hit rate", ", ".join(f"{format_percent(rate)} {name}" for name, rate in rates.items() if rate is not None)),
+        (
+            "not read",
+            ", ".join(map(describe_bill_part, audit.rest))
+            + (", and the losses" if audit.causes and audit.rest else ""),
+        ),
         *(("what if", describe_what_if(change, amount)) for change, amount in audit.what_ifs.items() if amount),
         *(("deploy", line) for line in text.truncate_lines([*map(describe_deploy, audit.deploys)], "deploys")),
         ("guarded", describe_guarded(audit)),

@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._providers.prompt import MESSAGES
@@ -33,11 +33,20 @@ def _only_final_message_replaced(pair: RequestPair, index: int) -> bool:
     if index < old.last_message_start or any(block.kind == "result" for block in old.blocks[index:]):
         return False
     return (
-        old.last_message_start == start
+        (old.last_message_start == start and not _returns_without_its_end(pair))
         or not old.policy.has_breakpoints
         or pair.child.matched_blocks > pair.new.messages_start
         or any(start < point.position <= index for point in pair.parent.breakpoints)
     )
+
+
+def _returns_without_its_end(pair: RequestPair) -> bool:
+    """Whether the first question comes back without its last part, and a reply follows it."""
+    asked = "".join(block.text for block in pair.old.blocks[pair.old.messages_start :])
+    history = pair.new.blocks[pair.new.messages_start :]
+    question = [*takewhile(lambda block: block.role != "assistant", history)]
+    kept = "".join(block.text for block in question)
+    return 0 < len(question) < len(history) and len(kept) < len(asked.rstrip()) and asked.startswith(kept)
 
 
 def _is_another_attempt(pair: RequestPair, index: int) -> bool:

@@ -21,6 +21,9 @@ RULE = Rule(
 def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     if request.breakpoints or (request.parent and request.parent.breakpoints):
         return
+    # A gateway may add markers that its log does not show.
+    if request.timing.is_logged and request.observed and (request.observed.read or request.observed.write):
+        return
     prompt = request.prompt
     end = prompt.messages_start
     if request.parent:
