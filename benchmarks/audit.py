@@ -18,7 +18,11 @@ _AUDIT = [BIN / "prefix-snapshot", "audit"]
 
 def cost(folder: Path, rounds: int) -> None:
     trace = production_log(folder)
-    commands = {"json.loads": PARSE, "prefix-snapshot audit": Command([*_AUDIT, trace])}
+    commands = {
+        "json.loads": PARSE,
+        "prefix-snapshot audit --no-plan": Command([*_AUDIT, trace, "--no-plan"]),
+        "prefix-snapshot audit": Command([*_AUDIT, trace]),
+    }
     costs = compare(commands, folder, rounds)
     show(f"An audit of {trace.stat().st_size / 1e6:,.0f} MB", costs)
 

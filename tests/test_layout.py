@@ -262,7 +262,7 @@ def test_importing_it_loads_nothing_beyond_the_standard_library():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
 
     foreign = {name for name in loaded if name.partition(".")[0] not in sys.stdlib_module_names}
-    assert foreign == {"prefix_snapshot", "prefix_snapshot.layout"}
+    assert {name.partition("._")[0] for name in foreign} == {"prefix_snapshot", "prefix_snapshot.layout"}
 
 
 quickly = settings(max_examples=60, derandomize=True, deadline=None, database=None)

@@ -18,6 +18,8 @@ from tests.audit.logs import HEALTHY
 def without_places(report):
     for example in (each for cause in report["causes"] for each in cause["examples"]):
         del example["source"], example["request"], example["line"]
+    for miss in report["misses"]:
+        del miss["source"], miss["line"]
     return report
 
 

@@ -43,7 +43,7 @@ def _note_gaps(totals: AuditTotals, traffic: Traffic, untimed: int) -> Iterator[
 
 
 def _note_never_cached(totals: AuditTotals, traffic: Traffic) -> Iterator[str]:
-    advice = "That counts as no loss. `prefix-snapshot analyze` on a sample says what to change."
+    advice = "That counts as no loss. The plan says what would pay."
     if unmarked := totals.gaps.without_breakpoint:
         yield f"{pluralize(unmarked, 'request')} could be cached, and had no marker. {advice}"
     if unlisted := totals.prefixes.unlisted.prefixes:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._audit.snapshot_match import GuardedPrefixes
+from prefix_snapshot._plan.search import AgentPlan
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,3 +17,5 @@ class AuditSettings:
     guarded: GuardedPrefixes | None = None
     shows_turns: bool = False
     saves_traffic: bool = False
+    plans: tuple[AgentPlan, ...] | None = None
+    """Each agent's, by its number. None if no plan was asked for."""

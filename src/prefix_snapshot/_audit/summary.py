@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from math import fsum
 
+from prefix_snapshot._audit.agent_rows import list_agents, write_plan_notes
 from prefix_snapshot._audit.causes import DEPLOY, describe_cause
 from prefix_snapshot._audit.losses import Example, Losses
 from prefix_snapshot._audit.notes import write_notes
+from prefix_snapshot._audit.pricing import price_bills
 from prefix_snapshot._audit.settings import AuditSettings
 from prefix_snapshot._audit.window import AuditTotals
 from prefix_snapshot._core.bill import Bill
@@ -31,6 +32,7 @@ from prefix_snapshot._report.audit.model import (
     Traffic,
 )
 from prefix_snapshot._rules.catalog import may_quote_turn
+from prefix_snapshot._rules.rule import DECLARE
 from prefix_snapshot._store.prefix_diff import list_edits
 
 _MAX_DIFFED_PREFIXES = 20
@@ -54,12 +56,13 @@ def summarize(totals: AuditTotals, files: list[LogFile], unopened: SkippedInput,
     causes = [
         rows.build_cause(name, losses, what_ifs) for name, losses in totals.losses.by_cause.items() if losses.requests
     ]
+    agents = list_agents(totals.agents, settings)
     prefixes = rows.list_prefixes()
     guarded = sum(prefix.requests for prefix in prefixes if prefix.stored) / max(traffic.requests, 1)
     return Audit(
         traffic,
         sum_counts(Bill, bills.values()),
-        _price(bills),
+        price_bills(bills),
         sorted(causes, key=lambda cause: (-(cause.dollars or 0), -cause.tokens, cause.name)),
         rows.list_dearest_misses(),
         _list_bill_parts(totals),
@@ -69,14 +72,15 @@ def summarize(totals: AuditTotals, files: list[LogFile], unopened: SkippedInput,
         guarded if settings.guarded else None,
         {
             model: ModelUse(
-                by_model[model], _price({tariff: bill for tariff, bill in bills.items() if tariff.model == model})
+                by_model[model], price_bills({tariff: bill for tariff, bill in bills.items() if tariff.model == model})
             )
             for model in sorted(by_model)
         },
         *_build_timeline(totals),
         totals.left_out.skipped + unopened.skipped,
         unopened.unreadable + totals.left_out.list_problems(files),
-        write_notes(totals, traffic, untimed),
+        [*write_notes(totals, traffic, untimed), *write_plan_notes(agents, totals.agents, settings)],
+        None if settings.plans is None else agents,
     )
 
 
@@ -103,7 +107,7 @@ class _RowBuilder:
             losses.examples = [example._replace(finding=finding) for example in losses.examples]
             losses_by_cause.by_cause[DEPLOY].merge(losses)
             time = self._get_time(change.first)
-            yield Deploy(time, old, new, losses.requests, losses.tokens, _price(losses.extra_bills))
+            yield Deploy(time, old, new, losses.requests, losses.tokens, price_bills(losses.extra_bills))
 
     def build_cause(self, name: str, losses: Losses, what_ifs: Mapping[str, float | None]) -> Cause:
         meaning, fix = describe_cause(name, losses)
@@ -112,7 +116,10 @@ class _RowBuilder:
             does_not_pay = "A longer lifetime would not pay. Shorten the wait, or renew the entry with a small request."
             fix = pays if change < 0 else does_not_pay
         examples = [*map(self._build_example, losses.examples)]
-        return Cause(name, losses.requests, losses.tokens, _price(losses.extra_bills), meaning, fix, examples)
+        if name == "messages-changed":
+            # What pays for a sliding window differs from what pays for an edit.
+            fix = examples[0].finding.fix.replace(DECLARE, "").strip() or fix
+        return Cause(name, losses.requests, losses.tokens, price_bills(losses.extra_bills), meaning, fix, examples)
 
     def list_dearest_misses(self) -> list[DearMiss]:
         return [
@@ -154,16 +161,9 @@ class _RowBuilder:
         return edits if self.settings.config.store_text else tuple(Edit(edit.what) for edit in edits)
 
 
-def _price(bills: Mapping[Tariff, Bill]) -> float | None:
-    """Return the dollars of the tariffs that have prices, or None if none has."""
-    known = [bill.dollars(prices) for (_, prices), bill in bills.items() if prices]
-    # An exact sum, so that it does not depend on the order in which the windows were merged.
-    return round(fsum(known), 8) + 0.0 if known else None
-
-
 def _list_bill_parts(totals: AuditTotals) -> list[BillPart]:
     parts = [
-        BillPart(name, sum(bill.write + bill.uncached for bill in bills.values()), _price(bills))
+        BillPart(name, sum(bill.write + bill.uncached for bill in bills.values()), price_bills(bills))
         for name, bills in totals.parts.settle(totals.prefixes.add_up().cold_shares).items()
     ]
     return sorted(
@@ -176,7 +176,7 @@ def _price_what_ifs(totals: AuditTotals) -> dict[str, float | None]:
     for (name, tariff), change in totals.what_ifs.changes.items():
         by_scenario[name][tariff] = change
     names = (scenario.name for scenario in list_scenarios(totals.what_ifs.horizon))
-    return {name: _price(by_scenario[name]) for name in names if name in by_scenario}
+    return {name: price_bills(by_scenario[name]) for name in names if name in by_scenario}
 
 
 def _build_timeline(totals: AuditTotals) -> tuple[int, dict[int, Traffic]]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from prefix_snapshot._analysis.engine import AnalysisContext, Engine
+from prefix_snapshot._audit.agent_totals import AgentReplays, AgentTotals
 from prefix_snapshot._audit.audited_request import AuditedRequest, AuditedUsage
 from prefix_snapshot._audit.bill_parts import BillParts
 from prefix_snapshot._audit.bills import BillTotals
@@ -46,6 +47,7 @@ class AuditTotals:
     prefixes: PrefixTotals = field(default_factory=PrefixTotals)
     gaps: LogGaps = field(default_factory=LogGaps)
     parts: BillParts = field(default_factory=BillParts)
+    agents: AgentTotals = field(default_factory=AgentTotals)
     shapes: TrafficShapes = field(default_factory=TrafficShapes)
 
     def add(self, batch: list[AuditedRequest], settings: AuditSettings) -> None:
@@ -74,6 +76,7 @@ class AuditTotals:
         self.prefixes.merge(later.prefixes)
         self.gaps.merge(later.gaps)
         self.parts.merge(later.parts)
+        self.agents.merge(later.agents)
         self.shapes.merge(later.shapes)
         self.left_out.merge(later.left_out)
 
@@ -86,6 +89,7 @@ def audit_window(window: Window, on_progress: OnProgress) -> AuditTotals:
     tracker = PrefixTracker(engine.context.recipe, horizon)
     totals = AuditTotals(LossTotals(PrefixChanges(horizon)), WhatIfTotals(horizon), stream.left_out)
     usage_linker = UsageLinker(settings.lifetime)
+    replays = AgentReplays(settings.plans, horizon, settings.lifetime) if settings.plans else None
     forget_at = -inf
 
     for batch in stream.read_batches():
@@ -110,15 +114,19 @@ def audit_window(window: Window, on_progress: OnProgress) -> AuditTotals:
         audited = [
             _audit_request(placed, request, history, totals.losses)
             for (placed, request), history in zip(simulated, histories, strict=True)
-            if placed[0].time >= start
+            if placed[0].time >= start or replays
         ]
-        totals.add(audited, settings)
+        totals.add([each for each in audited if each.position.time >= start], settings)
+        if replays:
+            _replay_plans(audited, replays, totals, start)
         for _, request in simulated:
             if request.parent:
                 request.parent.share_prompt_with(request)
         if (now := batch[-1][0].time) > forget_at:
             forget_at = now + horizon / 4
             tracker.forget(now - horizon)
+            if replays and audited:
+                replays.forget(audited[-1], now - horizon)
             for isolated in totals.losses.prefix_changes.pop_isolated(start, now):
                 totals.losses.charge_to_own_causes(isolated)
             totals.prefixes.unlist_rare(now - horizon, totals.losses.prefix_changes.list_hashes())
@@ -134,6 +142,13 @@ def _audit_request(
     query = request.query_price(account.bill.read + account.bill.write + account.bill.uncached)
     tariff = Tariff((prompt.policy.provider, prompt.model), prices_for(query))
     return AuditedRequest(placed[0], placed[1], tariff, account, request, last_break, *history)
+
+
+def _replay_plans(batch: list[AuditedRequest], replays: AgentReplays, totals: AuditTotals, start: float) -> None:
+    for audited in batch:
+        is_counted = audited.position.time >= start
+        stored_as = totals.prefixes.counts[audited.prefix.hash].stored_as if is_counted and audited.prefix else None
+        replays.add(audited, totals.agents if is_counted else None, stored_as)
 
 
 def _audit_usage(placed: PlacedEntry, linker: UsageLinker) -> AuditedUsage:

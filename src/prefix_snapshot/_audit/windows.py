@@ -11,7 +11,21 @@ from prefix_snapshot._audit.window import AuditTotals, Window, audit_window
 from prefix_snapshot._audit.workers import Workers
 from prefix_snapshot._logs import LogFile
 from prefix_snapshot._logs.chunks import USUAL_LAG, FileChunk, OnProgress, survey_chunk, survey_files
-from prefix_snapshot._logs.stream import ShowProgress, TimeSpan, consume_in_order
+from prefix_snapshot._logs.stream import ShowProgress, TimeSpan, collect_garbage_rarely, consume_in_order
+from prefix_snapshot._plan.sampling import draw_samples
+from prefix_snapshot._plan.search import AgentPlan, plan_agent
+from prefix_snapshot._plan.steps import TRIM
+
+
+@collect_garbage_rarely()
+def plan_agents(files: list[LogFile], settings: AuditSettings, show_progress: ShowProgress) -> tuple[AgentPlan, ...]:
+    """This runs in one process, ahead of the windows, so that all of them replay the same steps."""
+
+    def plan(chunks: list[FileChunk], on_progress: OnProgress) -> tuple[AgentPlan, ...]:
+        samples = draw_samples(chunks, on_progress, settings.horizon, settings.lifetime)
+        return tuple(plan_agent(sample, settings.lifetime) for sample in samples)
+
+    return consume_in_order(files, plan, "planning", show_progress)
 
 
 def audit_in_one_job(files: list[LogFile], settings: AuditSettings, show_progress: ShowProgress) -> AuditTotals:
@@ -47,7 +61,9 @@ def _cut_windows(chunks: list[FileChunk], settings: AuditSettings, count: int) -
     requests_before = [*accumulate((requests[minute] for minute in minutes), initial=0)]
     cuts = {bisect_left(requests_before, requests_before[-1] * part / count) for part in range(1, count)}
     # A call without a prompt is compared with its conversation's last, however long ago that was.
-    cuts = set() if any(chunk.has_usage_calls for chunk in chunks) else cuts
+    # Where a history is trimmed depends on all of its conversation too.
+    is_trimmed = any(step.change == TRIM for plan in settings.plans or () for step in plan.steps)
+    cuts = set() if is_trimmed or any(chunk.has_usage_calls for chunk in chunks) else cuts
     borders = sorted(60.0 * minutes[cut] for cut in cuts if 0 < cut < len(minutes))
     windows = []
     for start, end in pairwise([-inf, *borders, inf]):

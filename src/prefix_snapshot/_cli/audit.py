@@ -3,15 +3,17 @@
 import argparse
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from prefix_snapshot._analysis.config import Config
+from prefix_snapshot._audit.rewritten_log import write_rewritten_log
 from prefix_snapshot._audit.settings import AuditSettings
 from prefix_snapshot._audit.snapshot_match import GuardedPrefixes
 from prefix_snapshot._audit.summary import summarize
 from prefix_snapshot._audit.window import AuditTotals
-from prefix_snapshot._audit.windows import audit_in_one_job, audit_on_workers
+from prefix_snapshot._audit.windows import audit_in_one_job, audit_on_workers, plan_agents
 from prefix_snapshot._audit.workers import connect_to_cluster, start_processes
 from prefix_snapshot._cli.output import check_reports, complain
 from prefix_snapshot._cli.progress import show_progress
@@ -20,10 +22,11 @@ from prefix_snapshot._cost.profile import FILE_NAME, render_profile
 from prefix_snapshot._logs import LogFile, SkippedInput, find_log_files
 from prefix_snapshot._logs.pipes import spool_pipes
 from prefix_snapshot._logs.rows import parse_field_paths
+from prefix_snapshot._logs.stream import consume_in_order
 from prefix_snapshot._report.audit import json_report, metrics, terminal, wording
 from prefix_snapshot._report.audit.files import write_report
 from prefix_snapshot._report.audit.model import Audit
-from prefix_snapshot._report.files import write_text
+from prefix_snapshot._report.files import check_writable, write_text
 from prefix_snapshot._report.number_formats import format_percent
 from prefix_snapshot._report.text import truncate_lines
 from prefix_snapshot._text import format_duration, pluralize
@@ -43,6 +46,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--report", type=Path, action="append", default=[], metavar="PATH", help=purpose)
     add("--snapshots", type=Path, metavar="DIR", help="compare production's prefixes with this store")
     add("--save-traffic", action="store_true", help="write the traffic's shape into that store, to price changes")
+    plan = parser.add_mutually_exclusive_group()
+    plan.add_argument("--no-plan", action="store_true", help="leave the plan out, for speed")
+    plan.add_argument("--rewrite", type=Path, metavar="PATH", help="write the log as the plans would have sent it")
     add("--show-turns", action="store_true", help="quote messages, which may hold what customers wrote")
     add("--ttl", type=_parse_duration, metavar="DURATION", help="the lifetime where a request names none, such as 5m")
     purpose = "how far back a request can have paid for an entry (default: 1h, or --ttl if that is longer)"
@@ -78,6 +84,8 @@ def _audit(options: argparse.Namespace, config: Config) -> Audit:
         raise InputError("--save-traffic needs --snapshots DIR, the store in which the profile is kept")
     files = find_log_files(options.files, skipped := SkippedInput(), parse_field_paths(options.field))
     check_reports(options.report, [file.path for file in files if file.named])
+    if options.rewrite:
+        _check_rewrite_path(options.rewrite, files, options.report)
     # An earlier run may have left its report among the logs.
     reports = {path.resolve() for path in options.report}
     files = [file for file in files if not reports or Path(file.path).resolve() not in reports]
@@ -86,14 +94,34 @@ def _audit(options: argparse.Namespace, config: Config) -> Audit:
     settings = AuditSettings(config, horizon, options.ttl, guarded, options.show_turns, options.save_traffic)
 
     with spool_pipes(files, skipped) as files:
+        progress = partial(show_progress, files)
+        if not options.no_plan:
+            settings = replace(settings, plans=plan_agents(files, settings, progress))
         totals = _add_up(files, settings, options)
         audit = summarize(totals, files, skipped, settings)
+        if options.rewrite and audit.traffic.requests:
+            planned = [number for number, agent in (audit.agents_by_number or {}).items() if agent.plan]
+            write = partial(write_rewritten_log, options.rewrite, settings=settings, planned=planned)
+            consume_in_order(files, write, "rewriting", progress)
+            audit.notes.append(
+                f"Wrote {options.rewrite}. It has the calls whose prompts were logged, without their usage."
+            )
     if guarded and options.save_traffic and audit.traffic.requests:
         if audit.unreadable:
             audit.notes.append("No traffic was saved, because a part of the log could not be read.")
         else:
             audit.notes.extend(_save_traffic(totals, guarded, options.snapshots / FILE_NAME))
     return audit
+
+
+def _check_rewrite_path(path: Path, files: list[LogFile], reports: list[Path]) -> None:
+    check_writable(path)
+    inputs = [Path("/dev/stdin" if file.path == "-" else file.path) for file in files if not file.url]
+    is_input = path.exists() and any(other.exists() and path.samefile(other) for other in inputs)
+    if is_input or any(file.url.endswith(str(path.resolve())) for file in files):
+        raise InputError(f"cannot write {path}: it is one of the files to read")
+    if path.resolve() in map(Path.resolve, reports) or (path.exists() and not path.is_file()):
+        raise InputError(f"cannot write {path}: --rewrite needs an ordinary file of its own")
 
 
 def _add_up(files: list[LogFile], settings: AuditSettings, options: argparse.Namespace) -> AuditTotals:

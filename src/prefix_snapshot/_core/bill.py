@@ -14,6 +14,10 @@ class Prices(NamedTuple):
     uncached: float
 
 
+USUAL_RATIOS = Prices(read=0.1, write=1.25, write_1h=2, uncached=1)
+"""Stands in for unknown prices, where bills are only compared."""
+
+
 class Bill(Counts):
     """The input tokens of some requests, or the difference between two such bills."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 
-from prefix_snapshot._core.bill import Prices
+from prefix_snapshot._core.bill import USUAL_RATIOS
 from prefix_snapshot._core.call_terms import PriceQuery
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._cost.cache_layout import CacheLayout, VaryingValue, bill_traffic, build_layout, supply_text
@@ -20,7 +20,6 @@ from prefix_snapshot._store.lost_caching import GainsTestInput
 from prefix_snapshot._store.records import Store
 
 _MONTH = 30 * 24 * 3600
-_USUAL_RATIOS = Prices(read=0.1, write=1.25, write_1h=2, uncached=1)
 _TURNS, _FIRST_TOKENS, _TOKENS_PER_TURN, _GAP = 10, 100, 400, 30
 FIXED_CONVERSATION = PrefixTraffic(
     1,
@@ -79,8 +78,8 @@ class ChangePricer:
 
         prices = [prices_for(PriceQuery(side.policy.provider, side.model)) for side in (before, after)]
         old_prices, new_prices = prices if all(prices) else (None, None)
-        old_bill = bill_traffic(before, FIXED_CONVERSATION, 0).dollars(old_prices or _USUAL_RATIOS)
-        new_bill = bill_traffic(after, FIXED_CONVERSATION, 0).dollars(new_prices or _USUAL_RATIOS)
+        old_bill = bill_traffic(before, FIXED_CONVERSATION, 0).dollars(old_prices or USUAL_RATIOS)
+        new_bill = bill_traffic(after, FIXED_CONVERSATION, 0).dollars(new_prices or USUAL_RATIOS)
         relative = round(new_bill / old_bill - 1, 2) + 0.0 if old_bill else 0.0
         once = per_month = None
         if old_prices and new_prices:

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Any
 
@@ -39,12 +40,26 @@ def format_timed_line(exchange: Exchange, status: int | None) -> str:
         body = None
     if isinstance(body, dict) and body.keys().isdisjoint(BODY_FIELDS):
         return ""
-    fields: Json = {"time": datetime.fromtimestamp(exchange.time or 0, timezone.utc).isoformat(timespec="microseconds")}
-    if exchange.duration is not None:
-        fields["duration"] = round(exchange.duration, 6)
+    fields = _describe_timing(exchange)
     if status not in (None, 200):
         fields["status"] = status
     return _format_line(fields, exchange, body if isinstance(body, dict) else None)
+
+
+def format_unanswered_line(exchange: Exchange, reply_id: str | None) -> str:
+    """Return the line for a logged request that was changed since. Of its response, only the id still holds."""
+    labels = {"partition": exchange.partition, "conversation": exchange.conversation, "test": exchange.test}
+    fields = _describe_timing(exchange) | _hide({name: label for name, label in labels.items() if label})
+    response = [{"id": reply_id}] if reply_id else []
+    assert isinstance(exchange.body, dict)
+    return _format_line(fields, replace(exchange, response=response.copy), exchange.body)
+
+
+def _describe_timing(exchange: Exchange) -> Json:
+    if exchange.time is None:
+        return {}
+    fields: Json = {"time": datetime.fromtimestamp(exchange.time, timezone.utc).isoformat(timespec="microseconds")}
+    return fields if exchange.duration is None else fields | {"duration": round(exchange.duration, 6)}
 
 
 def _parse_body(exchange: Exchange) -> object:

@@ -1,11 +1,14 @@
 """What a request was billed, and what it lost. No other code compares logged usage with the cache's prediction."""
 
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import Literal
+from math import inf
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from prefix_snapshot._core.bill import Bill
+from prefix_snapshot._core.usage import Usage
 from prefix_snapshot._providers.models import UNKNOWN_WITH_MARKERS, policy_for
 from prefix_snapshot._providers.policy import LIFETIMES, LONG_TTLS, Breakpoint, Policy
 from prefix_snapshot._providers.prompt import Prompt
@@ -70,6 +73,14 @@ class Account(Struct, gc=False):
         # The lost tokens are the first that were not read, and long-lived writes come first in a prompt.
         write = min(lost, self.bill.write)
         return Bill(-lost, write, min(write, self.bill.long_write), lost - write)
+
+
+class ReplayedRequest(NamedTuple):
+    """What the cache model says of a request, as it was sent or as a repair would send it."""
+
+    predicted: Usage
+    long_write: int
+    is_refused: bool = False
 
 
 def bill_usage(reply: Reply) -> Account | None:
@@ -149,6 +160,83 @@ def compare_bills(request: SimulatedRequest, account: Account, replay: ScenarioR
     prompt = request.shared.prompt
     long_write = _count_long_writes(prompt, replay.breakpoints, bill.read + gained, bill.write - gained, scale)
     return Bill(gained, -gained, long_write - bill.long_write)
+
+
+def compare_replays(
+    request: SimulatedRequest, account: Account, as_sent: ReplayedRequest, repaired: ReplayedRequest, density: float
+) -> Bill:
+    """Return how a repair would change a request's bill. It gains nothing where the usage belies the replay as sent.
+
+    `density` is what `measure_message_density` gave for the request's agent.
+    """
+    logged_read = account.bill.read / account.scale
+    least, most = 0.0, inf
+    if account.loss and account.loss.evidence:
+        most = logged_read
+    elif not is_reproduced(account) and logged_read > as_sent.predicted.read:
+        # The real cache had more than the log shows, as in a sample. A repair that loses nothing keeps that too.
+        least = logged_read if repaired.predicted.read >= as_sent.predicted.read else 0
+        as_sent = _bound_read(as_sent, logged_read, inf)
+    static, total = request.shared_prompt.tokens_before(request.shared_prompt.messages_start), request.predicted.total
+    static_scale = account.scale * total / max(static + density * (total - static), 1)
+
+    def convert(replayed: ReplayedRequest) -> tuple[float, ...]:
+        (read, write, uncached), long_write, _ = replayed
+        ends = read, read + write, read + long_write, read + write + uncached
+        read_end, write_end, long_end, end = (
+            static_scale * (min(at, static) + density * max(at - static, 0)) for at in ends
+        )
+        return read_end, write_end - read_end, long_end - read_end, end - write_end
+
+    before, after = convert(_bound_read(as_sent, 0, most)), convert(_bound_read(repaired, least, most))
+    return Bill(*(round(new - old) for old, new in zip(before, after, strict=True)))
+
+
+def measure_message_density(accounts: Iterable[tuple[SimulatedRequest, Account]]) -> float:
+    """Return the billed tokens for an estimated one in the messages, relative to those in the tools and system text.
+
+    Estimates err differently for each kind of text, and most repairs gain on one kind only. This is a least-squares fit
+    to the logged totals and reads. It is 1 where they do not tell the kinds apart.
+    """
+    rows: list[tuple[int, int, int]] = []
+    for request, account in accounts:
+        static, bill = request.shared_prompt.tokens_before(request.shared_prompt.messages_start), account.bill
+        counts = [(request.predicted.total, bill.read + bill.write + bill.uncached)] * account.is_observed
+        counts += [(request.predicted.read, bill.read)] * (account.is_observed and is_reproduced(account))
+        rows += [(min(estimate, static), max(estimate - static, 0), billed) for estimate, billed in counts]
+
+    def dot(first: int, second: int) -> int:
+        return sum(row[first] * row[second] for row in rows)
+
+    determinant = dot(0, 0) * dot(1, 1) - dot(0, 1) ** 2
+    static_fit, message_fit = (
+        dot(0, 2) * dot(1, 1) - dot(1, 2) * dot(0, 1),
+        dot(1, 2) * dot(0, 0) - dot(0, 2) * dot(0, 1),
+    )
+    is_told_apart = determinant > 0.01 * dot(0, 0) * dot(1, 1) and static_fit > 0
+    return min(max(message_fit / static_fit, 2 / 3), 3 / 2) if is_told_apart else 1
+
+
+def is_reproduced(account: Account) -> bool:
+    """Whether the replay as sent gives about the logged usage."""
+    bill = account.bill
+    tolerance = (_ESTIMATE_ERROR - 1) * (bill.read + bill.write + bill.uncached)
+    return abs(bill.read - account.predicted_read) <= tolerance and bool(bill.read) == bool(account.predicted_read)
+
+
+def _bound_read(replayed: ReplayedRequest, least: float, most: float) -> ReplayedRequest:
+    """What is no longer read is written, or sent uncached if the request writes nothing. So is the reverse."""
+    (read, write, uncached), long_write, _ = replayed
+    gained = round(min(max(read, least), most)) - read
+    if not gained:
+        return replayed
+    if not write:
+        gained = min(gained, uncached if read else 0) if gained > 0 else gained
+        return ReplayedRequest(Usage(read + gained, 0, uncached - gained), 0)
+    gained = min(gained, write)
+    return ReplayedRequest(
+        Usage(read + gained, write - gained, uncached), max(long_write - gained, 0) if long_write else 0
+    )
 
 
 def measure_promised_read(request: SimulatedRequest) -> int:

@@ -37,6 +37,14 @@ def slugify(text: str) -> str:
     return f"{name}_" if _RESERVED_ON_WINDOWS.fullmatch(name) else name
 
 
+def name_after_opening(text: str) -> str:
+    """Return the role that a prompt opens with, or else its first words. Empty for an empty text."""
+    opening = text[:_OPENING].lower()
+    words = (role[1] if (role := _ROLE.search(opening)) else opening).split()
+    kept = [*takewhile(lambda word: word not in _LINKS, words)] if role else words
+    return slugify(" ".join(kept[:4])) if kept else ""
+
+
 def to_file_name(name: str) -> str:
     """Return a stored name as it is, unless it was edited by hand into something that is no safe file name."""
     base, separator, number = name.partition("~")

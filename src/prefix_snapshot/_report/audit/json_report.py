@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from prefix_snapshot._report.audit.model import Audit, Cause, CauseExample, PrefixUse, Traffic, to_utc_datetime
+from prefix_snapshot._report.audit.model import Agent, Audit, Cause, CauseExample, PrefixUse, Traffic, to_utc_datetime
+from prefix_snapshot._report.audit.wording import explain_step
 from prefix_snapshot._report.json_report import dump_json
 from prefix_snapshot._report.text import format_diff, format_edits
 
@@ -21,6 +22,9 @@ def _audit_to_dict(audit: Audit) -> dict[str, Any]:
         "tokens": {"read": audit.tokens.read, "write": audit.tokens.write, "uncached": audit.tokens.uncached},
         "dollars": audit.dollars,
         "hit_rate": _hit_rates_to_dict(audit.traffic),
+        "avoidable": audit.avoidable,
+        "avoidable_without_edits": audit.avoidable_without_edits,
+        "agents": [*map(_agent_to_dict, audit.agents)],
         "causes": [*map(_cause_to_dict, audit.causes)],
         "misses": [miss._asdict() | {"time": _format_time(miss.time)} for miss in audit.misses],
         "rest": [{"part": part.name, "tokens": part.tokens, "dollars": part.dollars} for part in audit.rest],
@@ -50,6 +54,21 @@ def _hit_rates_to_dict(traffic: Traffic) -> dict[str, float | None]:
         "predicted": traffic.predicted.hit_rate,
         "without_losses": traffic.without_losses,
     }
+
+
+def _agent_to_dict(agent: Agent) -> dict[str, Any]:
+    plan = [
+        {
+            "change": step.change,
+            "dollars": step.dollars,
+            "path": step.path,
+            "fix": "\n".join(explain_step(step)),
+            "call": step.call,
+            "changes_what_is_read": step.changes_what_is_read,
+        }
+        for step in agent.plan
+    ]
+    return agent._asdict() | {"plan": plan}
 
 
 def _cause_to_dict(cause: Cause) -> dict[str, Any]:

@@ -14,8 +14,15 @@ _MAX_UNREADABLE = 20
 
 
 def render(audit: Audit) -> str:
+    # An agent's name comes from its prompt. It is a slug, and so makes no link or mention.
     lines = [f"## prefix-snapshot audit: {wording.format_headline(audit)}", ""]
     lines += [f"- **{label}**: {fact}" for label, fact in wording.list_facts(audit)]
+    if audit.planned:
+        lines += ["", "### The plan", "", wording.describe_gentle_saving(audit)]
+    for agent in audit.planned:
+        steps = [line for step in agent.plan for line in (wording.describe_step(step), *wording.explain_step(step))]
+        lines += ["", f"{format_code(wording.describe_agent(agent))}: {wording.describe_bills(agent)}", ""]
+        lines.append(format_code_block(steps, "text"))
     if audit.causes:
         lines += ["", "| Cause | Requests | Tokens | Dollars |", "|---|--:|--:|--:|"]
         lines += [

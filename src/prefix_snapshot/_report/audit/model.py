@@ -1,6 +1,7 @@
 """The result of an audit, priced and sorted, from which every report format is rendered. Times are Unix seconds."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
@@ -136,6 +137,33 @@ class PrefixUse(NamedTuple):
     edits: tuple[Edit, ...] = ()
 
 
+class PlanStep(NamedTuple):
+    change: str
+    dollars: float | None
+    """Its share of the plan's saving."""
+    path: str | None
+    summary: str
+    call: str
+    changes_what_is_read: bool
+
+
+class Agent(NamedTuple):
+    """The requests that share one template, and the steps that would lower their bill."""
+
+    name: str
+    model: str
+    requests: int
+    dollars: float | None
+    hit_rate: float
+    reproduced: float | None
+    """The share of requests whose logged usage the replay as sent matches. None without usage."""
+    avoidable: float | None
+    share: float
+    """The share of the bill that the plan saves. It is known without prices too."""
+    avoidable_without_edits: float | None
+    plan: list[PlanStep]
+
+
 class ModelUse(NamedTuple):
     traffic: Traffic
     dollars: float | None
@@ -165,6 +193,27 @@ class Audit:
     skipped: Counter[str]
     unreadable: list[str]
     notes: list[str]
+    agents_by_number: dict[int, Agent] | None
+    """The agent with the most to save comes first. None if no plan was asked for."""
+
+    @property
+    def agents(self) -> list[Agent]:
+        return [*(self.agents_by_number or {}).values()]
+
+    @property
+    def planned(self) -> list[Agent]:
+        return [agent for agent in self.agents if agent.plan]
+
+    @property
+    def avoidable(self) -> float | None:
+        return self._add_up(agent.avoidable for agent in self.agents)
+
+    @property
+    def avoidable_without_edits(self) -> float | None:
+        return self._add_up(agent.avoidable_without_edits for agent in self.agents)
+
+    def _add_up(self, amounts: Iterable[float | None]) -> float | None:
+        return round(sum(amount or 0 for amount in amounts), 8) if self.agents and self.dollars is not None else None
 
     @property
     def lost_dollars(self) -> float | None:

@@ -6,17 +6,19 @@ from prefix_snapshot._report import text
 from prefix_snapshot._report.audit.model import (
     FIRST_CALLS,
     NEW_TEXT,
+    Agent,
     Audit,
     BillPart,
     Cause,
     CauseExample,
     DearMiss,
     Deploy,
+    PlanStep,
     PrefixUse,
     to_utc_datetime,
 )
 from prefix_snapshot._report.number_formats import format_dollars, format_percent
-from prefix_snapshot._text import pluralize
+from prefix_snapshot._text import join_words, pluralize
 
 _HEALTHY_HIT_RATE = 0.7
 
@@ -28,15 +30,61 @@ def format_time(time: float) -> str:
 def format_headline(audit: Audit) -> str:
     if not audit.traffic.requests:
         return "Nothing could be checked"
-    if not audit.causes:
+    if audit.planned:
+        verdict = _describe_saving(audit)
+    elif not audit.causes:
         verdict = _describe_without_causes(audit)
-    elif audit.dollars and audit.lost_dollars:
-        verdict = (
-            f"Cache misses cost {format_dollars(audit.lost_dollars)} of a {format_dollars(audit.dollars)} input bill"
-        )
     else:
-        verdict = f"Cache misses lost {audit.traffic.lost:,} of {pluralize(audit.traffic.tokens, 'input token')}"
+        verdict = describe_losses(audit)
     return verdict + (", in the part that could be read" if audit.unreadable else "")
+
+
+def describe_losses(audit: Audit) -> str:
+    if audit.dollars and audit.lost_dollars:
+        return f"Cache misses cost {format_dollars(audit.lost_dollars)} of a {format_dollars(audit.dollars)} input bill"
+    return f"Cache misses lost {audit.traffic.lost:,} of {pluralize(audit.traffic.tokens, 'input token')}"
+
+
+def _describe_saving(audit: Audit) -> str:
+    if not (audit.avoidable and audit.dollars):
+        agent = audit.planned[0]
+        changes = join_words(step.change for step in agent.plan)
+        return f"{agent.share:.0%} of the input bill of {agent.name} is avoidable, by {changes}"
+    steps = [(step, agent) for agent in audit.planned for step in agent.plan]
+    step, agent = max(steps, key=lambda pair: pair[0].dollars or 0)
+    amounts = f"{format_dollars(audit.avoidable)} of a {format_dollars(audit.dollars)} input bill is avoidable"
+    return f"{amounts}. The best step is {step.change} for {agent.name}"
+
+
+def describe_agent(agent: Agent) -> str:
+    requests = pluralize(agent.requests, "request")
+    return f"{agent.name} ({agent.model}, {requests}, hit rate {format_percent(agent.hit_rate)})"
+
+
+def describe_bills(agent: Agent) -> str:
+    """Return the agent's bill before and after its plan."""
+    if agent.dollars is None or agent.avoidable is None:
+        return f"{agent.share:.0%} less" if agent.plan else "no step pays"
+    if not agent.plan:
+        return f"{format_dollars(agent.dollars)}, and no step pays"
+    return f"{format_dollars(agent.dollars)} now, {format_dollars(agent.dollars - agent.avoidable)} with the plan"
+
+
+def describe_step(step: PlanStep) -> str:
+    saving = "" if step.dollars is None else f" saves {format_dollars(step.dollars)}"
+    return f"{step.change}{saving}" + (f", at {step.path}" if step.path else "")
+
+
+def explain_step(step: PlanStep) -> list[str]:
+    caution = " This changes what the model reads, so run your evaluations." * step.changes_what_is_read
+    return [step.summary + caution, step.call]
+
+
+def describe_gentle_saving(audit: Audit) -> str:
+    """Return what can be saved without changing what the model reads, or "" if that is all of the saving."""
+    if not audit.avoidable or audit.avoidable_without_edits == audit.avoidable:
+        return ""
+    return f"About {format_dollars(audit.avoidable_without_edits)} can be saved without changing what the model reads."
 
 
 def _describe_without_causes(audit: Audit) -> str:
@@ -57,7 +105,7 @@ def _describe_without_causes(audit: Audit) -> str:
 def is_all_clear(audit: Audit) -> bool:
     doubtful = sum(part.tokens for part in audit.rest if part.name not in (NEW_TEXT, FIRST_CALLS))
     is_healthy = (audit.traffic.hit_rate or 0) >= _HEALTHY_HIT_RATE and doubtful <= 0.02 * audit.traffic.tokens
-    return is_healthy and not audit.causes
+    return is_healthy and not (audit.causes or audit.planned)
 
 
 def _list_telling_parts(audit: Audit) -> list[BillPart]:

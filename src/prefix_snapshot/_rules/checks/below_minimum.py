@@ -12,7 +12,8 @@ RULE = Rule(
     "warning",
     "All that a request marks is shorter than the model's minimum.",
     "The provider accepts the markers, and caches nothing.",
-    "Cache a longer prefix. If the tests use a toy prompt, set prefix_rules = below-minimum=off.",
+    "Mark the history too, if it grows past the minimum. Padding a prompt seldom pays.\n"
+    "If the tests use a toy prompt, set prefix_rules = below-minimum=off.",
     subject=per_prefix,
 )
 

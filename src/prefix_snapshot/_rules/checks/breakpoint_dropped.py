@@ -10,7 +10,7 @@ RULE = Rule(
     "error",
     "The history is intact, but no breakpoint is left at or after its cache entry.",
     "The provider looks for entries only backwards from a breakpoint.",
-    "Mark the messages on every code path: see prefix_snapshot.layout.mark_recent_messages.",
+    "Mark the messages on every code path: see prefix_snapshot.layout.place_markers.",
     subject=per_conversation,
     needs_markers=True,
     order=6,

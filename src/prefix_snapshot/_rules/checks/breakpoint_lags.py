@@ -15,7 +15,7 @@ RULE = Rule(
     "warning",
     "Long text lies behind the last marker, and the next request writes it.",
     "That text is billed in full, and then once more as a write. With the marker behind it, it is only written.",
-    "Mark the last block that the next request sends again: see prefix_snapshot.layout.mark_recent_messages.",
+    "Mark the last block that the next request sends again: see prefix_snapshot.layout.place_markers.",
     subject=per_prefix,
     needs_markers=True,
 )

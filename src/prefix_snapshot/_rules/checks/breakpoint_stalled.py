@@ -14,9 +14,13 @@ RULE = Rule(
     "warning",
     "Long text is sent again and again behind a last breakpoint that never moves.",
     "Nothing after the last breakpoint is cached, so it is billed in full each time.",
-    "Move a marker to the newest message on every turn: see prefix_snapshot.layout.mark_recent_messages.",
+    "Move a marker to the newest message on every turn: see prefix_snapshot.layout.place_markers.",
     subject=per_prefix,
     needs_markers=True,
+)
+_MARK_SHARED_TEXT = (
+    "Put a marker at the end of the text that repeats, in a block of its own, and none on the newest message:\n"
+    "see shared_blocks in prefix_snapshot.layout.place_markers."
 )
 
 
@@ -42,4 +46,5 @@ def check(request: SimulatedRequest, context: RuleContext) -> Iterator[Finding]:
     if tokens >= min_tokens and repeats:
         message = f"~{tokens:,} tokens behind the last breakpoint are sent again and again, and never cached"
         details = {"path": prompt.path(end - 1), "estimated_tokens_lost": tokens, **model_fields(prompt)}
-        yield RULE.finding(message, recurring=True, **details)
+        # Without a next turn, a marker on the newest message pays for a write that nothing reads.
+        yield RULE.finding(message, recurring=True, fix=RULE.fix if request.parent else _MARK_SHARED_TEXT, **details)
