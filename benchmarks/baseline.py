@@ -1,6 +1,7 @@
 """Compares this version's CPU time with that of another commit, in the same run. `AGAINST` names the commit."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import crowd, suite, traces
@@ -11,13 +12,16 @@ def against_commit(folder: Path, rounds: int) -> None:
     if not (baseline := os.environ.get("PREFIX_BENCH_BASELINE")):
         return
 
-    def measure(title: str, program: str, *arguments: str, status: int = 0) -> None:
+    def measure(title: str, program: str, *arguments: str, status: int = 0, own_options: Sequence[str] = ()) -> None:
         folders = {"the other commit": Path(baseline), "this version": BIN}
         commands = {name: Command([programs / program, *arguments], status) for name, programs in folders.items()}
+        commands["this version"].arguments.extend(own_options)
         show(title, compare(commands, folder, rounds))
 
     trace = crowd.production_log(folder)
-    measure("audit on a production log", "prefix-snapshot", "audit", trace.name)
+    measure(
+        "audit on a production log, without the plan", "prefix-snapshot", "audit", trace.name, own_options=["--no-plan"]
+    )
     measure("analyze on the same log", "prefix-snapshot", "analyze", trace.name, status=1)
     trace.unlink()
     for broken in False, True:

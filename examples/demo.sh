@@ -58,3 +58,10 @@ printf '$ prefix-snapshot audit production.jsonl\n'
 prefix-snapshot audit production.jsonl >audit.log
 cat audit.log
 grep -q 'messages-changed' audit.log || fail "the audit did not find the rewritten history"
+
+step "7. With the time at the top of the prompt, the audit's plan says which call saves the most"
+python -m examples.made_up_traffic clock.jsonl --clock
+printf '$ prefix-snapshot audit clock.jsonl\n'
+prefix-snapshot audit clock.jsonl --report audit.html >plan.log
+sed '/^About /q' plan.log
+grep -q 'move_variable_text' plan.log || fail "the plan does not move the time"

@@ -1,4 +1,7 @@
-"""Writes a day of made-up traffic for the support agent, for the demo: `python -m examples.made_up_traffic OUT`."""
+"""Writes a day of made-up traffic for the support agent, for the demo.
+
+Usage: `python -m examples.made_up_traffic OUT [--clock]`. With `--clock`, the time stands at the top of the prompt.
+"""
 
 import json
 import sys
@@ -14,7 +17,7 @@ from prefix_snapshot.layout import mark_recent_messages, split_system
 CONVERSATIONS = 300
 
 
-def main(path: str) -> None:
+def main(path: str, has_clock: bool) -> None:
     random, yesterday = Random(0), datetime.now(timezone.utc) - timedelta(days=1)
     with Path(path).open("w", encoding="utf-8") as log:
         for customer in range(CONVERSATIONS):
@@ -25,6 +28,8 @@ def main(path: str) -> None:
             history: list[Any] = []
             for turn in range(random.randint(3, 9)):
                 history.append({"role": "user", "content": f"Where is order {random.getrandbits(32)}? " * 30})
+                if has_clock:
+                    system = [system[0] | {"text": f"Time: {time:%H:%M:%S}\n{prompts.load('support')}"}, *system[1:]]
                 messages = mark_recent_messages(history, system=system, tools=TOOLS)
                 request = {"model": MODEL, "tools": TOOLS, "system": system, "messages": messages}
                 print(json.dumps({"time": time.isoformat(), "request": request}), file=log)
@@ -33,4 +38,4 @@ def main(path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1], "--clock" in sys.argv)

@@ -246,7 +246,7 @@ def test_long_context_warns_at_the_caller_unless_the_budget_is_raised():
         (lambda: split_system("Rules", boundary=""), "boundary"),
         (lambda: split_system("Rules", ttl="2h"), "ttl"),
         (lambda: mark_recent_messages([], count=-1), "count"),
-        (lambda: with_dynamic_context({"contents": []}, "Monday"), '"messages" or "input"'),
+        (lambda: with_dynamic_context({"prompt": ""}, "Monday"), '"messages" or "input"'),
         (lambda: append_context([], "Monday"), "user's turn"),
         (lambda: append_context(chat(2), "Monday"), "user's turn"),
     ],

@@ -25,7 +25,7 @@ def everything(audit, lines, *options):
 
 
 def test_the_terminal_leads_with_three_causes_and_their_fixes(audit, production):
-    output = audit(production[0], format="text").output
+    output = audit(production[0], "--no-plan", format="text").output
     assert output.startswith("Cache misses ")
     assert len(re.findall(r"^\d\. ", output, re.M)) > 3 == output.count("   fix: ")
     assert output.index("fix: ") < output.index("\n4. ") < output.index("hit rate: ")
