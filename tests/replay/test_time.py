@@ -77,15 +77,15 @@ def test_a_cache_key_is_a_boundary_from_gpt_5_6_on():
 def test_a_given_lifetime_serves_only_where_the_request_names_none():
     for body, expected in (gpt(QUESTION, "glm-4.6"), False), (claude(QUESTION, HOURLY), True):
         engine = Engine(lifetime=60)
-        steps = [step for exchange in at(body, 0, 61) for step in engine.simulate(exchange)]
+        steps = [step for exchange in at(body, 0, 61) for step in engine.simulate_all([exchange])[0]]
         assert (steps[1].predicted.read > 0) is expected
 
 
 def test_what_lies_beyond_the_horizon_is_neither_a_parent_nor_a_miss():
     def second_turn(pause):
         engine = Engine(horizon=3600)
-        engine.simulate(sent(claude(rolling(chat(1))), NOON))
-        [step] = engine.simulate(sent(claude(rolling(chat(2))), NOON + pause))
+        engine.simulate_all([sent(claude(rolling(chat(1))), NOON)])
+        [[step]] = engine.simulate_all([sent(claude(rolling(chat(2))), NOON + pause)])
         return step.parent is not None, step.miss and step.miss.cause
 
     assert second_turn(3600) == (True, "expired")

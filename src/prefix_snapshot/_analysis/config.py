@@ -25,12 +25,14 @@ class Config:
     min_hit_rate: float | None = None
     watch: Sequence[str] = ()
     require: Sequence[str] = ()
+    children: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.snapshot_dir, str) and self.snapshot_dir.strip()):
             raise InputError("prefix_snapshot_dir is empty, or not a string")
-        if not isinstance(self.store_text, bool):
-            raise InputError(f"prefix_store_text must be true or false, not {self.store_text!r}")
+        for name, switch in ("store_text", self.store_text), ("children", self.children):
+            if not isinstance(switch, bool):
+                raise InputError(f"prefix_{name} must be true or false, not {switch!r}")
         if type(self.dynamic_budget) is not int:
             raise InputError(f"prefix_dynamic_budget must be a whole number of tokens, not {self.dynamic_budget!r}")
         if self.dynamic_budget < 0:

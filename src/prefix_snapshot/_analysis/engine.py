@@ -94,14 +94,8 @@ class Engine:
         self._counter = FindingCounter(source)
         self._new_findings: list[Finding] = []
 
-    def simulate(self, exchange: Exchange) -> list[SimulatedRequest]:
-        """Run the cache model without the rules, and keep no request. Raises `UnreadableRequest`."""
-        [outcome] = self.simulate_all([exchange])
-        if isinstance(outcome, UnreadableRequest):
-            raise outcome
-        return outcome
-
     def simulate_all(self, exchanges: Sequence[Exchange], name: str | None = None) -> list[Outcome]:
+        """Run the cache model without the rules, and keep no request."""
         outcomes = self._simulation.add_all(exchanges, name)
         for outcome in outcomes:
             for request in outcome if isinstance(outcome, list) else ():

@@ -4,20 +4,17 @@ The patches sit above botocore's retries and above `Stubber`, so each call is se
 """
 
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
 from prefix_snapshot._capture.event_stream import parse_response_body
 from prefix_snapshot._capture.imports import Undo
+from prefix_snapshot._capture.in_flight import exchange_in_flight, to_body
 from prefix_snapshot._capture.intercepted_call import record_sent
 from prefix_snapshot._capture.json_data import to_json_data
 from prefix_snapshot._capture.patching import Method, wrap_methods
 from prefix_snapshot._capture.recorder import recorders, report_failures
 from prefix_snapshot._core.exchange import Exchange, Json
-
-# Carries the exchange from the method that serializes a request to the enclosing method that gets the response.
-_current_exchange: ContextVar[Exchange | None] = ContextVar("prefix_snapshot_serialized", default=None)
 
 
 def patch_client(client: ModuleType) -> Undo:
@@ -45,24 +42,23 @@ def _wrap_convert_to_request_dict(original: Method) -> Method:
 def _record_request(request: dict[str, Any]) -> None:
     recorder = recorders[-1]
     if request["method"] == "POST" and (url := recorder.parse_llm_url(request["url"])):
-        body = request["body"]
-        # `invoke_model` also takes a file, which reading would use up.
-        exchange = recorder.stamp(Exchange(url, bytes(body) if isinstance(body, bytes | bytearray) else b""))
-        _current_exchange.set(exchange)
+        exchange = recorder.stamp(Exchange(url, to_body(request["body"])))
+        # The enclosing method, which gets the response, finds the exchange there.
+        exchange_in_flight.set(exchange)
         record_sent(recorder, exchange)
 
 
 def _wrap_make_api_call(original: Method) -> Method:
     def make_api_call(*args: Any, **kwargs: Any) -> Any:
-        token = _current_exchange.set(None)
+        token = exchange_in_flight.set(None)
         try:
             result = original(*args, **kwargs)
-            if exchange := _current_exchange.get():
+            if exchange := exchange_in_flight.get():
                 with report_failures("a response"):
                     exchange.response = _watch_response(result)
             return result
         finally:
-            _current_exchange.reset(token)
+            exchange_in_flight.reset(token)
 
     return make_api_call
 

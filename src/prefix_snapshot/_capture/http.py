@@ -21,6 +21,7 @@ from typing import Any
 
 from prefix_snapshot._capture.http_response import ResponseWatcher
 from prefix_snapshot._capture.imports import Undo
+from prefix_snapshot._capture.in_flight import mark_in_flight
 from prefix_snapshot._capture.intercepted_call import record_sent
 from prefix_snapshot._capture.patching import Method, wrap_methods
 from prefix_snapshot._capture.recorder import recorders, report_failures
@@ -58,7 +59,8 @@ def patch_clients(httpx: ModuleType) -> Undo:
     def wrap_send(original: Method) -> Method:
         def send(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
             exchange = _record_on_send(request)
-            response = original(client, request, *args, **kwargs)
+            with mark_in_flight(exchange):
+                response = original(client, request, *args, **kwargs)
             if exchange:
                 with report_failures("a response"):
                     exchange.response = responses.watch(response, is_async=False)
@@ -69,7 +71,8 @@ def patch_clients(httpx: ModuleType) -> Undo:
     def wrap_async_send(original: Method) -> Method:
         async def send(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
             exchange = _record_on_send(request)
-            response = await original(client, request, *args, **kwargs)
+            with mark_in_flight(exchange):
+                response = await original(client, request, *args, **kwargs)
             if exchange:
                 with report_failures("a response"):
                     exchange.response = responses.watch(response, is_async=True)

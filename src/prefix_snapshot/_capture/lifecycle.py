@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 from prefix_snapshot._capture import boto, http, mocks
+from prefix_snapshot._capture.clients import aiohttp, requests, urllib
 from prefix_snapshot._capture.frameworks import langchain, litellm, openai_agents, pydantic_ai
 from prefix_snapshot._capture.imports import Undo, when_imported
 from prefix_snapshot._capture.recorder import Recorder, recorders, report_failures
@@ -18,6 +19,9 @@ _PATCHES_BY_MODULE = {
     "httpx2": http.patch_clients,
     "anthropic._base_client": http.patch_sdk,
     "openai._base_client": http.patch_sdk,
+    "requests.sessions": requests.patch,
+    "urllib.request": urllib.patch,
+    "aiohttp": aiohttp.patch,
     "botocore.client": boto.patch_client,
     "unittest.mock": mocks.patch_mocks,
     "mock.mock": mocks.patch_mocks,

@@ -9,7 +9,9 @@ from typing import Any
 
 from prefix_snapshot._capture.arguments import exchange_from_arguments
 from prefix_snapshot._capture.called_name import find_called_name
+from prefix_snapshot._capture.clients.urllib import read_mocked_request
 from prefix_snapshot._capture.imports import Undo
+from prefix_snapshot._capture.in_flight import exchange_in_flight
 from prefix_snapshot._capture.intercepted_call import InterceptedCall
 from prefix_snapshot._capture.mock_route import find_mock_route, has_sdk_keywords
 from prefix_snapshot._capture.patching import Method, wrap_methods
@@ -56,6 +58,9 @@ def _intercept_call(mock: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     """Return an `InterceptedCall` if the mock's call may be a request, or None if a cheap check rules that out."""
     names, is_watched = describe_original(mock)
     try:
+        # aioresponses replaces this method of aiohttp with a mock, after the request has been recorded.
+        if exchange_in_flight.get() and mock._mock_name == "_request":
+            return None
         if not (is_watched or _may_be_request(names, args, kwargs)):
             return None
     except Exception:
@@ -68,7 +73,7 @@ def _intercept_call(mock: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 def _may_be_request(names: Sequence[str], args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     for value in args:
-        if may_hold_prompt(value):
+        if may_hold_prompt(value) or read_mocked_request(value):
             return True
     for name, value in name_arguments(names, args, kwargs) if names else kwargs.items():
         if may_hold_prompt(value) or is_prompt_argument(name, value):
@@ -82,6 +87,8 @@ def _read_request(
     """Return the exchange for a mock's call, or None if the call is not a request."""
     if has_sdk_keywords(kwargs) and (route := find_mock_route(mock, kwargs, frame)) is not None:
         return _read_sdk_call(kwargs, route)
+    if exchange := next(filter(None, map(read_mocked_request, args)), None):
+        return None if exchange_in_flight.get() else exchange
     arguments = [*name_arguments(names, args, kwargs), *_find_bound_tools(mock)]
     if is_watched:
         return read_watched_arguments(arguments)

@@ -74,11 +74,12 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
         "-o", "--override-ini", dest="overrides", action="append", default=[], metavar="KEY=VALUE", help=purpose
     )
     shared.add_argument("--strict", action="store_true", help="fail on warnings too")
-    output = argparse.ArgumentParser(add_help=False, parents=[shared])
-    output.add_argument("--format", type=str.lower, choices=("text", "json"), default="text", help="what to print")
+    reports = argparse.ArgumentParser(add_help=False, parents=[shared])
     purpose = "also write a .json, .md, .html or .prom file; repeatable"
-    output.add_argument("--report", type=Path, action="append", default=[], metavar="PATH", help=purpose)
-    output.add_argument("-v", "--verbose", action="store_true", help="show every finding in full")
+    reports.add_argument("--report", type=Path, action="append", default=[], metavar="PATH", help=purpose)
+    reports.add_argument("-v", "--verbose", action="store_true", help="show every finding in full")
+    output = argparse.ArgumentParser(add_help=False, parents=[reports])
+    output.add_argument("--format", type=str.lower, choices=("text", "json"), default="text", help="what to print")
     base = argparse.ArgumentParser(add_help=False)
     base.add_argument("--base", required=True, metavar="REF", help="the branch to merge into, such as origin/main")
 
@@ -86,6 +87,8 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
         "init", parents=[shared], help="set the plugin up in this project, and record a store"
     )
     command.add_argument("pytest_arguments", nargs="*", metavar="-- PYTEST_ARGS", help="passed on to every pytest run")
+
+    _add_run_arguments(commands.add_parser("run", parents=[reports], help="check what any command sends, by a proxy"))
 
     logs = argparse.ArgumentParser(add_help=False)
     purpose = "where rows of your own shape have a trace's field, such as time=meta.ts; repeatable"
@@ -109,3 +112,18 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     command = commands.add_parser("explain", parents=[shared], help="say what a rule checks and how to fix it")
     command.add_argument("rule", nargs="?", metavar="RULE", help="without one, list the rules")
     return parser
+
+
+def _add_run_arguments(command: argparse.ArgumentParser) -> None:
+    for flag, purpose in (
+        ("--offline", "answer with the built-in stand-in, and give the command dummy keys"),
+        ("--snapshot", "also check the requests against the command's record in the store"),
+        ("--update", "write that record"),
+        ("--prune", "delete that record, without running the command"),
+    ):
+        command.add_argument(flag, action="store_true", help=purpose)
+    command.add_argument("--reason", metavar="TEXT", help="with --update or --prune: why the cache is invalidated")
+    command.add_argument("--name", metavar="NAME", help="the record's name; by default it comes from the command")
+    command.add_argument("--trace", type=Path, metavar="PATH", help="append each call to this file, as JSON Lines")
+    purpose = "without one, print the variables to set, and serve until Ctrl-C"
+    command.add_argument("arguments", nargs=argparse.REMAINDER, metavar="-- COMMAND", help=purpose)

@@ -19,6 +19,7 @@ _TRUTH = {
 }
 _CONVERSIONS: dict[str, Callable[[str], object]] = {
     "prefix_store_text": _TRUTH.__getitem__,
+    "prefix_children": _TRUTH.__getitem__,
     "prefix_dynamic_budget": int,
     "prefix_min_hit_rate": float,
 }

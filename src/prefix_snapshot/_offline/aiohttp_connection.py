@@ -1,7 +1,6 @@
 """An aiohttp connection that leads nowhere and already holds its reply."""
 
 import asyncio
-from http import HTTPStatus
 from types import ModuleType
 from typing import Any
 
@@ -9,15 +8,10 @@ from prefix_snapshot._offline.wire import HttpReply
 
 
 def answered_connection(aiohttp: ModuleType, connector: Any, request: Any, reply: HttpReply) -> Any:
-    head = [
-        f"HTTP/1.1 {reply.status} {HTTPStatus(reply.status).phrase}",
-        *(f"{name}: {value}" for name, value in reply.headers.items()),
-        "connection: close",
-    ]
     loop = asyncio.get_running_loop()
     protocol = aiohttp.client_proto.ResponseHandler(loop)
     protocol.connection_made(_Nowhere())
-    protocol.data_received("\r\n".join([*head, "", ""]).encode() + reply.body)
+    protocol.data_received(reply.to_bytes())
     return aiohttp.connector.Connection(connector, request.connection_key, protocol, loop)
 
 

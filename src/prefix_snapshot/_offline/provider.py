@@ -2,22 +2,20 @@
 
 import json
 import threading
-from collections import Counter, deque
+from collections import deque
 
-from xxhash import xxh3_64_hexdigest
-
-from prefix_snapshot._analysis.engine import Engine
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._offline import routes
 from prefix_snapshot._offline.answers import ToolCall, Turn, fixed_answer
-from prefix_snapshot._offline.loops import EndlessLoop, Loops
+from prefix_snapshot._offline.loops import EndlessLoop
+from prefix_snapshot._offline.memory import Memory
 from prefix_snapshot._offline.schema_sample import NoSample
 from prefix_snapshot._offline.wire import HttpCall, HttpReply, bad_request, json_reply
 from prefix_snapshot._providers.parsing import UnreadableRequest, parse_prompts
 from prefix_snapshot._providers.prompt import Prompt
 from prefix_snapshot._replay.request import SimulatedRequest
 
-_UNKNOWN_ROUTE = "it answers Messages, Chat Completions, Responses and their token counts only. Mock this call"
+_UNKNOWN_ROUTE = "it answers Messages, Chat Completions, Responses, Gemini and their token counts only. Mock this call"
 
 
 class _Unanswerable(Exception):
@@ -25,14 +23,13 @@ class _Unanswerable(Exception):
 
 
 class Provider:
-    def __init__(self) -> None:
+    def __init__(self, *, is_long_lived: bool = False) -> None:
         self.queue: deque[str | ToolCall] = deque()
-        self.refusals: list[str] = []
+        self.refusals: dict[str, None] = {}
+        """Its keys are the messages, in order."""
         self.rejections: dict[str, str | None] = {}
         """Why it answered 400 where the provider would too."""
-        self._engine = Engine()
-        self._loops = Loops()
-        self._repeats: Counter[str] = Counter()
+        self._memory = Memory(is_long_lived=is_long_lived)
         self._lock = threading.Lock()
 
     def answer(self, call: HttpCall, body: bytes) -> HttpReply | None:
@@ -42,12 +39,16 @@ class Provider:
                 return self._reply(call, body)
             except _Unanswerable as reason:
                 message = f"The offline stand-in cannot answer {call.method} {call.url}: {reason}."
-                self.refusals.append(message)
+                self.refusals[message] = None
                 return bad_request(message)
+
+    def answer_any(self, call: HttpCall, body: bytes) -> HttpReply:
+        """Answer a call that must not go out, even if it is other traffic."""
+        return self.answer(call, body) or bad_request(f"The offline stand-in cannot answer {call.method} {call.url}.")
 
     def _reply(self, call: HttpCall, body: bytes) -> HttpReply | None:
         counted = routes.counted_route(call)
-        # The engine reads the response later, when a request names it in `previous_response_id`.
+        # The cache model reads the response later, when a request names it in `previous_response_id`.
         response: list[Json] = []
         exchange = Exchange(counted or call.url, body, call.headers.get("anthropic-beta", ""), lambda: response)
         try:
@@ -59,9 +60,8 @@ class Provider:
         if len(prompts) != 1:
             raise _Unanswerable(reason)
         if counted:
-            [simulated] = Engine(context=self._engine.context).simulate(exchange)
-            kind = {"object": "response.input_tokens"} if counted.endswith("/responses") else {}
-            return json_reply({**kind, "input_tokens": simulated.predicted.total})
+            tokens = Memory(is_long_lived=False).simulate(exchange).predicted.total
+            return json_reply(routes.describe_count(counted, tokens))
 
         request = json.loads(body)
         route = routes.route_of(call, request)
@@ -71,9 +71,11 @@ class Provider:
             self.rejections |= problems
             return bad_request("; ".join(problems))
 
-        [simulated] = self._engine.simulate(exchange)
+        simulated = self._memory.simulate(exchange)
         answer = self._next_answer(route, request, simulated)
-        turn = Turn(self._new_id(body), simulated.prompt.model, answer, simulated.predicted, simulated.long_write)
+        turn = Turn(
+            self._memory.make_id(body), simulated.prompt.model, answer, simulated.predicted, simulated.long_write
+        )
         document = route.format.document(request, turn)
         response.append(document)
         return route.stream(route.format.events(request, document)) if route.stream else json_reply(document)
@@ -85,17 +87,11 @@ class Provider:
             demands = route.format.demands(request)
             if demands.warm_up:
                 return None
-            return self.queue.popleft() if self.queue else fixed_answer(demands, self._loops.rounds(simulated))
+            return self.queue.popleft() if self.queue else fixed_answer(demands, self._memory.loops.rounds(simulated))
         except (NoSample, EndlessLoop) as error:
             raise _Unanswerable(f"{error}. Queue an answer with the prefix_provider fixture") from None
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             raise _Unanswerable("its tools, tool choice or output schema are malformed") from None
-
-    def _new_id(self, body: bytes) -> str:
-        """Made from the body, so that it does not depend on the order of concurrent calls."""
-        digest = xxh3_64_hexdigest(body)
-        self._repeats[digest] += 1
-        return f"offline{digest}{self._repeats[digest]}"
 
 
 def _problems(route: routes.AnswerFormat, request: Json, prompt: Prompt) -> dict[str, str | None]:

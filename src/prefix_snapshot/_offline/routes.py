@@ -7,8 +7,8 @@ from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from prefix_snapshot._core.exchange import Json
-from prefix_snapshot._offline.formats import Format, chat, messages, responses
-from prefix_snapshot._offline.wire import HttpCall, HttpReply, aws_event_stream, event_stream
+from prefix_snapshot._offline.formats import Format, chat, gemini, messages, responses
+from prefix_snapshot._offline.wire import HttpCall, HttpReply, aws_event_stream, event_stream, json_array
 from prefix_snapshot._providers.routes import is_llm_route, parse_route
 
 DUMMY_KEY = "prefix-snapshot-offline"
@@ -19,14 +19,14 @@ _PROVIDER_HOST = re.compile(
 )
 # Paths that no other kind of service has, unlike /messages and /responses.
 _PROVIDER_PATH = re.compile(
-    r"(/chat/completions|/v1/completions|/responses/compact|/count_tokens|/responses/input_tokens)$"
+    r"(/chat/completions|/v1/completions|/responses/compact|/count_tokens|/responses/input_tokens|:countTokens)$"
 )
 _TOKEN_COUNTS = {
     "/messages/count_tokens": "/v1/messages",
     "/count-tokens:rawPredict": "/v1/messages",
     "/responses/input_tokens": "/v1/responses",
 }
-_FORMATS: dict[str, Format] = {"anthropic": messages, "chat": chat, "responses": responses}
+_FORMATS: dict[str, Format] = {"anthropic": messages, "chat": chat, "responses": responses, "gemini": gemini}
 
 
 class AnswerFormat(NamedTuple):
@@ -36,7 +36,7 @@ class AnswerFormat(NamedTuple):
 
 def concerns(call: HttpCall) -> bool:
     """Whether the call may be for an LLM provider on another machine. Its body may still show that it is not."""
-    if _is_local(urlsplit(call.url).hostname or ""):
+    if is_local(urlsplit(call.url).hostname or ""):
         return False
     return is_for_provider(call) or (call.method == "POST" and is_llm_route(_path(call)))
 
@@ -54,6 +54,9 @@ def route_of(call: HttpCall, request: Json) -> AnswerFormat | None:
     path = _path(call)
     stream = event_stream if request.get("stream") or path.endswith(":streamRawPredict") else None
     route = parse_route(path)
+    if "gemini" in route.wire_formats:
+        stream = event_stream if call.asks_for_events else json_array
+        return AnswerFormat(gemini, stream if path.endswith(":streamGenerateContent") else None)
     # On Bedrock and Vertex, one route takes the bodies of many makers' models.
     if path.endswith("/batches") or (route.platform != "direct" and "anthropic_version" not in request):
         return None
@@ -63,14 +66,24 @@ def route_of(call: HttpCall, request: Json) -> AnswerFormat | None:
 
 def counted_route(call: HttpCall) -> str | None:
     """For a call that counts tokens, the route that takes the same body."""
-    return next((route for end, route in _TOKEN_COUNTS.items() if _path(call).endswith(end)), None)
+    path = _path(call)
+    if path.endswith(":countTokens"):
+        return path.removesuffix(":countTokens") + ":generateContent"
+    return next((route for end, route in _TOKEN_COUNTS.items() if path.endswith(end)), None)
+
+
+def describe_count(route: str, tokens: int) -> Json:
+    """Return the answer to a call that counts the tokens of a request for `route`."""
+    if route.endswith(":generateContent"):
+        return {"totalTokens": tokens}
+    return {**({"object": "response.input_tokens"} if route.endswith("/responses") else {}), "input_tokens": tokens}
 
 
 def _path(call: HttpCall) -> str:
     return unquote(urlsplit(call.url).path).rstrip("/")
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     try:
         address = ip_address(host)
     except ValueError:

@@ -35,7 +35,7 @@ def provider_of(stand_in: StandIn) -> Provider:
 
 def refusals(stand_in: StandIn) -> list[str]:
     """A message for each route that was kept off the network but not answered."""
-    return list(dict.fromkeys(provider_of(stand_in).refusals))
+    return list(provider_of(stand_in).refusals)
 
 
 def rejections(stand_in: StandIn) -> dict[str, str | None]:

@@ -1,7 +1,7 @@
 """Turns the stand-in on and off."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
 from prefix_snapshot._capture.imports import when_imported
@@ -35,13 +35,18 @@ class Offline:
         undo.callback(_SWITCHBOARD.disconnect, self._current)
         note_secrets()
         # A child process bypasses the stand-in, and would spend a real key.
-        for name in *_KEY_VARIABLES, *filter(os.environ.get, _OTHER_KEY_VARIABLES):
+        for name in choose_dummy_keys(os.environ):
             undo.callback(_withdraw_key, name, os.environ.get(name))
             os.environ[name] = routes.DUMMY_KEY
         self._starts.append(undo)
 
     def stop(self) -> None:
         self._starts.pop().close()
+
+
+def choose_dummy_keys(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that an offline run sets in an environment."""
+    return dict.fromkeys([*_KEY_VARIABLES, *filter(environment.get, _OTHER_KEY_VARIABLES)], routes.DUMMY_KEY)
 
 
 def _withdraw_key(name: str, previous: str | None) -> None:
@@ -78,3 +83,8 @@ class _Switchboard:
 
 
 _SWITCHBOARD = _Switchboard()
+
+
+def answer_if_offline(call: HttpCall, body: bytes) -> HttpReply | None:
+    """Answer as the patches would, for a call that reaches this process in another way."""
+    return _SWITCHBOARD.answer(call, body) if _SWITCHBOARD.concerns(call) else None

@@ -6,14 +6,14 @@ Mocks and cassettes sit above that step, so they answer first and the stand-in g
 import functools
 from collections.abc import Iterable
 from io import BytesIO
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any, Protocol
 
 from prefix_snapshot._capture.imports import Undo, when_imported
+from prefix_snapshot._capture.in_flight import to_body
 from prefix_snapshot._capture.patching import Method, wrap_methods
-from prefix_snapshot._core.exchange import public_url
 from prefix_snapshot._offline.aiohttp_connection import answered_connection
-from prefix_snapshot._offline.wire import HttpCall, HttpReply
+from prefix_snapshot._offline.wire import HttpCall, HttpReply, describe_call
 
 
 class Answerer(Protocol):
@@ -25,6 +25,7 @@ class Answerer(Protocol):
 
 def patch_transports(answerer: Answerer) -> list[Undo]:
     patches = {"httpcore": _httpcore, "httpcore2": _httpcore, "urllib3": _urllib3, "aiohttp": _aiohttp}
+    patches["urllib.request"] = _urllib
     return [when_imported(name, functools.partial(patch, answerer)) for name, patch in patches.items()]
 
 
@@ -75,13 +76,10 @@ def _urllib3(answerer: Answerer, urllib3: ModuleType) -> Undo:
             # Through a plain HTTP proxy the URL is already absolute.
             absolute = _origin(self.scheme, self.host) + url if url.startswith("/") else url
             call = _call(method, absolute, (headers or self.headers).items())
-            if answerer.concerns(call) and not _only_replays(self):
-                content = body.encode() if isinstance(body, str) else body if isinstance(body, bytes) else b""
-                if reply := answerer.answer(call, content):
-                    preload = kw.get("preload_content", True)
-                    return urllib3.HTTPResponse(
-                        BytesIO(reply.body), reply.headers, reply.status, preload_content=preload
-                    )
+            concerns_stand_in = answerer.concerns(call) and not _only_replays(self.ConnectionCls)
+            if concerns_stand_in and (reply := answerer.answer(call, to_body(body))):
+                preload = kw.get("preload_content", True)
+                return urllib3.HTTPResponse(BytesIO(reply.body), reply.headers, reply.status, preload_content=preload)
             return send(self, method, url, body, headers, *a, **kw)
 
         return urlopen
@@ -89,9 +87,28 @@ def _urllib3(answerer: Answerer, urllib3: ModuleType) -> Undo:
     return wrap_methods(urllib3, {"HTTPConnectionPool.urlopen": sending})
 
 
-def _only_replays(pool: Any) -> bool:
-    """vcrpy works beneath `urlopen`, in the connection class. A cassette that may record would let the call out."""
-    cassette = getattr(pool.ConnectionCls, "cassette", None)
+def _urllib(answerer: Answerer, urllib_request: ModuleType) -> Undo:
+    def opening(open_connection: Method) -> Method:
+        def do_open(self: Any, http_class: Any, req: Any, **kwargs: Any) -> Any:
+            call = _call(req.get_method(), req.full_url, req.header_items())
+            concerns_stand_in = answerer.concerns(call) and not _only_replays(http_class)
+            if concerns_stand_in and (reply := answerer.answer(call, to_body(req.data))):
+                socket = SimpleNamespace(makefile=lambda mode: BytesIO(reply.to_bytes()))
+                response = urllib_request.http.client.HTTPResponse(socket)
+                response.begin()
+                # urllib's other handlers expect these two.
+                response.url, response.msg = req.full_url, response.reason
+                return response
+            return open_connection(self, http_class, req, **kwargs)
+
+        return do_open
+
+    return wrap_methods(urllib_request, {"AbstractHTTPHandler.do_open": opening})
+
+
+def _only_replays(connection_class: Any) -> bool:
+    """vcrpy works beneath our patch, in the connection class. A cassette that may record would let the call out."""
+    cassette = getattr(connection_class, "cassette", None)
     return bool(cassette is not None and cassette.write_protected)
 
 
@@ -118,8 +135,7 @@ def _origin(scheme: str | bytes, host: str | bytes) -> str:
 
 
 def _call(method: str | bytes, url: str, headers: Iterable[tuple[Any, Any]]) -> HttpCall:
-    named = {_text(name).lower(): _text(value) for name, value in headers}
-    return HttpCall(_text(method).upper(), public_url(url), named)
+    return describe_call(_text(method), url, ((_text(name), _text(value)) for name, value in headers))
 
 
 def _text(value: object) -> str:

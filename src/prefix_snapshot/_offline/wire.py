@@ -5,9 +5,11 @@ import json
 import struct
 import zlib
 from collections.abc import Iterable, Mapping
+from http import HTTPStatus
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
-from prefix_snapshot._core.exchange import Json
+from prefix_snapshot._core.exchange import Json, public_url
 
 STAND_IN_HEADER = "x-prefix-snapshot"
 
@@ -20,6 +22,8 @@ class HttpCall(NamedTuple):
     """Without credentials or query."""
     headers: Mapping[str, str]
     """By lower-case name."""
+    asks_for_events: bool = False
+    """Whether the query has Google's `alt=sse`."""
 
 
 class HttpReply(NamedTuple):
@@ -31,8 +35,19 @@ class HttpReply(NamedTuple):
     def headers(self) -> dict[str, str]:
         return {"content-type": self.content_type, "content-length": str(len(self.body)), STAND_IN_HEADER: "stand-in"}
 
+    def to_bytes(self) -> bytes:
+        """Return the reply as a server would send it before it closes the connection."""
+        fields = [f"{name}: {value}" for name, value in self.headers.items()]
+        head = [f"HTTP/1.1 {self.status} {HTTPStatus(self.status).phrase}", *fields, "connection: close"]
+        return "\r\n".join([*head, "", ""]).encode() + self.body
 
-def json_reply(document: Json, status: int = 200) -> HttpReply:
+
+def describe_call(method: str, url: str, headers: Iterable[tuple[str, str]]) -> HttpCall:
+    named = {name.lower(): value for name, value in headers}
+    return HttpCall(method.upper(), public_url(url), named, "alt=sse" in urlsplit(url).query.split("&"))
+
+
+def json_reply(document: Json | list[Json], status: int = 200) -> HttpReply:
     return HttpReply(status, "application/json", json.dumps(document).encode())
 
 
@@ -43,13 +58,18 @@ def bad_request(message: str) -> HttpReply:
 
 
 def event_stream(events: Iterable[Json]) -> HttpReply:
-    """Server-sent events. Chat Completions chunks have no `type`: they go unnamed, and `[DONE]` ends them."""
-    events = list(events)
-    if "type" in events[0]:
-        frames = [f"event: {event['type']}\ndata: {json.dumps(event)}" for event in events]
-    else:
-        frames = [*(f"data: {json.dumps(event)}" for event in events), "data: [DONE]"]
-    return HttpReply(200, "text/event-stream", "".join(f"{frame}\n\n" for frame in frames).encode())
+    """Server-sent events, named by their `type` if they have one. `[DONE]` ends those of Chat Completions."""
+    frames = []
+    for event in events:
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        frames.append(f"{name}data: {json.dumps(event)}\n\n")
+    ending = "data: [DONE]\n\n" if "choices" in event else ""
+    return HttpReply(200, "text/event-stream", "".join([*frames, ending]).encode())
+
+
+def json_array(events: Iterable[Json]) -> HttpReply:
+    """Gemini's stream, for a client that does not ask for server-sent events."""
+    return json_reply([*events])
 
 
 def aws_event_stream(events: Iterable[Json]) -> HttpReply:

@@ -56,6 +56,10 @@ def pytest_configure(config: pytest.Config) -> None:
             from prefix_snapshot._plugin.registration import turn_on
 
         turn_on(config)
+    elif config.option.prefix_offline:
+        from prefix_snapshot._plugin.registration import keep_children_offline
+
+        keep_children_offline(config)
 
 
 def _load_project(config: pytest.Config) -> "Project":

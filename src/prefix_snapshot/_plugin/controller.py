@@ -82,7 +82,7 @@ class Controller:
         self._verdict = reach_verdict(
             self._run, self._store, self._project, self._probe, self.checks, interrupted=interrupted
         )
-        self._output.write_files(self._verdict, self._run)
+        self._output.publisher.write_files(self._verdict, self._run)
         if failure := self._output.failure(self._verdict):
             _fail_as_a_test(session, failure)
 

@@ -39,6 +39,7 @@ def add_to(parser: pytest.Parser) -> None:
     parser.addini("prefix_boundary", "patterns at which the static system text ends", "linelist", default=None)
     parser.addini("prefix_mask", "patterns for text that snapshots leave out", "linelist")
     parser.addini("prefix_watch", "functions whose arguments or result are a prompt, as module:name", "linelist")
+    parser.addini("prefix_children", "whether the processes that tests start are recorded too", "bool", default=False)
     parser.addini("prefix_require", "patterns for prompt files that a whole run must guard", "linelist")
     parser.addini("prefix_rules", "severities, as rule=error|warning|off", "linelist")
     parser.addini("prefix_store_text", "whether the store and reports may hold prompt text", "bool", default=True)

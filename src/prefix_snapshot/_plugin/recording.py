@@ -15,6 +15,7 @@ from prefix_snapshot._plugin.background import ThreadOwners
 from prefix_snapshot._plugin.ids import id_of, id_of_fixture
 from prefix_snapshot._plugin.markers import Node, read_declared_invalidations, read_marker_options
 from prefix_snapshot._plugin.options import FIXTURES
+from prefix_snapshot._plugin.relays import RelayedCalls
 from prefix_snapshot._providers.routes import is_llm_route
 from prefix_snapshot._rules.catalog import make_finding
 from prefix_snapshot._suite.coverage.files import python_files
@@ -30,7 +31,7 @@ class RequestRecorder:
     def __init__(self, project: Project, every_test: bool) -> None:
         root = project.settings.root
         watches = [parse_watch(line, root, lambda: python_files(project)) for line in project.settings.config.watch]
-        self.capture = Capture(is_llm_route, self._record, root, self._failed, watches)
+        self.capture = Capture(is_llm_route, self._record_captured, root, self.report_failure, watches)
         self.test: RequestLog | None = None
         self.teardown: RequestLog | None = None
         self.fixtures: dict[pytest.FixtureDef[Any], RequestLog] = {}
@@ -45,6 +46,7 @@ class RequestRecorder:
         self._every_test = every_test
         self._owners: list[RequestLog] = []
         self._threads = ThreadOwners()
+        self._relays: RelayedCalls | None = None
         self._imports: dict[str, RequestLog] = {}
 
     def watch(self, item: pytest.Item) -> RequestLog:
@@ -54,6 +56,7 @@ class RequestRecorder:
             self._owners = [self.test]
             self.capture.start()
             self.capture.start_episode()
+            self._relays = self._relays and RelayedCalls()
             while self._imports:
                 _, log = self._imports.popitem()
                 log.test = self.test.owner
@@ -129,15 +132,37 @@ class RequestRecorder:
             message = str(error)
         pytest.fail(message, pytrace=False)
 
-    def _record(self, exchange: Exchange) -> None:
-        owners, starter = self._owners[-1:], self._threads.starter()
+    def follow_child(self) -> Callable[[Exchange], None]:
+        """Return the function that records the requests of a process which is being started now.
+
+        The process of a wider fixture is like a background worker: it works for the test that is running.
+        """
+        is_started_by_test = any(owner in (self.test, self.teardown) for owner in self._owners[-1:])
+        starter = self.test.owner if self.test and is_started_by_test else None
+        caller = self.capture.application.innermost_frame()
+        self._relays = self._relays or RelayedCalls()
+
+        def record(exchange: Exchange) -> None:
+            exchange.caller = caller
+            if not (self._relays and self._relays.is_second_view(exchange, is_proxied=True)):
+                self._record(exchange, "process", starter, is_worker=False)
+
+        return record
+
+    def _record_captured(self, exchange: Exchange) -> None:
+        if not (self._relays and self._relays.is_second_view(exchange, is_proxied=False)):
+            self._record(exchange, "thread", self._threads.starter(), is_worker=self._threads.is_worker())
+
+    def _record(self, exchange: Exchange, sender: str, starter: str | None, *, is_worker: bool) -> None:
+        """`starter` is the test that started the sending thread or process, if the sender may have outlived it."""
+        owners = self._owners[-1:]
         is_late = starter and not (owners and self.test and starter == self.test.owner)
-        if owners and (not is_late or self._threads.is_worker()):
+        if owners and (not is_late or is_worker):
             owners[0].add(exchange)
             self.on_request(exchange)
         elif starter:
             self.unattributed_requests[starter] += 1
-            self.failures.add(f"a request was not recorded: its thread had outlived {starter}")
+            self.failures.add(f"a request was not recorded: its {sender} had outlived {starter}")
         elif file := self.capture.application.find_importing_file():
             owner = file + IMPORT_SUFFIX
             self._imports.setdefault(owner, RequestLog(owner, owner, MarkerOptions(), [], self._project)).add(exchange)
@@ -146,7 +171,7 @@ class RequestRecorder:
             self.unattributed_requests[""] += 1
             self.failures.add("a request was not recorded: it belongs to no test, fixture or import")
 
-    def _failed(self, message: str) -> None:
+    def report_failure(self, message: str) -> None:
         if not (owners := self._owners[-1:]):
             self.failures.add(message)
         elif all(finding.message != message for finding in owners[0].capture_findings):

@@ -11,6 +11,7 @@ from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._plugin import options
 from prefix_snapshot._plugin.checking import TestChecker
+from prefix_snapshot._plugin.children import follow_children
 from prefix_snapshot._plugin.collection import Collection
 from prefix_snapshot._plugin.controller import Controller
 from prefix_snapshot._plugin.recording import RequestRecorder
@@ -19,9 +20,8 @@ from prefix_snapshot._plugin.watching import follow_monkeypatch
 from prefix_snapshot._plugin.worker import Worker
 from prefix_snapshot._report.log_escaping import escape_for_log
 from prefix_snapshot._rules.catalog import make_finding
-from prefix_snapshot._store.contents import require_intact
-from prefix_snapshot._store.folder import StoreFolder
 from prefix_snapshot._store.records import Store
+from prefix_snapshot._suite.across_tests import UNSEEN_CHILDREN
 from prefix_snapshot._suite.checker import Checker
 from prefix_snapshot._suite.project import Project
 from prefix_snapshot._suite.run_checks import FinishedRun, RunCheck
@@ -35,7 +35,7 @@ def turn_on(config: pytest.Config) -> None:
     probed_run = plugins.get_plugin(options.PROBED_RUN)
     with _as_usage_error():
         project = Project(read_settings(config))
-        store = Store() if probed_run else _read_store(project)
+        store = Store() if probed_run else project.open_store()
         recording = _start_recording(config, project, every_test=True)
     recording.capture.start()
     is_controller = not (probed_run or hasattr(config, "workerinput"))
@@ -48,6 +48,7 @@ def turn_on(config: pytest.Config) -> None:
     plugins.register(collection)
     plugins.register(worker)
     worker.gatherers[_FAILURES] = lambda: list(recording.failures)
+    worker.gatherers[UNSEEN_CHILDREN] = lambda: follow_children(config, every_test=True).has_unseen_child
     if project.settings.coverage:
         from prefix_snapshot._plugin.coverage import CoverageGathering
 
@@ -61,6 +62,12 @@ def turn_on(config: pytest.Config) -> None:
         controller = Controller(project, store, worker, probe)
         controller.checks += _run_checks(project)
         plugins.register(controller)
+
+
+def keep_children_offline(config: pytest.Config) -> None:
+    """The stand-in answers a child's calls even if the plugin is off."""
+    with _as_usage_error():
+        follow_children(config, every_test=True)
 
 
 def prepare_fixtures(config: pytest.Config) -> RequestRecorder:
@@ -92,19 +99,8 @@ def _start_recording(config: pytest.Config, project: Project, *, every_test: boo
     config.pluginmanager.register(recording, _RECORDING)
     config.add_cleanup(recording.capture.stop)
     follow_monkeypatch(config)
+    follow_children(config, every_test=every_test).recording = recording
     return recording
-
-
-def _read_store(project: Project) -> Store:
-    settings, folder = project.settings, StoreFolder(project.settings.store_folder)
-    if not (settings.update or settings.prune):
-        store = project.read_store(folder)
-    else:
-        with folder.locked():
-            store = project.read_store(folder)
-    if not (settings.update and settings.reason):
-        require_intact(store.damaged, folder.location)
-    return store
 
 
 @contextmanager

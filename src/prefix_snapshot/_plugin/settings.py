@@ -11,23 +11,21 @@ from prefix_snapshot._analysis.config import Config
 from prefix_snapshot._core.errors import InputError, require_extra
 from prefix_snapshot._plugin.options import is_on
 from prefix_snapshot._report.files import check_destination, check_writable
-from prefix_snapshot._store import SUFFIX
 from prefix_snapshot._store.declarations import parse_reason
-from prefix_snapshot._suite.settings import Settings
+from prefix_snapshot._suite.settings import Settings, find_store_folder, find_store_root
 
 _EXPECTED = {
     "store_text": "true or false",
+    "children": "true or false",
     "dynamic_budget": "a whole number of tokens",
     "min_hit_rate": "a number from 0 to 1",
 }
 
 
 def read_settings(config: pytest.Config) -> Settings:
-    shared = Config(**{key.name: _read_ini(config, key.name) for key in fields(Config)})
-    root = _find_root(config, shared.snapshot_dir)
-    folder = root / shared.snapshot_dir
-    if any(path.is_file() for path in (folder, *folder.parents)):
-        raise InputError(f"prefix_snapshot_dir: {shared.snapshot_dir} is a file, or lies in one")
+    shared = Config(**{key.name: read_ini(config, key.name) for key in fields(Config)})
+    root = config.rootpath if config.inipath else find_store_root(config.rootpath, shared.snapshot_dir)
+    folder = find_store_folder(root, shared)
     id_prefix = "".join(f"{part}/" for part in config.rootpath.relative_to(root).parts)
     file = Settings.config_file
     if config.inipath and config.inipath.anchor == config.invocation_params.dir.anchor:
@@ -64,17 +62,7 @@ def _read_flags(config: pytest.Config) -> dict[str, Any]:
     return flags
 
 
-def _find_root(config: pytest.Config, folder: str) -> Path:
-    """Without a configuration file, pytest's root follows the working directory. The store must stay where it is."""
-    for directory in (config.rootpath, *config.rootpath.parents) if config.inipath is None else ():
-        if any((directory / folder / "tests").glob(f"*.{SUFFIX}")):
-            return directory
-        if (directory / ".git").exists():
-            break
-    return config.rootpath
-
-
-def _read_ini(config: pytest.Config, key: str) -> Any:
+def read_ini(config: pytest.Config, key: str) -> Any:
     try:
         return config.getini(f"prefix_{key}")
     except (TypeError, ValueError, pytest.UsageError) as error:

@@ -29,7 +29,7 @@ def read_model(body: Json, route: Route) -> str:
 
 
 def read_prompt(body: Json, route: Route, betas: str) -> Prompt:
-    body = _camel_case(body)
+    body = to_camel_case(body)
     model = read_model(body, route)
     instruction = body.get("systemInstruction")
     system = as_list(as_object(instruction).get("parts", instruction))
@@ -44,16 +44,16 @@ def read_prompt(body: Json, route: Route, betas: str) -> Prompt:
     return Prompt(model, policy_for(model, UNKNOWN_AUTOMATIC, route.platform), sections, settings)
 
 
-def _camel_case(members: Any) -> Json:
+def to_camel_case(members: Any) -> Json:
     """The API takes each field name in two spellings."""
     return {_SNAKE_CASE.sub(lambda match: match[1].upper(), key): value for key, value in as_object(members).items()}
 
 
 def _read_tool(tool: Any) -> Group:
-    members = _camel_case(tool)
+    members = to_camel_case(tool)
     group = []
     for index, declaration in enumerate(as_list(members.pop("functionDeclarations", None))):
-        group.append(blocks.make_tool_block(_camel_case(declaration)))
+        group.append(blocks.make_tool_block(to_camel_case(declaration)))
         group[-1].suffix = f".functionDeclarations[{index}]"
     return (*group, blocks.make_tool_block(members)) if envelope(members) else tuple(group)
 
@@ -69,7 +69,7 @@ def _read_content(content: Any) -> Group:
 def _read_block(role: str, part: Any) -> Block:
     if not isinstance(part, dict):
         return blocks.text_block(role, part)
-    members = envelope(_camel_case(part), ("thoughtSignature",))
+    members = envelope(to_camel_case(part), ("thoughtSignature",))
     if members.get("thought"):
         return blocks.make_block(role, "thinking", str(members.get("text", "")))
     if "text" in members:
@@ -81,7 +81,7 @@ def _read_block(role: str, part: Any) -> Block:
         inner += [_read_block(role, piece) for piece in as_list(result.get("parts"))]
         return blocks.result_block(role, inner, result.get("id"), {"name": result.get("name")})
     if "inlineData" in members or "fileData" in members:
-        return blocks.media_block(role, "file", _camel_case(members.get("inlineData") or members.get("fileData")))
+        return blocks.media_block(role, "file", to_camel_case(members.get("inlineData") or members.get("fileData")))
     return blocks.other_block(role, members)
 
 

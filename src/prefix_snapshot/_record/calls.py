@@ -8,10 +8,10 @@ from pathlib import Path
 from time import perf_counter, time
 from urllib.parse import urlsplit
 
+from prefix_snapshot._core.appending import append, prepare
 from prefix_snapshot._core.exchange import Exchange, Json, public_url
 from prefix_snapshot._logs.writer import format_timed_line
 from prefix_snapshot._providers.routes import is_llm_route
-from prefix_snapshot._record.appending import append, prepare
 
 recordings: dict[Path, "Recording"] = {}
 _NO_RESPONSE = 0

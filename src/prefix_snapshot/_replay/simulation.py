@@ -56,6 +56,13 @@ class Simulation:
                 self._send_to_caches(request, is_sent=exchange.is_sent)
         return outcomes
 
+    def forget(self, before: float) -> None:
+        """Free the requests that were sent, and the entries that were last used, before a time."""
+        self._forgotten_before = before
+        self._linker.forget(before)
+        self._cache.forget(self._latest, before)
+        self._scenario_caches.forget(self._latest, before)
+
     def _parse(self, exchange: Exchange) -> tuple[ParsedExchange, list[Prompt], Reply] | UnreadableRequest:
         try:
             parsed = self._parser.read(exchange)
@@ -106,10 +113,7 @@ class Simulation:
         """This only frees memory: every lookup checks the horizon by itself."""
         now = self._latest
         if now.start - self._forgotten_before > self._horizon * 1.5:
-            before = self._forgotten_before = now.start - self._horizon
-            self._linker.forget(before)
-            self._cache.forget(now, before)
-            self._scenario_caches.forget(now, before)
+            self.forget(now.start - self._horizon)
 
     def _send_to_caches(self, request: SimulatedRequest, *, is_sent: bool) -> None:
         prompt = request.shared.prompt

@@ -21,7 +21,8 @@ from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.coverage.required import report_unguarded
 
 _UNVERIFIED_FIX = (
-    "Pass the report of every shard, and see that the prefix's tests run and pass. If they are gone:\n"
+    "Pass the report of every shard and of every `prefix-snapshot run`, and see that the prefix's tests run and pass.\n"
+    "If they are gone:\n"
     '  pytest --prefix-snapshot-prune --prefix-reason "why"'
 )
 _JUDGED_ANEW = ("hit-rate-below", "prompt-unguarded")

@@ -52,7 +52,7 @@ RULES = (
         "Find the lines of configuration that would guard your prompts:\n"
         "  prefix-snapshot init\n"
         "For live tests that are skipped without a key, add --prefix-offline.\n"
-        "For websockets, native transports and child processes, pass the body to prefix_cache.record.",
+        "For websockets and native transports, pass the body to prefix_cache.record.",
         references=(),
     ),
     Rule(
@@ -133,7 +133,7 @@ RULES = (
         "A call looked like an LLM request, but could not be recorded.",
         "The call went ahead untouched, and no rule or snapshot covers it.",
         "Pass lists where the message names a generator, or hand the body to prefix_cache.record(body).\n"
-        "A thread's requests count only while its test runs.",
+        "The requests of a thread or a process count only while its test runs.",
         references=(),
     ),
 )

@@ -23,6 +23,9 @@ _RENAMED = (
     "If the test was renamed, record it and delete its old record:\n"
     "  pytest --prefix-snapshot-update --prefix-snapshot-prune"
 )
+UNSEEN_CHILDREN = "unseen children"
+"""In `Run.gathered`: whether a test started a process whose requests nothing records."""
+_CHILDREN_FIX = "A test started a process. If that sends the requests, set:\n  prefix_children = true"
 _MIN_TEMPLATE_LENGTH = 8
 _MIN_SIMILARITY = 0.4
 _TEMPLATE_FIX = (
@@ -112,7 +115,9 @@ def check_something_is_guarded(store: Store, run: Run) -> Iterator[Finding]:
     results = run.list_results()
     if not any(result.requests for result in results):
         if not (store.tests or store.prefixes):
-            yield make_finding("nothing-recorded", "no test sent an LLM request that could be recorded")
+            finding = make_finding("nothing-recorded", "no test sent an LLM request that could be recorded")
+            has_unseen_children = any(run.gathered[UNSEEN_CHILDREN])
+            yield replace(finding, fix=f"{_CHILDREN_FIX}\n{finding.fix}") if has_unseen_children else finding
         return
     senders: defaultdict[str, dict[bytes, str]] = defaultdict(dict)
     for result in results:
@@ -138,5 +143,5 @@ def list_unchecked(run: Run) -> Iterator[str]:
         who = uncached[0] if len(uncached) == 1 else f"{uncached[0]} and {pluralize(len(uncached) - 1, 'other test')}"
         yield f"{who} sent requests with no breakpoint. Nothing of them is cached, so their text may change freely"
     for test, count in sorted(run.unattributed_requests.items()):
-        when = f"from a thread that outlived {test}" if test else "outside any test"
+        when = f"from a thread or process that outlived {test}" if test else "outside any test"
         yield f"not checked: {pluralize(count, 'request')} {when}"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from prefix_snapshot._core.finding import Finding, Location
 from prefix_snapshot._prefix.local_values import LocalValueFinder, put_placeholders
 from prefix_snapshot._prefix.prefix import LocalValue
 from prefix_snapshot._prefix.surroundings import PATH_KINDS, Surroundings
+from prefix_snapshot._store.contents import require_intact
 from prefix_snapshot._store.folder import StoreFolder
 from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.product_text import ProductText
@@ -25,7 +27,7 @@ class Project:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         use_project(settings.root)
-        self.sources = ProjectFiles(settings.root, {settings.store_folder, *settings.reports})
+        self.sources = ProjectFiles(settings.root, {settings.store_folder, *settings.reports}, settings.config.children)
         self.spelling = SpellingChecker(settings.root, self.sources)
         self._local_values = LocalValueFinder(Surroundings(settings.root, settings.pytest_folder), self.spelling.check)
         self.product_text = ProductText(self.sources)
@@ -46,6 +48,15 @@ class Project:
         whole_path = re.split(r"[\]\s-]", parameters[value.end :])[0]
         literal = parameters[value.start : value.end] + whole_path
         return any("test" in self.sources.list_roles(quote + literal) for quote in "\"'")
+
+    def open_store(self) -> Store:
+        """Return the store at the start of a run. Only an update with a reason may start from a damaged one."""
+        settings, folder = self.settings, StoreFolder(self.settings.store_folder)
+        with folder.locked() if settings.update or settings.prune else nullcontext():
+            store = self.read_store(folder)
+        if not (settings.update and settings.reason):
+            require_intact(store.damaged, folder.location)
+        return store
 
     def read_store(self, folder: StoreFolder) -> Store:
         """Return the store.

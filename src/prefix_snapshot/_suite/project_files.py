@@ -17,18 +17,19 @@ _SAMPLED_LINES, _MIN_LINE_LENGTH, _MAX_LINE_LENGTH = 8, 24, 2000
 class ProjectFiles:
     """The files are read when they are first needed, which a run without findings or local values never does."""
 
-    def __init__(self, root: Path, skipped: Collection[Path]) -> None:
+    def __init__(self, root: Path, skipped: Collection[Path], in_any_language: bool = False) -> None:
         self.note = ""
         """Says that the search left files unread, if it did."""
         self._root = root
         self._skipped = skipped
+        self._in_any_language = in_any_language
         self._started = time.time()
         self._find_roles = cache(self._search_roles)
         self._find_places = cache(self._search_places)
 
     @cached_property
     def files(self) -> list[SourceFile]:
-        files, self.note = read_project_files(self._root, self._skipped, self._started)
+        files, self.note = read_project_files(self._root, self._skipped, self._started, self._in_any_language)
         return files
 
     def contains(self, text: str) -> bool:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from prefix_snapshot._analysis.config import Config
+from prefix_snapshot._core.errors import InputError
+from prefix_snapshot._store import SUFFIX
 
 
 @dataclass(frozen=True)
@@ -28,3 +30,20 @@ class Settings:
     reason: str | None = None
     reports: tuple[Path, ...] = ()
     trace: Path | None = None
+
+
+def find_store_root(start: Path, folder: str) -> Path:
+    """Without a configuration file, the root follows the working directory. The store must stay where it is."""
+    for directory in start, *start.parents:
+        if any((directory / folder / "tests").glob(f"*.{SUFFIX}")):
+            return directory
+        if (directory / ".git").exists():
+            break
+    return start
+
+
+def find_store_folder(root: Path, config: Config) -> Path:
+    folder = root / config.snapshot_dir
+    if any(path.is_file() for path in (folder, *folder.parents)):
+        raise InputError(f"prefix_snapshot_dir: {config.snapshot_dir} is a file, or lies in one")
+    return folder

@@ -19,6 +19,11 @@ _TEMPLATE_SUFFIXES = {
 }
 _TEXT_SUFFIXES = {".md", ".mdx", ".txt", ".rst", ".yaml", ".yml", ".toml"}
 _SUFFIXES = {".py", ".json", ".xml", ".html", *_TEMPLATE_SUFFIXES, *_TEXT_SUFFIXES}
+CODE_SUFFIXES = (
+    *(".py", ".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx", ".go", ".rs", ".java", ".kt", ".scala"),
+    *(".cs", ".rb", ".php", ".swift", ".dart", ".ex", ".exs", ".sh"),
+)
+"""Other languages than Python are searched only where another process may send the requests."""
 _SKIPPED_FOLDERS = {
     *("__pycache__", "__snapshots__", "build", "dist", "htmlcov", "node_modules", "site-packages"),
     *("cassettes", "log", "logs"),
@@ -31,7 +36,9 @@ _RECORD_NAME = re.compile(r"(?:\b|_)(?:log|traj|traces?|trajectories|transcripts
 _RECORD_CONTENT = re.compile(
     rb'^\W?(?:\d{4}-\d\d-\d\d[T ]\d\d:\d\d|(?:DEBUG|INFO)\b)|"(?:request|response|usage|choices)": ?[{\[]', re.MULTILINE
 )
-_TEST_NAME = re.compile(r"(?:\A|/)(?:tests?/|test_[^/]*\Z|conftest\.py\Z|[^/]*_test\.py\Z)")
+_TEST_NAME = re.compile(
+    r"(?:\A|/)(?:tests?/|__tests__/|test_[^/]*\Z|conftest\.py\Z)|(?:_test\.(?:py|go)|\.(?:test|spec)\.\w?[jt]sx?)\Z"
+)
 _DOC_NAME = re.compile(
     r"(?:\A|/)(?:docs?/|(?:readme|changelog|contributing|news|history)[\w.-]*(?<!\.py)\Z)", re.IGNORECASE
 )
@@ -53,9 +60,12 @@ def is_test_file(path: str) -> bool:
     return bool(_TEST_NAME.search(path))
 
 
-def read_project_files(root: Path, skipped: Collection[Path], run_started: float) -> tuple[list[SourceFile], str]:
+def read_project_files(
+    root: Path, skipped: Collection[Path], run_started: float, in_any_language: bool
+) -> tuple[list[SourceFile], str]:
     """Return the project's files by name, and a note if some were left unread. Source and prompts are read first."""
-    listed = [*islice(_list_files(root, skipped), MAX_LISTED_FILES + 1)]
+    suffixes = _SUFFIXES.union(CODE_SUFFIXES if in_any_language else ())
+    listed = [*islice(_list_files(root, skipped, suffixes), MAX_LISTED_FILES + 1)]
     files, total, unread = [], 0, []
     for name, status in sorted(listed, key=lambda file: _rank(file[0], file[1].st_size)):
         if total > MAX_TOTAL_BYTES:
@@ -64,7 +74,7 @@ def read_project_files(root: Path, skipped: Collection[Path], run_started: float
         with suppress(OSError):
             content = (root / name).read_bytes()
             total += len(content)
-            if name.endswith(".py") or not _GENERATED.search(content, 0, 200):
+            if name.endswith(CODE_SUFFIXES) or not _GENERATED.search(content, 0, 200):
                 files.append(SourceFile(name, content, _choose_role(name, content, status.st_mtime > run_started)))
     note = ""
     if len(listed) > MAX_LISTED_FILES:
@@ -75,14 +85,14 @@ def read_project_files(root: Path, skipped: Collection[Path], run_started: float
     return sorted(files), note
 
 
-def _list_files(root: Path, skipped: Collection[Path]) -> Iterator[tuple[str, os.stat_result]]:
+def _list_files(root: Path, skipped: Collection[Path], suffixes: set[str]) -> Iterator[tuple[str, os.stat_result]]:
     """A linked folder is walked unless it leads back into a folder that is walked anyway, or to one above it."""
     walked = [root.resolve()]
 
     def is_worth_walking(folder: Path) -> bool:
         if folder.name.startswith(".") or folder.name in _SKIPPED_FOLDERS or folder in skipped:
             return False
-        if any(os.path.lexists(folder / sign) for sign in ("pyvenv.cfg", "conda-meta")):
+        if any(os.path.lexists(folder / sign) for sign in ("pyvenv.cfg", "conda-meta", ".rustc_info.json")):
             return False
         if folder.is_symlink():
             target = folder.resolve()
@@ -95,19 +105,19 @@ def _list_files(root: Path, skipped: Collection[Path]) -> Iterator[tuple[str, os
         subfolders[:] = [name for name in sorted(subfolders) if is_worth_walking(Path(folder, name))]
         for path in (Path(folder, name) for name in sorted(names)):
             with suppress(OSError):
-                is_wanted = path.suffix.lower() in _SUFFIXES and path not in skipped and path.is_file()
+                is_wanted = path.suffix.lower() in suffixes and path not in skipped and path.is_file()
                 if is_wanted and (status := path.stat()).st_size <= _LARGEST_FILE:
                     yield path.relative_to(root).as_posix(), status
 
 
 def _rank(name: str, size: int) -> tuple[bool, bool, bool]:
     suffix = Path(name).suffix.lower()
-    is_source = suffix == ".py" or suffix in _TEMPLATE_SUFFIXES or "prompt" in name.lower()
+    is_source = suffix in CODE_SUFFIXES or suffix in _TEMPLATE_SUFFIXES or "prompt" in name.lower()
     return size > _SMALL_FILE and suffix != ".py", not is_source, suffix not in _TEXT_SUFFIXES
 
 
 def _choose_role(name: str, content: bytes, is_new: bool) -> FileRole:
-    if not name.endswith(".py") and (
+    if not name.endswith(CODE_SUFFIXES) and (
         is_new or _RECORD_NAME.search(name) or _RECORD_CONTENT.search(content, 0, _SNIFFED_BYTES)
     ):
         return "record"

@@ -80,11 +80,12 @@ def _check_whole_run(
             _update(verdict, run, gone, project)
     except InputError as error:
         verdict.problems.append(str(error))
-    add(across_tests.check_something_is_guarded(verdict.store, run), may_fail=True)
+    if run.results or not run.command:
+        add(across_tests.check_something_is_guarded(verdict.store, run), may_fail=True)
     gone &= verdict.store.tests.keys()
     report.findings = across_tests.advise_prune_after_rename(report.findings, gone)
     add(across_tests.report_unused_records(gone), may_fail=is_full)
-    if not settings.prune:
+    if not (settings.prune or run.command):
         add(across_tests.find_abandoned_prefixes(verdict.store, gone, run), may_fail=is_full and not settings.update)
     if is_full:
         add(check_skipped_prefixes(verdict.store, run, gone, project), may_fail=True)
@@ -128,7 +129,10 @@ def _find_verified_hashes(store: Store, run: Run) -> set[str]:
 def _list_stored_prefixes(store: Store, run: Run) -> list[StoredPrefix]:
     verified = _find_verified_hashes(store, run)
     tokens = {digest: sum(entry.tokens for entry in prefix.entries) for digest, prefix in run.prefixes.items()}
+    own = set().union(*map(hashes_of, run.list_own_records(store).values()))
+    others = store.prefixes.keys() - own if run.command else store.held() - own
     return sorted(
         StoredPrefix(store.names[digest], digest, digest in verified, tokens.get(digest, 0), prefix.approximate)
         for digest, prefix in store.prefixes.items()
+        if digest not in others
     )
