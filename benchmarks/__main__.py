@@ -6,7 +6,7 @@ import platform
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import audit, baseline, crowd, suite, traces
+from benchmarks import audit, baseline, crowd, proxy, suite, traces
 
 PARTS = {
     "suite": suite.overhead,
@@ -18,6 +18,7 @@ PARTS = {
     "audit": audit.cost,
     "sampled": audit.sampled,
     "sessions": audit.sessions,
+    "proxy": proxy.overhead,
     "baseline": baseline.against_commit,
     "suite-growth": suite.growth,
     "trace-growth": traces.growth,

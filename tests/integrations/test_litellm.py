@@ -8,6 +8,6 @@ def test_the_gate(project):
 def test_the_routes_documented_as_not_captured_are_not_passed_in_silence(project):
     project.install("not_captured")
     run = project.pytest("--prefix-snapshot")
-    assert [failure for test, failure in run.failures.items() if test.startswith("test_")] == [""] * 4
+    assert [failure for test, failure in run.failures.items() if test.startswith("test_")] == [""] * 2
     assert run.requests == {}
     assert (run.exit_code, [finding["rule"] for finding in run.findings]) == (1, ["nothing-recorded"])

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 import anthropic
 import httpx
@@ -108,3 +110,12 @@ def test_respx_keeps_answering(stand_in):
         respx.post(CHAT).respond(text="Mocked.")
 
         assert httpx.post(CHAT, json=ASK_CHAT).text == "Mocked."
+
+
+def test_urllib_is_answered_or_refused_and_its_other_traffic_goes_out(stand_in, echo_server):
+    with urlopen(CHAT, json.dumps(ASK_CHAT).encode()) as response:
+        assert json.load(response)["choices"][0]["message"]["content"] == FIXED_REPLY
+    with pytest.raises(HTTPError) as refusal:
+        urlopen("https://api.openai.com/v1/embeddings", b"{}")
+    with refusal.value as error, urlopen(f"{echo_server}/v1/chat/completions", b"mine") as echo:
+        assert (error.code, len(refusals(stand_in)), echo.read()) == (400, 1, b"mine")

@@ -20,7 +20,7 @@ from tests.offline.samples import ASK_CHAT, ASK_CLAUDE, CLAUDE, QUESTION
 pytestmark = pytest.mark.prefix_snapshot(enabled=False)
 
 BEDROCK = f"https://bedrock-runtime.us-east-1.amazonaws.com/model/us.anthropic.{CLAUDE}"
-GEMINI = "https://generativelanguage.googleapis.com/v1beta/models/gemini-3-pro:generateContent"
+GEMINI_EMBEDDING = "https://generativelanguage.googleapis.com/v1beta/models/gemini-3-pro:embedContent"
 GEMINI_BODY = {"contents": [{"role": "user", "parts": [{"text": "Hello"}]}]}
 CONVERSE_BODY = {"messages": [{"role": "user", "content": [{"text": "Hello"}]}]}
 
@@ -122,8 +122,7 @@ def test_claude_on_bedrock(http):
 @pytest.mark.parametrize(
     ("url", "body"),
     [
-        (GEMINI, GEMINI_BODY),
-        ("https://gateway.example/v1beta/models/gemini-3-pro:streamGenerateContent", GEMINI_BODY),
+        (GEMINI_EMBEDDING, GEMINI_BODY),
         (f"{BEDROCK}/converse", CONVERSE_BODY),
         ("https://bedrock-runtime.us-east-1.amazonaws.com/model/amazon.nova-pro-v1/invoke", CONVERSE_BODY),
         ("https://api.anthropic.com/v1/messages/batches", {"requests": [{"custom_id": "a", "params": ASK_CLAUDE}]}),
@@ -148,7 +147,9 @@ def test_the_dummy_key_never_goes_out(http, stand_in):
 
 
 def test_a_refusal_holds_no_credential(http, stand_in):
-    http.post(GEMINI.replace("//", "//name:secret@") + "?key=secret", json=GEMINI_BODY, headers={"x-key": "secret"})
+    http.post(
+        GEMINI_EMBEDDING.replace("//", "//name:secret@") + "?key=secret", json=GEMINI_BODY, headers={"x-key": "secret"}
+    )
 
     [refusal] = refusals(stand_in)
     assert "secret" not in refusal

@@ -45,6 +45,8 @@ def reword_advice(text: str, options: argparse.Namespace) -> str:
     start = ["prefix-snapshot", "run", *["--offline"] * options.offline]
     start += ["--name", options.name] if options.name else []
     ending = f" -- {_show_command(options.arguments)}" if options.arguments else ""
+    if options.prune and not options.update:
+        text = text.replace("--prefix-snapshot-update ", "")
     text = _PYTEST_COMMAND.sub(lambda match: f"{shlex.join(start)} {match[1]}{ending}", text)
     text = re.sub("|".join(_FLAGS), lambda match: _FLAGS[match[0]], _ONLY_FOR_PYTEST.sub("", text))
     return re.sub(r"\b(this|the) test\b", r"\1 command", text)

@@ -57,6 +57,9 @@ class Provider:
             prompts, reason = [], str(error)
         if not prompts and not routes.is_for_provider(call):
             return None
+        # A client may open its connection ahead of time.
+        if call.method == "HEAD":
+            return HttpReply(200, "text/plain", b"")
         if len(prompts) != 1:
             raise _Unanswerable(reason)
         if counted:

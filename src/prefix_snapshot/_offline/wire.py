@@ -43,7 +43,10 @@ class HttpReply(NamedTuple):
 
 
 def describe_call(method: str, url: str, headers: Iterable[tuple[str, str]]) -> HttpCall:
-    named = {name.lower(): value for name, value in headers}
+    named: dict[str, str] = {}
+    for name, value in headers:
+        # A header that comes twice is one list.
+        named[name.lower()] = ",".join(filter(None, [named.get(name.lower()), value]))
     return HttpCall(method.upper(), public_url(url), named, "alt=sse" in urlsplit(url).query.split("&"))
 
 

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from prefix_snapshot._core.exchange import Exchange
-from prefix_snapshot._offline.routes import DUMMY_KEY
 from prefix_snapshot._offline.switch import answer_if_offline, choose_dummy_keys
 from prefix_snapshot._plugin.recording import RequestRecorder
 from prefix_snapshot._proxy.calls import ProxiedCall
@@ -50,9 +49,8 @@ class ChildProxy:
         environment = {os.fsdecode(name): os.fsdecode(value) for name, value in source.items()}
         # A copy of the test's environment has the dummy keys already, unless the test has taken them out.
         if given is not None and "PYTEST_CURRENT_TEST" not in environment:
-            environment = {
-                name: DUMMY_KEY for name in choose_dummy_keys({}) if os.getenv(name) == DUMMY_KEY
-            } | environment
+            dummy_keys = {name: key for name, key in choose_dummy_keys({}).items() if os.getenv(name) == key}
+            environment = dummy_keys | environment
         listener = _ChildListener(recording.follow_child(), recording.report_failure) if recording else _NOBODY
         with self._lock:
             proxy = self._proxies[os.getpid()] = self._proxies.get(os.getpid()) or Proxy(answer_if_offline)

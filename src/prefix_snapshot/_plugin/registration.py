@@ -24,6 +24,7 @@ from prefix_snapshot._store.records import Store
 from prefix_snapshot._suite.across_tests import UNSEEN_CHILDREN
 from prefix_snapshot._suite.checker import Checker
 from prefix_snapshot._suite.project import Project
+from prefix_snapshot._suite.run import Run
 from prefix_snapshot._suite.run_checks import FinishedRun, RunCheck
 
 _RECORDING = "prefix-snapshot-recording"
@@ -43,7 +44,7 @@ def turn_on(config: pytest.Config) -> None:
     if probed_run:
         probed_run.project = project
         return
-    collection = Collection(config, project, store.tests)
+    collection = Collection(config, project, Run().list_own_records(store))
     worker = Worker(collection, recording)
     plugins.register(collection)
     plugins.register(worker)

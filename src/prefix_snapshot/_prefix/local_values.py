@@ -100,6 +100,8 @@ class LocalValueFinder:
         for value in [value for value in self._values if value in text]:
             kind = self._values[value]
             start, end = (_PATH_START, _PATH_END) if kind in PATH_KINDS else (_START, _END)
+            # A path with dashes for its slashes is one folder's name within another path.
+            start = r"(?<![\w-])" if value.startswith("-") and kind in PATH_KINDS else start
             matches += [_make_value(*match.span(), kind) for match in re.finditer(start + re.escape(value) + end, text)]
         for kind, pattern in self._patterns.items() if "/" in text or "\\" in text or "-" in text else ():
             matches += [_make_value(*match.span(), kind) for match in pattern.finditer(text)]

@@ -106,6 +106,9 @@ def _list_machine_values(checkout: Path) -> Iterator[tuple[str, str]]:
     folders |= {"packages": Path(sysconfig.get_path("purelib")), "interpreter": Path(sys.executable)}
     for kind, folder in folders.items():
         yield from ((kind, spelling) for spelling in _spell_path(folder) if len(folder.parts) > 1)
+        # Claude Code names a project's own folder after the project's path, as in "-home-ada-shop".
+        if folder in (checkout, working_folder) and len(folder.parts) > 2:
+            yield kind, re.sub(r"[^A-Za-z0-9]", "-", str(folder.resolve()))
         if folder != home and folder.is_relative_to(home):
             yield kind, f"~/{folder.relative_to(home).as_posix()}"
 

@@ -7,6 +7,7 @@ import secrets
 import socket
 import threading
 from collections.abc import Callable, Iterable
+from io import BytesIO
 from typing import NamedTuple, Protocol
 from urllib.parse import urljoin, urlsplit
 
@@ -147,7 +148,7 @@ class Proxy:
             headers.append(("Authorization", route.upstream.authorization))
         response = _PassedOnResponse()
         try:
-            options = {"headers": headers, "data": body or None, "proxy": route.upstream.http_proxy}
+            options = {"headers": headers, "data": BytesIO(body) if body else None, "proxy": route.upstream.http_proxy}
             answer = await _send(
                 self._session, request.method, URL(url, encoded=True), allow_redirects=False, **options
             )
@@ -163,7 +164,7 @@ class Proxy:
                         chunks.append(chunk)
                     await response.write(chunk)
             await response.write_eof()
-        except (aiohttp.ClientError, OSError, ValueError) as error:
+        except Exception as error:
             # A status such as 502 would be an answer. The client must see a broken connection, as it would have.
             if request.transport and not request.transport.is_closing():
                 host = urlsplit(route.upstream.root).netloc

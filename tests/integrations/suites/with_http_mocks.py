@@ -1,5 +1,9 @@
+import json
+
 import anthropic
 import httpx
+import requests
+import responses
 from application import KEY, PROVIDER, messages_loop
 
 URL = f"{PROVIDER}/v1/messages"
@@ -19,3 +23,20 @@ def test_pytest_httpx(httpx_mock):
     for reply in REPLIES:
         httpx_mock.add_response(url=URL, json=reply)
     assert messages_loop(claude.messages.create) == "Mocked"
+
+
+def create_through_requests(**request):
+    body = json.dumps(request, default=lambda block: block.to_dict())
+    return anthropic.types.Message.construct(**requests.post(URL, data=body).json())
+
+
+def test_requests_mock(requests_mock):
+    requests_mock.post(URL, [{"json": reply} for reply in REPLIES])
+    assert messages_loop(create_through_requests) == "Mocked"
+
+
+@responses.activate
+def test_responses():
+    for reply in REPLIES:
+        responses.post(URL, json=reply)
+    assert messages_loop(create_through_requests) == "Mocked"

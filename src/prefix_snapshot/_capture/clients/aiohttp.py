@@ -3,8 +3,9 @@
 `post` and `request` are patched as well as `_request`, because vcrpy and aioresponses replace that method.
 """
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
+from inspect import iscoroutine
 from types import ModuleType
 from typing import Any
 
@@ -18,10 +19,7 @@ from prefix_snapshot._core.exchange import Exchange
 
 
 def patch(aiohttp: ModuleType) -> Undo:
-    async def send(pending: Awaitable[Any], session: Any, method: Any, url: Any, options: Mapping[str, Any]) -> Any:
-        exchange = None
-        with report_failures("an HTTP request"):
-            exchange = _record(session, method, url, options)
+    async def await_response(pending: Awaitable[Any], exchange: Exchange | None) -> Any:
         with mark_in_flight(exchange):
             response = await pending
         if exchange and isinstance(response, aiohttp.ClientResponse):
@@ -29,27 +27,30 @@ def patch(aiohttp: ModuleType) -> Undo:
                 _watch_response(exchange, response, aiohttp.StreamReader)
         return response
 
-    def follow(manager: Any, session: Any, method: Any, url: Any, options: Mapping[str, Any]) -> Any:
+    def follow(exchange: Exchange | None, make_manager: Callable[[], Any]) -> Any:
         """The manager awaits its coroutine when the application enters or awaits it."""
-        if str(method).upper() == "POST" and hasattr(pending := manager._coro, "cr_code"):
-            manager._coro = disguise_coroutine(pending, send(pending, session, method, url, options))
+        with mark_in_flight(exchange):
+            manager = make_manager()
+        if exchange and iscoroutine(pending := getattr(manager, "_coro", None)):
+            manager._coro = disguise_coroutine(pending, await_response(pending, exchange))
         return manager
 
     def wrap_post(original: Method) -> Method:
         def post(session: Any, url: Any, **options: Any) -> Any:
-            return follow(original(session, url, **options), session, "POST", url, options)
+            return follow(_record(session, "POST", url, options), lambda: original(session, url, **options))
 
         return post
 
     def wrap_request(original: Method) -> Method:
         def request(session: Any, method: Any, url: Any, **options: Any) -> Any:
-            return follow(original(session, method, url, **options), session, method, url, options)
+            return follow(_record(session, method, url, options), lambda: original(session, method, url, **options))
 
         return request
 
     def wrap_private_request(original: Method) -> Method:
         async def request(session: Any, method: Any, str_or_url: Any, **options: Any) -> Any:
-            return await send(original(session, method, str_or_url, **options), session, method, str_or_url, options)
+            exchange = _record(session, method, str_or_url, options)
+            return await await_response(original(session, method, str_or_url, **options), exchange)
 
         return request
 
@@ -70,10 +71,12 @@ def _record(session: Any, method: Any, url: Any, options: Mapping[str, Any]) -> 
         # A `Payload` keeps its bytes in `_value`.
         return getattr(options.get("data"), "_value", options.get("data"))
 
-    given = options.get("headers")
-    headers = [*session.headers.items(), *(given.items() if isinstance(given, Mapping) else ())]
-    betas = next((value for name, value in reversed(headers) if name.lower() == "anthropic-beta"), "")
-    return record_request(method, url if "://" in str(url) else session._build_url(url), read_body, betas)
+    with report_failures("an HTTP request"):
+        given = options.get("headers")
+        headers = [*session.headers.items(), *(given.items() if isinstance(given, Mapping) else ())]
+        betas = next((value for name, value in reversed(headers) if name.lower() == "anthropic-beta"), "")
+        return record_request(method, url if "://" in str(url) else session._build_url(url), read_body, betas)
+    return None
 
 
 def _watch_response(exchange: Exchange, response: Any, reader_class: Any) -> None:
