@@ -20,6 +20,8 @@ echo 'Be kind.' >>examples/fakes/prompts/summary.md
 fakes --prefix-snapshot >failure.log && exit 1
 grep '^error snapshot-drift' failure.log
 prefix-snapshot explain snapshot-drift >/dev/null
+prefix-snapshot run -- true 2>failure.log && exit 1
+grep 'needs the "proxy" extra' failure.log
 python production.py 500 production.jsonl
 prefix-snapshot audit production.jsonl >/dev/null
 

@@ -231,6 +231,7 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, capsys):
     [
         (["/usr/bin/python3.12", "-m", "app.agent"], "python-m-app-agent"),
         (["node", "{root}/bots/index.mjs", "--stream"], "node-bots-index-mjs-stream"),
+        (["sh", "-c", "TOKEN=hunter2 node bots/index.mjs"], "sh-c"),
         (["npm", "run", "test:agent"], "npm-run-test-agent"),
         (["./agent", "--token", "hunter2", "--key=hunter2", KEY, "Where is my parcel?"], "agent-token"),
     ],
@@ -238,3 +239,9 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, capsys):
 def test_the_default_name_travels_and_holds_no_secret(command, name):
     root = Path.cwd()
     assert name_after_command([word.format(root=root) for word in command], root) == name
+
+
+def test_advice_does_not_repeat_a_command_that_may_hold_a_secret(project):
+    said = project.run("--offline", "--snapshot", "--", "sh", "-c", f"PASS=hunter2 {' '.join(CLIENT)}").said
+    assert "prefix-snapshot run --offline --update -- COMMAND" in said
+    assert "hunter2" not in said

@@ -1,6 +1,7 @@
 """Names a command's record, and words advice for `run` that was written for pytest."""
 
 import argparse
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from prefix_snapshot._text.credentials import hide_api_keys
 from prefix_snapshot._text.secrets import hide_secrets
 
 _PLAIN_WORD = re.compile(r"-{0,2}\w[\w.:-]{0,31}|\./[\w./-]+")
+_PLAIN_PATH = re.compile(r"[\w./-]+")
 _PYTEST_COMMAND = re.compile(r"\bpytest (--prefix-(?:snapshot|reason).*)$", re.MULTILINE)
 _ONLY_FOR_PYTEST = re.compile(r"^.*:\n  pytest --prefix-coverage$| --prefix-probe finds out\.", re.MULTILINE)
 _FLAGS = {"--prefix-snapshot-update": "--update", "--prefix-snapshot-prune": "--prune", "--prefix-reason": "--reason"}
@@ -24,11 +26,16 @@ def name_after_command(command: Sequence[str], root: Path) -> str:
     words = [_spell_script(program, root) if program.suffix in CODE_SUFFIXES else re.sub(r"[\d.]+$", "", program.stem)]
     for previous, word in pairwise(command):
         is_value = previous.startswith("-") and previous not in ("-m", "--")
-        if Path(word).suffix in CODE_SUFFIXES and not re.search(r"[\s=]", Path(word).name):
+        if _is_script(word):
             words.append(_spell_script(Path(word), root))
         elif _is_plain(word) and (word.startswith("-") or not is_value):
             words.append(word)
     return slugify(" ".join(words))
+
+
+def _is_script(word: str) -> bool:
+    """A line for `sh -c` may end in a script's name too."""
+    return word.endswith(CODE_SUFFIXES) and (bool(_PLAIN_PATH.fullmatch(word)) or os.access(word, os.R_OK))
 
 
 def _spell_script(script: Path, root: Path) -> str:
@@ -55,7 +62,7 @@ def reword_advice(text: str, options: argparse.Namespace) -> str:
 def _show_command(command: Sequence[str]) -> str:
     """The command is repeated only if no word of it can be a secret."""
     is_harmless = all(
-        Path(word).suffix in CODE_SUFFIXES or (_is_plain(word) and (word.startswith("-") or previous[:1] != "-"))
+        _is_script(word) or (_is_plain(word) and (word.startswith("-") or previous[:1] != "-"))
         for previous, word in pairwise(command)
     )
     return hide_secrets(hide_api_keys(shlex.join(command))) if is_harmless else "COMMAND"

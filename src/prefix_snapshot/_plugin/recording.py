@@ -47,6 +47,7 @@ class RequestRecorder:
         self._owners: list[RequestLog] = []
         self._threads = ThreadOwners()
         self._relays: RelayedCalls | None = None
+        """None until a test has started a process."""
         self._imports: dict[str, RequestLog] = {}
 
     def watch(self, item: pytest.Item) -> RequestLog:
@@ -56,7 +57,8 @@ class RequestRecorder:
             self._owners = [self.test]
             self.capture.start()
             self.capture.start_episode()
-            self._relays = self._relays and RelayedCalls()
+            if self._relays:
+                self._relays = RelayedCalls()
             while self._imports:
                 _, log = self._imports.popitem()
                 log.test = self.test.owner

@@ -85,6 +85,8 @@ def describe_gentle_saving(audit: Audit) -> str:
     """Return what can be saved without changing what the model reads, or "" if that is all of the saving."""
     if not audit.avoidable or audit.avoidable_without_edits == audit.avoidable:
         return ""
+    if not audit.avoidable_without_edits:
+        return "All of that saving needs a change to what the model reads."
     return f"About {format_dollars(audit.avoidable_without_edits)} can be saved without changing what the model reads."
 
 
