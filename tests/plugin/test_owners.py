@@ -104,7 +104,7 @@ def test_a_late_request_does_not_land_on_the_next_test(suite):
     )
     assert b"test_two" not in suite.file("tests").read_bytes()
     assert result.report["notes"] == [
-        "not checked: 2 requests from a thread that outlived test_app.py::test_one",
+        "not checked: 2 requests from a thread or process that outlived test_app.py::test_one",
     ]
 
 
