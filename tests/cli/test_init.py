@@ -66,7 +66,12 @@ def test_coverage_lists_the_prompts_file_and_no_doc_and_does_not_advise_itself(p
 
 @pytest.mark.parametrize(
     ("tests", "status", "says"),
-    [("", 2, "found no tests"), ("import absent", 2, "could not collect"), ("def test_x():\n    pass", 1, "nothing")],
+    [
+        ("", 2, "found no tests"),
+        ("import absent", 2, "could not collect"),
+        ("def test_x():\n    pass", 1, "nothing"),
+        ("import subprocess\ndef test_x():\n    subprocess.run('true')", 1, "prefix_children = true"),
+    ],
 )
 def test_without_anything_to_guard_no_file_changes(project, capsys, tests, status, says):
     Path("test_app.py").write_text(tests)

@@ -37,6 +37,9 @@ def describe_outcome(recorded: Json, elsewhere: Json, pytest_arguments: Sequence
     else:
         lines += ["", "No test sends or builds a prompt. For live tests that skip without a key, try:"]
         lines.append(f"  {shlex.join(['prefix-snapshot', 'init', '--', *pytest_arguments, '--prefix-offline'])}")
+        if any("prefix_children" in finding["fix"] for finding in findings):
+            lines += [f"A test started a process. If that sends the requests, first add to {config_file}:"]
+            lines += ["  prefix_children = true"]
     return "\n".join(lines)
 
 
