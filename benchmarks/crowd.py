@@ -2,6 +2,7 @@
 
 import json
 import os
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from random import Random
 
@@ -19,8 +20,14 @@ def production_log(folder: Path) -> Path:
     if given := os.environ.get("PREFIX_BENCH_LOG"):
         trace.symlink_to(Path(given).resolve())
     else:
-        write_log(trace, 50_000)
+        _write_log_apart(trace, 50_000)
     return trace
+
+
+def _write_log_apart(path: Path, requests: int, **options: object) -> None:
+    """The generator needs much memory, and a measured child's peak would start from this process's size."""
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(write_log, path, requests, **options).result()
 
 
 def analysis(folder: Path, rounds: int) -> None:
@@ -32,7 +39,7 @@ def analysis(folder: Path, rounds: int) -> None:
 def growth(folder: Path, rounds: int) -> None:
     conversations, prompts = {}, {}
     for factor in 1, 10:
-        write_log(folder / "trace.jsonl", 5000 * factor, healthy=True, per_hour=4500 * factor)
+        _write_log_apart(folder / "trace.jsonl", 5000 * factor, healthy=True, per_hour=4500 * factor)
         conversations[f"{5000 * factor:,} requests in an hour"] = typical(Command(_ANALYZE), folder, rounds)
         _write_prompts(folder / "trace.jsonl", 500 * factor)
         prompts[f"{500 * factor:,} prompts"] = typical(Command(_ANALYZE), folder, rounds)
