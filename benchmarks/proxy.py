@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -32,13 +31,12 @@ def overhead(folder: Path, rounds: int) -> None:
             with _running([BIN / "prefix-snapshot", "run", *options], folder, ANTHROPIC_BASE_URL=provider) as (_, url):
                 _show_first_bytes(" ".join(["run", *options]), url, rounds)
                 print(f"    {asyncio.run(_hold_streams(url))} streams were open at once")
-    print("\nMemory while it serves distinct 100 KB requests offline")
-    with _running([BIN / "prefix-snapshot", "run", "--offline"], folder) as (process, url):
-        for start, end in (0, LONG_RUN // 10), (LONG_RUN // 10, LONG_RUN):
-            asyncio.run(_time_first_bytes(url, range(start, end)))
-            peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[0]
-            print(f"  after {end:>5,} requests: {int(peak) / 1e3:.0f} MB", flush=True)
-        process.kill()
+    print("\nPeak memory of a whole offline run, with distinct 100 KB requests")
+    for count in LONG_RUN // 10, LONG_RUN:
+        with _running([BIN / "prefix-snapshot", "run", "--offline"], folder) as (process, url):
+            asyncio.run(_time_first_bytes(url, range(count)))
+            process.send_signal(signal.SIGTERM)
+            print(f"  {count:>5,} requests: {os.wait4(process.pid, 0)[2].ru_maxrss / 1e3:.0f} MB", flush=True)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ import pytest
 from prefix_snapshot._cli import main
 from prefix_snapshot._cli.command_names import name_after_command
 from prefix_snapshot._offline.answers import FIXED_REPLY
+from prefix_snapshot._suite import command_check
 from tests.capture.provider import REPLY
 from tests.capture.support import CHAT, MESSAGES
 from tests.plugin.suite import EDITED, ONE_TEST, PRUNE, REASON, UPDATE
@@ -245,3 +246,17 @@ def test_advice_does_not_repeat_a_command_that_may_hold_a_secret(project):
     said = project.run("--offline", "--snapshot", "--", "sh", "-c", f"PASS=hunter2 {' '.join(CLIENT)}").said
     assert "prefix-snapshot run --offline --update -- COMMAND" in said
     assert "hunter2" not in said
+
+
+def test_long_traffic_is_checked_in_parts_and_no_request_or_finding_is_lost(project, monkeypatch, capfd):
+    monkeypatch.chdir(project.path)
+    monkeypatch.setenv("EXTRA", f"Now: {datetime.now()}")
+    monkeypatch.setattr(command_check, "_PART_BYTES", 10_000)
+    monkeypatch.setattr(sys, "setswitchinterval", lambda seconds: None)
+    assert main(["run", "--report=report.json", "--offline", "--", "sh", "-c", "$0 $1 $2; $0 $1 $2", *CLIENT]) == 1
+
+    report = json.loads(Path("report.json").read_text())
+    sources = [request["source"] for request in report["requests"]]
+    assert sources == ["<run sh-c-s-client-py>"] * 2 + ["<run sh-c-s-client-py> from request 3"] * 2
+    assert [finding["source"] for finding in report["findings"]] == sources[::2]
+    assert "checked in 2 parts" in capfd.readouterr().err

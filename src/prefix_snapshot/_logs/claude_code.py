@@ -22,7 +22,7 @@ class _Message(msgspec.Struct):
     diagnostics: Any = None
 
 
-class _Row(msgspec.Struct, rename="camel"):
+class _ClaudeCodeRow(msgspec.Struct, rename="camel"):
     type: Any = None
     subtype: Any = None
     timestamp: Any = None
@@ -35,7 +35,7 @@ class _Row(msgspec.Struct, rename="camel"):
     message: _Message | str | None = None
 
 
-_decode_row = msgspec.json.Decoder(_Row).decode
+_decode_row = msgspec.json.Decoder(_ClaudeCodeRow).decode
 
 
 def recognises(row: Json) -> bool:
@@ -72,13 +72,13 @@ class ClaudeCodeSession:
         self._compacted.discard(conversation)
         return exchange
 
-    def _estimate_start(self, conversation: str, row: _Row) -> float | None:
+    def _estimate_start(self, conversation: str, row: _ClaudeCodeRow) -> float | None:
         """A row has the time at which its block was done. The request began with the question or result before it."""
         answered = parse_time(row.timestamp, "timestamp")
         asked = parse_time(self._asked_at.pop(conversation, None), "timestamp")
         return asked if asked and answered and 0 <= answered - asked <= _LONGEST_WAIT else answered
 
-    def _find_side_chain(self, row: _Row) -> str | None:
+    def _find_side_chain(self, row: _ClaudeCodeRow) -> str | None:
         first = self._side_chains.get(row.parent_uuid, row.uuid)
         _remember(self._side_chains, row.uuid, first)
         return first

@@ -25,13 +25,13 @@ class _Payload(msgspec.Struct):
     info: Any = None
 
 
-class _Row(msgspec.Struct):
+class _CodexRow(msgspec.Struct):
     type: Any = None
     timestamp: Any = None
     payload: _Payload | str | list[Any] | None = None
 
 
-_decode_row = msgspec.json.Decoder(_Row).decode
+_decode_row = msgspec.json.Decoder(_CodexRow).decode
 
 
 def recognises(row: Json) -> bool:

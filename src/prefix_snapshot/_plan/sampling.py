@@ -79,7 +79,7 @@ class AgentSample:
 def draw_samples(
     chunks: list[FileChunk], on_progress: OnProgress, horizon: float, lifetime: float | None
 ) -> list[AgentSample]:
-    sampler = _Sampler(horizon, lifetime)
+    sampler = _AgentSampler(horizon, lifetime)
     read = without_prompt = 0
     for batch in LogStream(chunks, on_progress, horizon).read_batches():
         exchanges = [
@@ -94,7 +94,7 @@ def draw_samples(
     return sampler.samples
 
 
-class _Sampler:
+class _AgentSampler:
     def __init__(self, horizon: float, lifetime: float | None) -> None:
         self.samples: list[AgentSample] = []
         self.followed = 0

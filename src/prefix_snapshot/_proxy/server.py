@@ -50,7 +50,7 @@ class Listener(Protocol):
     def report_upstream_failure(self, message: str) -> None: ...
 
 
-class _Route(NamedTuple):
+class _ProxyRoute(NamedTuple):
     token: str
     upstream: Upstream
     listener: Listener
@@ -61,7 +61,7 @@ class Proxy:
 
     def __init__(self, answer: Answer) -> None:
         self._answer = answer
-        self._routes: dict[str, _Route] = {}
+        self._routes: dict[str, _ProxyRoute] = {}
         self._calls = CallTracker()
         self._socket = socket.create_server((HOST, 0), backlog=_BACKLOG)
         self.url = f"http://{HOST}:{self._socket.getsockname()[1]}"
@@ -73,7 +73,7 @@ class Proxy:
     def add_route(self, upstream: Upstream, listener: Listener) -> str:
         """Return a base URL. Its token cannot be guessed, so no other account or web page can use the route."""
         token = secrets.token_hex(8)
-        self._routes[token] = _Route(token, upstream, listener)
+        self._routes[token] = _ProxyRoute(token, upstream, listener)
         return f"{self.url}/{token}{upstream.ending}"
 
     def close(self) -> None:
@@ -141,7 +141,7 @@ class Proxy:
                 route.listener.end(proxied)
 
     async def _forward(
-        self, request: web.Request, route: _Route, url: str, body: bytes, proxied: ProxiedCall | None
+        self, request: web.Request, route: _ProxyRoute, url: str, body: bytes, proxied: ProxiedCall | None
     ) -> web.StreamResponse:
         headers = _keep_end_to_end(request.raw_headers, "host", "expect")
         if route.upstream.authorization and "authorization" not in request.headers:
@@ -172,7 +172,7 @@ class Proxy:
                 request.transport.close()
         return response
 
-    def _redirect_to_proxy(self, location: str, route: _Route) -> str:
+    def _redirect_to_proxy(self, location: str, route: _ProxyRoute) -> str:
         """A client drops its key on the way to another host, so a redirect within the upstream stays in the proxy."""
         rest = location.removeprefix(f"{route.upstream.root}/")
         return location if rest == location else f"{self.url}/{route.token}/{rest}"

@@ -52,7 +52,7 @@ def declarations_only_in(store: Store, other: Store) -> list[Declaration]:
 def find_undeclared(bases: Stores, heads: Stores) -> list[UndeclaredChange]:
     base, head = merge_stores(bases.values()), merge_stores(heads.values())
     known, stored = base.prefixes | head.prefixes, head.held()
-    declared = _DeclaredChanges(base, head)
+    declared = _ChangesSinceBase(base, head)
     undeclared = []
     accounted = set()
     for folder, store in heads.items():
@@ -98,7 +98,7 @@ def _list_possible_ids(folder: str, test: str) -> list[str]:
     return ["/".join([*root.parts, test]) for root in PurePosixPath(folder).parents]
 
 
-class _DeclaredChanges:
+class _ChangesSinceBase:
     """The changes that count since the base: new declarations, reverted ones, a partial update's, and migrations."""
 
     def __init__(self, base: Store, head: Store) -> None:

@@ -1,6 +1,6 @@
 """Checks the requests of one command: by the rules alone, or as those of one test."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from prefix_snapshot._analysis.analyzer import check_min_hit_rate
@@ -18,6 +18,10 @@ from prefix_snapshot._suite.request_log import RequestLog
 from prefix_snapshot._suite.results import WorkerPayload
 from prefix_snapshot._suite.run import Absences, Run
 from prefix_snapshot._suite.verdict import Verdict, reach_verdict
+
+_PART_BYTES = 16 << 20
+"""The rules start from a cold cache after about so much new text, so that hours of traffic fit into memory."""
+_BYTES_PER_TOKEN, _BYTES_PER_REQUEST = 4, 2000
 
 
 class CommandCheck:
@@ -58,13 +62,26 @@ class CommandCheck:
         return reach_verdict(self.run, self._store, self._project, None, (), interrupted=False)
 
     def _apply_rules(self, exchanges: Iterable[Exchange], proxy_findings: list[Finding]) -> Verdict:
-        project = self._project
-        engine = Engine(self._owner, project.context, shares_prompts=True)
-        for exchange in exchanges:
-            engine.add(exchange)
-        rows = engine.rows(with_breakpoints=bool(project.settings.reports))
-        report = Report(requests=rows, notes=sorted(engine.notes))
-        findings = [*engine.findings, *(replace(finding, source=self._owner) for finding in proxy_findings)]
+        project, report, remaining = self._project, Report(), iter(exchanges)
+        while self._check_next_part(remaining, report):
+            pass
+        if (parts := len({row.source for row in report.requests})) > 1:
+            report.notes.append(f"checked in {parts} parts, each from a cold cache. `audit` takes a longer trace")
+        findings = [*report.findings, *(replace(finding, source=self._owner) for finding in proxy_findings)]
         findings += check_min_hit_rate(report.predicted, project.settings.config)
         report.findings = project.apply_strict(project.apply_severities(findings, self._ignored_rules))
         return Verdict(Store(), report)
+
+    def _check_next_part(self, exchanges: Iterator[Exchange], report: Report) -> bool:
+        """Add a part's results to the report, and return whether the part ended because it was full."""
+        source = f"{self._owner} from request {len(report.requests) + 1}" if report.requests else self._owner
+        engine, size = Engine(source, self._project.context, shares_prompts=True), 0
+        while size <= _PART_BYTES and (exchange := next(exchanges, None)):
+            seen = len(engine.requests)
+            engine.add(exchange)
+            new_tokens = sum(request.predicted.total - request.predicted.read for request in engine.requests[seen:])
+            size += _BYTES_PER_REQUEST + _BYTES_PER_TOKEN * new_tokens
+        report.findings += engine.findings
+        report.requests += engine.rows(with_breakpoints=bool(self._project.settings.reports))
+        report.notes += sorted(engine.notes.difference(report.notes))
+        return size > _PART_BYTES
