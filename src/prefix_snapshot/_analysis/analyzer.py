@@ -8,7 +8,6 @@ from typing import Any
 
 from prefix_snapshot._analysis.config import Config, apply_severities
 from prefix_snapshot._analysis.engine import AnalysisContext, Engine
-from prefix_snapshot._capture.json_data import to_json_data
 from prefix_snapshot._core.errors import InputError
 from prefix_snapshot._core.finding import Finding
 from prefix_snapshot._core.usage import Usage
@@ -61,6 +60,9 @@ class Analyzer:
 
 
 def _convert_as_sdk_would(value: object) -> object:
+    # Imported late, because importing `_capture` loads all the SDK patches.
+    from prefix_snapshot._capture.json_data import to_json_data
+
     converted = to_json_data(value)
     if converted == f"<{type(value).__name__}>":
         raise TypeError(f"it holds a {type(value).__name__}")

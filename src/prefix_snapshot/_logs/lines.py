@@ -16,6 +16,7 @@ from prefix_snapshot._logs.skipped import NO_REQUEST, NOT_UTF8, TOO_DEEP, Exchan
 _decode_trace_line = msgspec.json.Decoder(trace.TraceLine).decode
 _decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _OTHER_FORMATS = FOREIGN_KEYS - {"request"}
+_ONLY_IN_REQUESTS = frozenset({"max_tokens", "max_completion_tokens", "max_output_tokens", "stream"})
 _UNPARSED = frozenset({"request", "system", "tools", *trace.BODY_FIELDS})
 
 
@@ -74,9 +75,14 @@ def _read_without_parsing_body(text: bytes) -> Exchange | None:
         return trace.read_line_fields(_decode_trace_line(text))
     except msgspec.ValidationError:
         members = _decode_members(text)
-    # A saved chat looks like a body, until its messages are read.
-    is_body = "type" not in members and not (_UNPARSED.isdisjoint(members) or b'"usage"' in text or b'"tokens"' in text)
-    if "request" in members or (is_body and _OTHER_FORMATS.isdisjoint(members)):
+    if "request" in members or _is_bare_body(members, text):
         row = {key: raw if key in _UNPARSED else msgspec.json.decode(raw) for key, raw in members.items()}
         return rows.read_call(row, bare_body=text)
     return None
+
+
+def _is_bare_body(members: dict[str, msgspec.Raw], text: bytes) -> bool:
+    if "type" in members or _UNPARSED.isdisjoint(members) or not _OTHER_FORMATS.isdisjoint(members):
+        return False
+    # A saved chat looks like a body, but has a usage in its messages. Searching a long line for that is slow.
+    return not _ONLY_IN_REQUESTS.isdisjoint(members) or not (b'"usage"' in text or b'"tokens"' in text)
