@@ -47,7 +47,7 @@ def test_a_command_is_recorded_checked_and_declared(project):
     assert (edited.status, edited.rules) == (1, ["snapshot-drift"])
     assert "prompt.md:45" in edited.said
     assert f'prefix-snapshot run --offline --update --reason "why" -- {" ".join(CLIENT)}' in edited.said
-    assert "pytest" not in edited.said.replace(str(project.path), "")
+    assert "pytest" not in edited.said.replace(str(project.path), "").replace("pytest-prefix-snapshot", "")
     refused = project.run("--update", *OFFLINE)
     assert (refused.status, project.stored()) == (1, recorded)
     assert "this needs --reason" in refused.said
