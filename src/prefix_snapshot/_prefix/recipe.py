@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence, Set
+from itertools import tee
 from typing import Literal, NamedTuple
 
 from xxhash import xxh3_64_digest
@@ -23,6 +24,7 @@ _MAX_REMEMBERED_PREFIXES = 512
 Section = Literal["static", "lead-in", "turn"]
 KeepSpelledOut = Callable[[tuple[str, ...]], list[str]]
 """Returns the texts with `FILLED_IN` in place of the words that no file of the product spells out."""
+_Forms = Iterator[tuple[str, Sequence[LocalValue]]]
 
 
 class BlockPart(NamedTuple):
@@ -65,11 +67,13 @@ class Recipe:
         self._prefixes: dict[object, Prefix] = {}
         self._recorded_digests: Set[str] = frozenset()
         self._is_record_older = False
+        self._listed_forms: dict[object, _Forms] = {}
 
     def adapt_to(self, recorded_digests: Set[str], *, is_older: bool) -> "Recipe":
         """Return a recipe that gives each text the form in which a record holds it, if the record holds it at all."""
         adapted = Recipe(self._masks, self.finder, self.keep_spelled_out)
         adapted._recorded_digests, adapted._is_record_older = recorded_digests, is_older
+        adapted._listed_forms = self._listed_forms
         return adapted
 
     def static(self, request: SimulatedRequest) -> Prefix | None:
@@ -123,16 +127,21 @@ class Recipe:
         return entries
 
     def _choose_form(self, raw: str, kind: str, section: Section, digest_of: Callable[[str], str]) -> _StoredForm:
+        listed = self._list_forms(raw, kind, section)
+        if self._recorded_digests and section != "turn":
+            # An edited prompt differs from the record of every test that sends it, and is searched only once.
+            key = raw, kind, section, self._is_record_older
+            self._listed_forms[key], listed = tee(self._listed_forms.get(key, listed))
         forms = (
             _StoredForm(text := put_placeholders(literal, values), digest_of(text), literal, tuple(values))
-            for literal, values in self._list_forms(raw, kind, section)
+            for literal, values in listed
         )
         usual = next(forms)
         if not self._recorded_digests or usual.digest in self._recorded_digests:
             return usual
         return next((form for form in forms if form.digest in self._recorded_digests), usual)
 
-    def _list_forms(self, raw: str, kind: str, section: Section) -> Iterator[tuple[str, Sequence[LocalValue]]]:
+    def _list_forms(self, raw: str, kind: str, section: Section) -> _Forms:
         """Yield the text with the values that get placeholders: first as it is stored today, then as a record may."""
         seen = set()
         for hide in hide_secrets, hide_stand_ins_too, str:
