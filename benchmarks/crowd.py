@@ -40,7 +40,7 @@ def growth(folder: Path, rounds: int) -> None:
     conversations, prompts = {}, {}
     for factor in 1, 10:
         _write_log_apart(folder / "trace.jsonl", 5000 * factor, healthy=True, per_hour=4500 * factor)
-        conversations[f"{5000 * factor:,} requests in an hour"] = typical(Command(_ANALYZE), folder, rounds)
+        conversations[f"{5000 * factor:,} requests in the same time"] = typical(Command(_ANALYZE), folder, rounds)
         _write_prompts(folder / "trace.jsonl", 500 * factor)
         prompts[f"{500 * factor:,} prompts"] = typical(Command(_ANALYZE), folder, rounds)
     show("Ten times the conversations at once", conversations)

@@ -8,13 +8,16 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timezone
-from itertools import accumulate, count
+from itertools import accumulate, count, islice
+from math import ceil
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
 _START = datetime(2026, 3, 2, 8, tzinfo=timezone.utc).timestamp()
 _DURATION = 2
+_MOST_PER_HOUR = 4500
+"""For more requests than this, several conversations must start at the same time."""
 _DOLLARS_PER_TOKEN = 3e-6
 _SUBJECTS = (
     "the order",
@@ -93,14 +96,15 @@ class _Traffic:
 
     def requests(self, wanted: int, per_hour: int) -> Iterator[_Request]:
         length = wanted / per_hour * 3600
+        at_once = ceil(per_hour / _MOST_PER_HOUR)
         start = 0.0
         while start < length * 1.2 + 900:
-            number = next(self._serial)
-            yield from self._conversation(number, start, float("inf") if self._healthy else length / 2)
+            for number in islice(self._serial, at_once):
+                yield from self._conversation(number, start, float("inf") if self._healthy else length / 2)
             if self._planted(0.02):
                 yield from self._fan_out(start + 1)
             # All requests but those of a fan-out start on whole multiples of a time that is longer than a response.
-            start += 3 * max(round(self._random.expovariate(per_hour / 7 / 1200)), 1)
+            start += 3 * max(round(self._random.expovariate(per_hour / at_once / 7 / 1200)), 1)
 
     def _conversation(self, number: int, time: float, deploy: float) -> Iterator[_Request]:
         agent = number % 3
