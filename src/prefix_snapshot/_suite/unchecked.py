@@ -28,7 +28,7 @@ _FIX = 'Update it where its tests can run:\n  pytest --prefix-snapshot-update --
 def check_skipped_prefixes(store: Store, run: Run, gone: set[str], project: Project) -> Iterator[Finding]:
     ran = {owner for owner, result in run.results.items() if result.passed or result.requests}
     records = run.list_own_records(store)
-    skipped = {owner: hashes_of(record) for owner, record in records.items() if owner not in ran | gone}
+    skipped = {owner: hashes_of(records[owner]) for owner in records.keys() - ran - gone}
     checked = set().union(*(hashes_of(store.tests.get(owner, ())) for owner in ran))
     owners = {digest: owner for owner in sorted(skipped, reverse=True) for digest in skipped[owner] - checked}
     for digest in sorted(owners.keys() & store.prefixes.keys(), key=store.names.__getitem__):
