@@ -13,6 +13,8 @@ from prefix_snapshot._logs.trace import BODY_FIELDS
 from prefix_snapshot._text.credentials import hide_credentials, hide_url_secrets
 from prefix_snapshot._text.secrets import hide_secrets, note_secrets
 
+NO_RESPONSE = 0
+"""The status of a call that got no response."""
 _POSITION_FIELDS = ("type", "index", "output_index", "content_index", "contentBlockIndex")
 _DELTA_FIELDS = {
     *("text", "delta", "content", "refusal", "thinking", "reasoning", "reasoning_content"),

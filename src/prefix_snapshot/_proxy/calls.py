@@ -13,9 +13,9 @@ import cramjam
 from prefix_snapshot._capture.event_stream import parse_response_body
 from prefix_snapshot._core.exchange import Exchange, Json
 from prefix_snapshot._logs.headers import has_affinity_header
+from prefix_snapshot._logs.writer import NO_RESPONSE
 from prefix_snapshot._offline.wire import HttpCall
 
-NO_RESPONSE = 0
 _REMEMBERED_FAILURES = 64
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _DECOMPRESSORS: dict[str, Callable[[bytes], object]] = {

@@ -8,13 +8,13 @@ from pathlib import Path
 from time import perf_counter, time
 from urllib.parse import urlsplit
 
+from prefix_snapshot._capture.in_flight import to_body
 from prefix_snapshot._core.appending import append, prepare
 from prefix_snapshot._core.exchange import Exchange, Json, public_url
-from prefix_snapshot._logs.writer import format_timed_line
+from prefix_snapshot._logs.writer import NO_RESPONSE, format_timed_line
 from prefix_snapshot._providers.routes import is_llm_route
 
 recordings: dict[Path, "Recording"] = {}
-_NO_RESPONSE = 0
 
 
 class Recording:
@@ -66,7 +66,7 @@ class RecordedCall:
             self.exchange.response = response
 
     def failed(self) -> None:
-        self.status = _NO_RESPONSE
+        self.status = NO_RESPONSE
         self.end()
 
     def end(self) -> None:
@@ -75,11 +75,9 @@ class RecordedCall:
 
 
 def begin(method: str, url: str, body: object, betas: object) -> RecordedCall | None:
-    """A body that is a file or a stream is not read, since that would use it up."""
     if not (recordings and method == "POST" and is_llm_route(urlsplit(url).path)):
         return None
-    content = bytes(body) if isinstance(body, bytes | bytearray) else b""
-    return RecordedCall(Exchange(public_url(url), content, betas if isinstance(betas, str) else "", time=time()))
+    return RecordedCall(Exchange(public_url(url), to_body(body), betas if isinstance(betas, str) else "", time=time()))
 
 
 @contextmanager
