@@ -24,8 +24,13 @@ class Answerer(Protocol):
 
 
 def patch_transports(answerer: Answerer) -> list[Undo]:
-    patches = {"httpcore": _httpcore, "httpcore2": _httpcore, "urllib3": _urllib3, "aiohttp": _aiohttp}
-    patches["urllib.request"] = _urllib
+    patches = {
+        "httpcore": _httpcore,
+        "httpcore2": _httpcore,
+        "urllib3": _urllib3,
+        "aiohttp": _aiohttp,
+        "urllib.request": _urllib,
+    }
     return [when_imported(name, functools.partial(patch, answerer)) for name, patch in patches.items()]
 
 

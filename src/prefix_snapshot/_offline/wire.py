@@ -62,11 +62,12 @@ def bad_request(message: str) -> HttpReply:
 
 def event_stream(events: Iterable[Json]) -> HttpReply:
     """Server-sent events, named by their `type` if they have one. `[DONE]` ends those of Chat Completions."""
+    events = list(events)
     frames = []
     for event in events:
         name = f"event: {event['type']}\n" if "type" in event else ""
         frames.append(f"{name}data: {json.dumps(event)}\n\n")
-    ending = "data: [DONE]\n\n" if "choices" in event else ""
+    ending = "data: [DONE]\n\n" if "choices" in events[-1] else ""
     return HttpReply(200, "text/event-stream", "".join([*frames, ending]).encode())
 
 

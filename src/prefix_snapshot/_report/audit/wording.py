@@ -53,8 +53,10 @@ def _describe_saving(audit: Audit) -> str:
     steps = [(step, agent) for agent in audit.planned for step in agent.plan]
     step, agent = max(steps, key=lambda pair: pair[0].dollars or 0)
     amounts = f"{format_dollars(audit.avoidable)} of a {format_dollars(audit.dollars)} input bill is avoidable"
-    losses = f". Misses cost {format_dollars(audit.lost_dollars)}" * ((audit.lost_dollars or 0) > audit.avoidable)
-    return f"{amounts}. The best step is {step.change} for {agent.name}{losses}"
+    saving = f"{amounts}. The best step is {step.change} for {agent.name}"
+    if (audit.lost_dollars or 0) > audit.avoidable:
+        return f"{saving}. Misses cost {format_dollars(audit.lost_dollars)}"
+    return saving
 
 
 def describe_agent(agent: Agent) -> str:
